@@ -1,0 +1,243 @@
+"""The right side of a nonlinear formula, as a function of a batch of parameter vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.elementary import ELEMENTARY, elementary_name
+from nbselect.formula.functions import STATEFUL
+from nbselect.formula.scope import Scope
+from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
+from nbselect.formula.table import Table
+from nbselect.formula.values import Factor, as_factor, as_numbers
+from nbselect.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
+
+Slopes = dict[str, Any]
+_RELATIVE_STEP = 6e-6  # The cube root of machine epsilon suits central differences.
+_FLAT = {"==", "!=", "<", ">", "<=", ">=", "&", "|", "!", "sign", "floor", "ceiling", "round"}
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    name: str
+    first: int
+    """Where its values start in the parameter vector."""
+    index: Node | None = None
+    factor: Factor | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.factor.levels) if self.factor else 1
+
+
+def indexes(right: Node, names: list[str]) -> dict[str, Node]:
+    """The grouping expression of each parameter that is written `beta[Group]`."""
+    found: dict[str, Node] = {}
+    for node in walk(right):
+        if isinstance(node, Call) and node.function == "[" and node.arguments[0].text in names:
+            name, index = node.arguments
+            if found.setdefault(name.text, index).text != index.text:
+                raise NbselectError(
+                    f"The parameter {name.text!r} is indexed in two different ways."
+                )
+    for name, index in found.items():
+        uses = [node.text for node in walk(right)]
+        if uses.count(name) != uses.count(f"{name}[{index.text}]"):
+            raise NbselectError(f"The parameter {name!r} is used both with and without an index.")
+    return found
+
+
+class Curve:
+    """Exact derivatives for R's functions, and central differences once a user's is involved."""
+
+    def __init__(
+        self,
+        right: Node,
+        names: list[str],
+        scope: Scope,
+        levels: Mapping[str, tuple[str, ...]] | None = None,
+    ) -> None:
+        self._right, self._scope, self.n = right, scope, len(scope.rows)
+        self.parameters: dict[str, Parameter] = {}
+        self.size = 0
+        indexed = indexes(right, names)
+        for name in names:
+            index, factor = indexed.get(name), None
+            if index is not None:
+                factor = as_factor(scope.variable(index)).without_unused()
+                factor = factor.with_levels(levels[name], index.text) if levels else factor
+            self.parameters[name] = Parameter(name, self.size, index, factor)
+            self.size += self.parameters[name].size
+        check_limit(self.size, MAX_COLUMNS, "parameters", "Merge levels.")
+        check_limit(self.size * self.n, MAX_DESIGN_CELLS, "design cells", "Merge levels.")
+        self._varying = {node.text for node in walk(right) if set(names_in(node)) & set(names)}
+        calls = [n for n in walk(right) if isinstance(n, Call) and n.text in self._varying]
+        for call in calls:
+            if call.function in STATEFUL and not scope.user_function(call):
+                raise NbselectError(
+                    f"{call.text} summarises all rows, so it cannot hold a parameter. "
+                    "For row-wise extremes use pmin() and pmax()."
+                )
+        self.columns = [
+            name for name in names_in(right) if name in scope.rows.columns and name not in names
+        ]
+        self._exact = all(map(self._has_derivative, calls))
+        self._batched = self._exact
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        return {
+            p.index.text: p.factor.codes for p in self.parameters.values() if p.index and p.factor
+        }
+
+    def on_new_data(self, table: Table) -> tuple["Curve", Bools]:
+        scope, complete = self._scope.on_new_data(table, [self._right])
+        levels = {name: p.factor.levels for name, p in self.parameters.items() if p.factor}
+        return Curve(self._right, list(self.parameters), scope, levels), complete
+
+    def try_batching(self, theta: Floats) -> None:
+        """Use a user's function on whole batches if that gives the same as one call each."""
+        if not self._batched:
+            pair = np.array([theta, theta * 1.001])
+            try:
+                self._batched = np.allclose(self._at_once(pair), self.values(pair), 1e-12, 0)
+            except NbselectError:
+                return
+
+    def values(self, theta: Floats) -> Floats:
+        """Means, shaped (batch, rows)."""
+        if self._batched:
+            return self._at_once(theta)
+        return np.array([self._one(vector) for vector in theta]).reshape(len(theta), self.n)
+
+    def linearised(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Means, and their derivatives shaped (batch, parameters, rows)."""
+        jacobian = np.zeros((len(theta), self.size, self.n))
+        if self._exact:
+            value, slopes = self._evaluate(self._right, self._spread(theta), differentiate=True)
+            values = self._shaped(value, (len(theta), self.n))
+            for name, slope in slopes.items():
+                parameter = self.parameters[name]
+                if parameter.factor:
+                    jacobian[:, parameter.first + parameter.factor.codes, np.arange(self.n)] = slope
+                else:
+                    jacobian[:, parameter.first] = slope
+        else:
+            values = self.values(theta)
+            for column in range(self.size):
+                jacobian[:, column] = self._difference(theta, values, column)
+        # 0 * inf arises where the mean has levelled off, as x^b does at x = 0.
+        jacobian[~np.isfinite(jacobian)] = 0
+        return values, jacobian
+
+    def _difference(self, theta: Floats, values: Floats, column: int) -> Floats:
+        def across(step: Floats) -> Floats:
+            shift = step * (np.arange(self.size) == column)
+            up = (self.values(theta + shift) - values) / step
+            down = (values - self.values(theta - shift)) / step
+            return np.where(np.isfinite(up + down), (up + down) / 2, np.fmax(up, down))
+
+        size = np.abs(theta[:, [column]])
+        step = _RELATIVE_STEP * np.where(size > 0, size, 1)
+        slope = across(step)
+        # A step relative to a parameter near zero is lost in rounding.
+        change = np.nanmax(np.abs(slope * step), axis=1, keepdims=True, initial=0)
+        lost = (change < 1e-9 * np.abs(values).max(axis=1, keepdims=True)) & (size < 1e-3)
+        return across(np.where(lost, _RELATIVE_STEP, step)) if lost.any() else slope
+
+    def _at_once(self, theta: Floats) -> Floats:
+        value, _ = self._evaluate(self._right, self._spread(theta))
+        return self._shaped(value, (len(theta), self.n))
+
+    def _one(self, vector: Floats) -> Floats:
+        spread = self._spread(vector[None])
+        values = {k: v[0] if self.parameters[k].factor else v[0, 0] for k, v in spread.items()}
+        try:
+            return self._shaped(self._evaluate(self._right, values)[0], (self.n,))
+        except NbselectError as error:
+            # `math` raises where NumPy gives NaN; to a search, both mean "not this way".
+            cause = error.__cause__
+            if isinstance(cause, ArithmeticError) or "domain" in str(cause):
+                return np.full(self.n, np.nan)
+            raise
+
+    def _shaped(self, value: Any, shape: tuple[int, ...]) -> Floats:
+        numbers = as_numbers(value, self._right.text)
+        try:
+            return np.broadcast_to(numbers, shape)
+        except ValueError:
+            raise NbselectError(f"{self._right.text} must give one value for each row.") from None
+
+    def _spread(self, theta: Floats) -> dict[str, Floats]:
+        return {
+            name: theta[:, p.first + p.factor.codes] if p.factor else theta[:, p.first, None]
+            for name, p in self.parameters.items()
+        }
+
+    def _elementary(self, call: Call) -> str | None:
+        function = self._scope.user_function(call)
+        name = elementary_name(function) if function else call.function
+        return name if name in ELEMENTARY and len(call.arguments) == 1 else None
+
+    def _has_derivative(self, call: Call) -> bool:
+        if call.keywords or self._scope.user_function(call):
+            return not call.keywords and self._elementary(call) is not None
+        return bool(self._elementary(call)) or is_call(call, "[", *_PARTIALS, *_FLAT)
+
+    def _evaluate(
+        self, node: Node, parameters: dict[str, Any], differentiate: bool = False
+    ) -> tuple[Any, Slopes]:
+        if isinstance(node, Literal) or node.text not in self._varying:
+            return self._scope.evaluate(node), {}
+        if isinstance(node, Name):
+            return parameters[node.name], {node.name: 1.0} if differentiate else {}
+        if node.function == "[":
+            return self._evaluate(node.arguments[0], parameters, differentiate)
+        parts = [self._evaluate(part, parameters, differentiate) for part in node.arguments]
+        keywords = {name: self._evaluate(part, parameters)[0] for name, part in node.keywords}
+        arguments = [value for value, _ in parts]
+        value = self._scope.apply(node, arguments, keywords)
+        slopes: Slopes = {}
+        for position, (_, inner) in enumerate(parts):
+            if inner and node.function not in _FLAT:
+                if name := self._elementary(node):
+                    partial = ELEMENTARY[name].slope(arguments[0], value)
+                else:
+                    partial = _PARTIALS[node.function](position, value, *arguments)
+                for name, slope in inner.items():
+                    chained = _chained(partial, slope)
+                    slopes[name] = slopes[name] + chained if name in slopes else chained
+        return value, slopes
+
+
+def _chained(partial: Any, slope: Any) -> Any:
+    if isinstance(slope, float) and slope == 1:
+        return partial * 1.0 if getattr(partial, "dtype", None) == np.bool_ else partial
+    if getattr(partial, "dtype", None) == np.bool_:
+        # The branch not taken may be undefined.
+        return np.where(partial, slope, 0.0)
+    return partial * slope
+
+
+def _first_extreme(i: int, value: Any, *arguments: Any) -> Any:
+    earlier = np.any([argument == value for argument in arguments[:i]], axis=0)
+    return (arguments[i] == value) & ~earlier
+
+
+# The derivative with respect to argument i, given the value f and the arguments.
+_PARTIALS: dict[str, Any] = {
+    "(": lambda i, f, a: 1.0,
+    "I": lambda i, f, a: 1.0,
+    "+": lambda i, f, *sides: 1.0,
+    "-": lambda i, f, *sides: -1.0 if i == len(sides) - 1 else 1.0,
+    "*": lambda i, f, a, b: a if i else b,
+    "/": lambda i, f, a, b: -f / b if i else np.divide(1.0, b),
+    "^": lambda i, f, a, b: np.where(f == 0, 0, f * np.log(a)) if i else b * np.power(a, b - 1.0),
+    "ifelse": lambda i, f, test, yes, no: (np.asarray(test) != 0) ^ (i == 2) if i else 0.0,
+    "pmin": _first_extreme,
+    "pmax": _first_extreme,
+}

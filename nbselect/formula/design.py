@@ -1,0 +1,171 @@
+"""Turn terms into a design matrix with R's coding and names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.scope import Scope
+from nbselect.formula.table import Table
+from nbselect.formula.terms import Term, Terms
+from nbselect.formula.values import Columns, Factor, as_factor, as_numbers
+from nbselect.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Columns are kept apart so that candidates share them, and stacked only when needed."""
+
+    names: list[str]
+    columns: list[Floats]
+    terms: list[str]
+    """The term that each column belongs to."""
+    offset: Floats
+    replay: Callable[[Table], tuple["Design", Bools]]
+    """The design for the complete rows of new data, and which rows those are."""
+    cells: dict[str, Ints] = field(default_factory=dict)
+    """Each row's level or interaction cell, for the factors of every term."""
+
+    def matrix(self) -> Floats:
+        return np.array(self.columns, dtype=float).reshape(len(self.columns), len(self.offset)).T
+
+    def take(self, rows: Ints) -> "Design":
+        return replace(
+            self,
+            columns=[column[rows] for column in self.columns],
+            offset=self.offset[rows],
+            cells={name: codes[rows] for name, codes in self.cells.items()},
+        )
+
+
+class Coding:
+    """How terms become columns. It is fixed by the fitted rows and replayed on new ones."""
+
+    def __init__(self, terms: Terms, scope: Scope) -> None:
+        self._terms = terms
+        self._scope = scope
+        self._levels: dict[str, tuple[str, ...]] = {}
+        widths: dict[str, int] = {}
+        for text, node in terms.variables.items():
+            value = scope.variable(node)
+            if isinstance(value, Factor):
+                self._levels[text] = _levels_present(text, value)
+                widths[text] = len(self._levels[text])
+            else:
+                widths[text] = _as_columns(value).matrix.shape[1]
+        self._contrasted = _contrasted(terms, set(self._levels))
+        # With an intercept and each term's margins, dropping terms only drops columns.
+        self.is_hierarchical = (terms.intercept or not self._levels) and all(
+            len(term) == 1 or tuple(part for part in term if part != text) in terms.terms
+            for term, text in self._contrasted
+        )
+        by_term = {
+            ":".join(term): prod(widths[text] - ((term, text) in self._contrasted) for text in term)
+            for term in terms.terms
+        }
+        self.width = terms.intercept + sum(by_term.values())
+        widest = max(by_term, key=by_term.__getitem__, default=INTERCEPT)
+        way_out = f"The widest term is {widest}; drop it or merge its levels."
+        check_limit(self.width, MAX_COLUMNS, "design columns", way_out)
+        check_limit(self.width * len(scope.rows), MAX_DESIGN_CELLS, "design cells", way_out)
+
+    def design(self) -> Design:
+        return self._encode(self._scope)
+
+    def _replay(self, table: Table) -> tuple[Design, Bools]:
+        scope, complete = self._scope.on_new_data(table, self._terms.nodes)
+        return self._encode(scope), complete
+
+    def _encode(self, scope: Scope) -> Design:
+        n = len(scope.rows)
+        values = {text: self._value(text, scope) for text in self._terms.variables}
+        named: list[tuple[str, Floats, str]] = []
+        if self._terms.intercept:
+            named.append((INTERCEPT, np.broadcast_to(1.0, n), INTERCEPT))
+        cells: dict[str, Ints] = {}
+        for term in self._terms.terms:
+            product = self._columns(term, term[0], values[term[0]])
+            for text in term[1:]:
+                product = [
+                    (f"{name}:{next_name}", column * next_column)
+                    for next_name, next_column in self._columns(term, text, values[text])
+                    for name, column in product
+                ]
+            if len(term) > 1 and not all(np.isfinite(column).all() for _, column in product):
+                raise NbselectError(f"{':'.join(term)} overflows. Rescale its columns.")
+            named += [(name, column, ":".join(term)) for name, column in product]
+            cells |= _cells({text: values[text] for text in term})
+        offset = sum(map(scope.numbers, self._terms.offsets), np.broadcast_to(0.0, n))
+        names, columns, owners = ([entry[part] for entry in named] for part in range(3))
+        return Design(names, columns, owners, offset, self._replay, cells)  # type: ignore[arg-type]
+
+    def _value(self, text: str, scope: Scope) -> Factor | Columns:
+        value = scope.variable(self._terms.variables[text])
+        if text in self._levels:
+            return as_factor(value).with_levels(self._levels[text], text)
+        if isinstance(value, Factor):
+            as_numbers(value, text)
+        return _as_columns(value)
+
+    def _columns(self, term: Term, text: str, value: Factor | Columns) -> list[tuple[str, Floats]]:
+        if isinstance(value, Factor):
+            coded = list(enumerate(value.levels))[(term, text) in self._contrasted :]
+            return [(f"{text}{level}", value.codes == code) for code, level in coded]
+        suffixes = value.suffixes if len(value.suffixes) > 1 else ("",)
+        return [(f"{text}{suffix}", value.matrix[:, i]) for i, suffix in enumerate(suffixes)]
+
+
+def indicator_cells(column: Floats) -> Ints | None:
+    """A numeric column with two values is a factor in all but name."""
+    if len(set(column[:8].tolist())) > 2:
+        return None
+    differs = column != column[0]
+    others = column[differs]
+    return differs.astype(np.intp) if len(others) and (others == others[0]).all() else None
+
+
+def _cells(values: dict[str, Factor | Columns]) -> dict[str, Ints]:
+    codes: dict[str, Ints] = {}
+    for text, value in sorted(values.items()):
+        found = value.codes if isinstance(value, Factor) else indicator_cells(value.matrix[:, 0])
+        if found is not None:
+            codes[text] = found
+    if len(codes) > 1:
+        sizes = [int(part.max()) + 1 for part in codes.values()]
+        codes[":".join(codes)] = np.ravel_multi_index(tuple(codes.values()), sizes)
+    return codes
+
+
+def _as_columns(value: Any) -> Columns:
+    return value if isinstance(value, Columns) else Columns.numbered(value.reshape(len(value), -1))
+
+
+def _levels_present(text: str, factor: Factor) -> tuple[str, ...]:
+    levels = factor.without_unused().levels
+    if len(levels) < 2:
+        raise NbselectError(
+            f"{text} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula."
+        )
+    return levels
+
+
+def _contrasted(terms: Terms, factors: set[str]) -> set[tuple[Term, str]]:
+    """The factors that drop their reference level in a term, by R's rule.
+
+    A factor does so when the rest of its term is part of an earlier one. With no
+    intercept, the first that would keeps all its levels.
+    """
+    contrasted: list[tuple[Term, str]] = []
+    earlier: list[set[str]] = [set()]
+    for term in terms.terms:
+        for text in term:
+            if text in factors and any(map((set(term) - {text}).issubset, earlier)):
+                contrasted.append((term, text))
+        earlier.append(set(term))
+    return set(contrasted[0 if terms.intercept else 1 :])

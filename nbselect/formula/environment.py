@@ -1,0 +1,57 @@
+"""Find the caller's functions and constants that a formula mentions."""
+
+import inspect
+import sys
+from collections import ChainMap
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from nbselect.formula.functions import FUNCTIONS
+from nbselect.formula.syntax import Call, Name, Node, walk
+
+Environment = dict[str, Any]
+
+
+def function_key(name: str) -> str:
+    """Functions and variables are apart, as in R, so `log(log)` is valid."""
+    return f"{name}()"
+
+
+def capture(*nodes: Node) -> Environment:
+    """Only what `nodes` name is kept, so a candidate does not keep a notebook alive."""
+    caller = _caller()
+    visible = ChainMap(dict(caller.f_locals), caller.f_globals, {"np": np})
+    found: Environment = {}
+    for node in (part for root in nodes for part in walk(root)):
+        if isinstance(node, Name):
+            value = _look_up(node.name, visible)
+            if isinstance(value, int | float | str | np.number) or isinstance(value, list | tuple | range | np.ndarray):
+                found[node.name] = value
+        elif isinstance(node, Call):
+            value = _look_up(node.function, visible)
+            # `from math import log` must not replace R's log; a function written here may.
+            written_here = inspect.isfunction(value) and value.__globals__ is caller.f_globals
+            if written_here or (callable(value) and node.function not in FUNCTIONS):
+                found[function_key(node.function)] = value
+    return found
+
+
+def _caller() -> FrameType:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _INTERNAL:
+        frame = frame.f_back
+    return frame
+
+
+# NumPy is here because its `errstate` wraps our entry points.
+_INTERNAL = {"nbselect", "numpy"}
+
+
+def _look_up(dotted: str, visible: ChainMap[str, Any]) -> Any:
+    first, *attributes = dotted.split(".")
+    value = visible.get(first)
+    for attribute in attributes:
+        value = getattr(value, attribute, None)
+    return value

@@ -1,0 +1,166 @@
+"""Read the left side of a formula, and check it against a model's domain."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.scope import Rows, Scope
+from nbselect.formula.syntax import Call, Node, is_call
+from nbselect.formula.values import Columns, Factor
+from nbselect.phrases import quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    text: str
+    values: Floats
+    """Numbers, counts, proportions or times."""
+    discrete: bool = False
+    """Whether the likelihood is made of probabilities rather than densities."""
+    trials: Floats | None = None
+    events: Bools | None = None
+    """None unless some row is censored."""
+    weights: Floats | None = None
+    """Precision for a density; a multiplier of the log-likelihood for a probability."""
+    source: tuple[Node, Scope] | None = None
+    """The expression that gave the values, from which a Jacobian can be found."""
+    classes: tuple[str, ...] = ()
+
+    def take(self, rows: Ints | slice) -> "Response":
+        arrays = ("values", "trials", "events", "weights")
+        taken: dict[str, Any] = {
+            name: array[rows] for name in arrays if (array := getattr(self, name)) is not None
+        }
+        return replace(self, **taken)
+
+    @property
+    def weight(self) -> Floats | float:
+        return 1.0 if self.weights is None else self.weights
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        """Outcome classes, which no training set should lack."""
+        if self.events is not None:
+            return {"(outcome)": self.events.astype(np.intp)}
+        if len(self.classes) > 2:
+            return {"(outcome)": self.values.astype(np.intp)}
+        return {"(outcome)": (self.values > 0).astype(np.intp)} if self.discrete else {}
+
+
+def response_nodes(left: Node) -> list[Node]:
+    """The expressions to evaluate: `Surv` is not a function, but its arguments are."""
+    if not (isinstance(left, Call) and left.function == "Surv"):
+        return [left]
+    given = dict(zip(("time", "event"), left.arguments, strict=False)) | dict(left.keywords)
+    kind = given.pop("type", None)
+    right_censored = kind is None or kind.text == '"right"'
+    if len(left.arguments) > 2 or not right_censored or set(given) | {"event"} != {"time", "event"}:
+        raise NbselectError(
+            f"{left.text} is not supported: write Surv(time), or Surv(time, event) for right "
+            "censoring."
+        )
+    return [given[name] for name in ("time", "event") if name in given]
+
+
+def continuous(left: Node, scope: Scope, weights: Floats | None) -> Response:
+    if is_call(left, "cbind", "Surv"):
+        use = 'glm(formula, "binomial")' if is_call(left, "cbind") else "aft(formula, dist)"
+        raise NbselectError(f"The response {left.text} needs {use}.")
+    return Response(left.text, scope.numbers(left), weights=weights, source=(left, scope))
+
+
+def require_positive(response: Response, rows: Rows, model: str) -> Response:
+    values = response.values
+    fix = f"{model} needs values above zero."
+    rows.require(values > 0, values, f"The response {response.text} is not positive", fix)
+    return response
+
+
+def as_counts(response: Response, rows: Rows) -> Response:
+    counts = _whole(response.values, rows, f"The response {response.text}")
+    return replace(response, values=counts, discrete=True)
+
+
+def classes(left: Node, scope: Scope) -> Response:
+    """Labels as codes from 0; of two, the second level is the success, as in R."""
+    value = scope.variable(left)
+    if not isinstance(value, Factor):
+        return continuous(left, scope, None)
+    if value.levels != ("FALSE", "TRUE"):
+        value = value.without_unused()
+    source = (left, scope) if value.levels == ("FALSE", "TRUE") else None
+    return Response(left.text, value.codes.astype(float), True, source=source, classes=value.levels)
+
+
+def binomial(left: Node, scope: Scope, weights: Floats | None) -> Response:
+    value = None if is_call(left, "Surv") else scope.variable(left)
+    if isinstance(value, Columns):
+        return from_successes_and_failures(left.text, value.matrix, scope.rows, weights)
+    response = continuous(left, scope, None) if value is None else classes(left, scope)
+    if len(response.classes) not in (0, 2):
+        raise NbselectError(
+            f"A binomial response has two levels, but {left.text} has {quoted(response.classes)}. "
+            f'Say which is the success, as in I({left.text} == "{response.classes[0]}").'
+        )
+    return as_proportions(response, scope.rows, weights)
+
+
+def as_proportions(response: Response, rows: Rows, trials: Floats | None) -> Response:
+    values, name = response.values, f"The response {response.text}"
+    spellings = "Give 0/1, cbind(successes, failures), or a proportion with the trials as weights."
+    rows.require((values >= 0) & (values <= 1), values, f"{name} is outside 0 to 1", spellings)
+    if ((values == 0) | (values == 1)).all():
+        return replace(response, discrete=True, weights=trials)
+    if trials is None:
+        rows.require((values == 0) | (values == 1), values, f"{name} is a fraction", spellings)
+    trials = _whole(np.asarray(trials), rows, "The number of trials")
+    # R's tolerance, which admits proportions that were saved rounded.
+    successes = _whole(values * trials, rows, f"{name} times the trials", tolerance=1e-3)
+    return replace(response, values=successes / trials, discrete=True, trials=trials, source=None)
+
+
+def from_successes_and_failures(
+    text: str, matrix: Floats, rows: Rows, weights: Floats | None
+) -> Response:
+    if matrix.shape[1] != 2:
+        raise NbselectError(f"{text} must have two columns: successes and failures.")
+    successes = _whole(matrix[:, 0], rows, f"The number of successes in {text}")
+    trials = successes + _whole(matrix[:, 1], rows, f"The number of failures in {text}")
+    rows.require(trials > 0, trials, f"{text} has no trials", "Remove those rows.")
+    proportions = successes / trials
+    if ((proportions == 0) | (proportions == 1)).all():
+        # The same likelihood as 0/1 rows with weights, so it gets the same form.
+        return Response(
+            text, proportions, True, weights=trials * (1 if weights is None else weights)
+        )
+    return Response(text, proportions, True, trials=trials, weights=weights)
+
+
+def survival(left: Node, scope: Scope) -> Response:
+    time, *event = response_nodes(left)
+    response = require_positive(continuous(time, scope, None), scope.rows, "A lifetime model")
+    if not event:
+        return response
+    codes = scope.numbers(event[0])
+    first = 1 if codes.max() == 2 and codes.min() >= 1 else 0
+    scope.rows.require(
+        (codes == first) | (codes == first + 1),
+        codes,
+        f"The event {event[0].text} is not coded as Surv() expects",
+        f"Use 0/1, 1/2 or False/True for censored/observed, or a test such as {event[0].text} == 2.",
+    )
+    events = codes > first
+    if not events.any():
+        raise NbselectError(f"Every row of {left.text} is censored, so nothing can be estimated.")
+    return response if events.all() else replace(response, text=left.text, events=events)
+
+
+def _whole(values: Floats, rows: Rows, name: str, tolerance: float = 1e-7) -> Floats:
+    rounded = np.round(values)
+    fix = "Counts are whole numbers from 0."
+    rows.require(values >= -tolerance, values, f"{name} is negative", fix)
+    rows.require(np.abs(values - rounded) <= tolerance, values, f"{name} is fractional", fix)
+    return rounded

@@ -1,0 +1,213 @@
+"""Parse R's expression syntax into a tree.
+
+Python's parser cannot do it: `^` has another precedence, names may hold dots or be
+keywords, and `%in%` does not exist. Formula text is never passed to `eval`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from nbselect.errors import NbselectError
+
+_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
+_TOKEN = re.compile(
+    rf"""\s*(?:
+        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?
+      | (?:(?:base|stats|splines|survival)::)?(?P<name>{_NAME})
+      | `(?P<quoted>[^`]+)`
+      | (?P<text>"[^"]*"|'[^']*')
+      | (?P<symbol>%in%|%/%|%%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>=!&|(),\[\]])
+      | (?P<end>\Z)
+    )""",
+    re.VERBOSE,
+)
+_SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
+_LOOSEST_FIRST = [
+    "~",
+    "|",
+    "&",
+    "not",
+    "== != < > <= >=",
+    "+ -",
+    "* /",
+    "%in% %% %/%",
+    ":",
+    "neg",
+    "^",
+]
+_BINDING = {op: rank for rank, ops in enumerate(_LOOSEST_FIRST, 1) for op in ops.split()}
+_UNSPACED = {"/", "^", ":", "%%", "%/%"}
+
+
+@dataclass(frozen=True)
+class Literal:
+    text: str
+    value: float | str
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function call. As in R, operators, `(` and `[` are functions too."""
+
+    text: str
+    function: str
+    arguments: tuple[Node, ...]
+    keywords: tuple[tuple[str, Node], ...] = ()
+
+
+# `text` is the node as R would print it, which is what coefficient names are made of.
+Node = Literal | Name | Call
+
+
+def name_node(name: str) -> Name:
+    return Name(name if re.fullmatch(_NAME, name) else f"`{name}`", name)
+
+
+def is_call(node: Node, *functions: str) -> bool:
+    return isinstance(node, Call) and node.function in functions
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Every node of the tree, left to right."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        yield node
+        if isinstance(node, Call):
+            pending += reversed([*node.arguments, *(value for _, value in node.keywords)])
+
+
+def names_in(*nodes: Node) -> list[str]:
+    found = (part.name for node in nodes for part in walk(node) if isinstance(part, Name))
+    return list(dict.fromkeys(found))
+
+
+@lru_cache(maxsize=256)
+def parse(source: str) -> Node:
+    try:
+        parser = _Parser(source)
+        node = parser.expression()
+    except RecursionError:
+        raise NbselectError("The formula is nested too deeply. Simplify it.") from None
+    parser.expect("")
+    return node
+
+
+def parse_formula(formula: object) -> tuple[Node, Node]:
+    """The left and right sides of `response ~ predictors`."""
+    if not isinstance(formula, str):
+        raise NbselectError(f"A formula is text such as 'y ~ x', not {type(formula).__name__}.")
+    if formula.count("~") and (node := parse(formula)) and isinstance(node, Call):
+        tildes = sum(is_call(part, "~") for part in walk(node))
+        if node.function == "~" and len(node.arguments) == 2 and tildes == 1:
+            return node.arguments[0], node.arguments[1]
+    raise NbselectError(f"The formula {formula!r} must have the form 'response ~ predictors'.")
+
+
+@dataclass(frozen=True)
+class _Token:
+    kind: str
+    text: str
+    position: int
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._position = 0
+        self._next = self._read()
+
+    def expression(self, tighter_than: int = 0) -> Node:
+        left = self._operand()
+        while self._next.kind == "symbol" and _BINDING.get(self._next.text, 0) > tighter_than:
+            operator = self._take().text
+            right = self.expression(_BINDING[operator] - (operator == "^"))
+            gap = "" if operator in _UNSPACED else " "
+            left = Call(f"{left.text}{gap}{operator}{gap}{right.text}", operator, (left, right))
+        return left
+
+    def expect(self, symbol: str) -> None:
+        if not self._skip(symbol):
+            raise self._unexpected(self._next)
+
+    def _operand(self) -> Node:
+        token = self._take()
+        if token.kind == "number":
+            return Literal(f"{float(token.text):.15g}", float(token.text))
+        if token.kind == "text":
+            return Literal(f'"{token.text[1:-1]}"', token.text[1:-1])
+        if token.kind in ("name", "quoted"):
+            return self._named(name_node(token.text))
+        if token.text == "(":
+            inner = self.expression()
+            self.expect(")")
+            return Call(f"({inner.text})", "(", (inner,))
+        if token.text == "[":
+            return self._call("c", "]")
+        if token.text in ("-", "+", "!", "~"):
+            inner = self.expression(_BINDING[{"!": "not", "~": "~"}.get(token.text, "neg")])
+            return Call(f"{token.text}{inner.text}", token.text, (inner,))
+        raise self._unexpected(token)
+
+    def _named(self, name: Name) -> Node:
+        if self._skip("("):
+            return self._call(name.name, ")")
+        if self._skip("["):
+            index = self.expression()
+            self.expect("]")
+            return Call(f"{name.text}[{index.text}]", "[", (name, index))
+        return name
+
+    def _call(self, function: str, closer: str) -> Call:
+        arguments: list[Node] = []
+        keywords: list[tuple[str, Node]] = []
+        written: list[str] = []
+        while not self._skip(closer):
+            if written:
+                self.expect(",")
+            node = self.expression()
+            if isinstance(node, Name) and self._skip("="):
+                keywords.append((node.name, self.expression()))
+                written.append(f"{node.text} = {keywords[-1][1].text}")
+            else:
+                arguments.append(node)
+                written.append(node.text)
+        text = f"{function}({', '.join(written)})"
+        return Call(text, function, tuple(arguments), tuple(keywords))
+
+    def _skip(self, symbol: str) -> bool:
+        found = self._next.kind in ("symbol", "end") and self._next.text == symbol
+        if found:
+            self._take()
+        return found
+
+    def _take(self) -> _Token:
+        token, self._next = self._next, self._read()
+        return token
+
+    def _read(self) -> _Token:
+        match = _TOKEN.match(self._source, self._position)
+        if match is None or match.lastgroup is None:
+            rest = self._source[self._position :].lstrip()
+            raise self._unexpected(_Token("symbol", rest[0], len(self._source) - len(rest)))
+        self._position = match.end()
+        kind, text = match.lastgroup, match[match.lastgroup]
+        return _Token(kind, _SYNONYMS.get(text, text), match.start(kind))
+
+    def _unexpected(self, token: _Token) -> NbselectError:
+        if token.kind == "end":
+            return NbselectError(f"{self._source!r} ends too soon: a term or bracket is missing.")
+        return NbselectError(
+            f"Cannot read {self._source!r}: {token.text!r} is unexpected at character "
+            f"{token.position + 1}. Put a column name with spaces or symbols in `backticks`."
+        )

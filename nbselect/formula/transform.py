@@ -1,0 +1,161 @@
+"""A response written as a monotone function of one column: its Jacobian and its way back."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy import special
+
+from nbselect.arrays import Floats
+from nbselect.errors import NbselectError
+from nbselect.formula.elementary import elementary_name
+from nbselect.formula.functions import STATEFUL
+from nbselect.formula.scope import Scope
+from nbselect.formula.syntax import Call, Name, Node, is_call, names_in
+
+_LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0, "log1p": np.e}
+_QUADRATURE_NODES = 64
+
+
+@dataclass(frozen=True)
+class Form:
+    """`scale * core(inner_scale * y + inner_shift) + shift`, which can be inverted."""
+
+    scale: float = 1.0
+    shift: float = 0.0
+    core: str = "identity"
+    power: float = 1.0
+    inner_scale: float = 1.0
+    inner_shift: float = 0.0
+
+    @property
+    def affine(self) -> bool:
+        return self.core == "identity"
+
+    def then_affine(self, scale: float, shift: float) -> "Form":
+        return replace(self, scale=self.scale * scale, shift=self.shift * scale + shift)
+
+    def then(self, core: str, power: float = 1.0) -> "Form | None":
+        if core == "power" and power == 1:
+            return self
+        return Form(1.0, 0.0, core, power, self.scale, self.shift) if self.affine else None
+
+    def mean(self, location: Floats, sd: Floats | float) -> Floats:
+        """The mean of y, given that its transform is normal (or the transform is affine)."""
+        centre, spread = (location - self.shift) / self.scale, sd / abs(self.scale)
+        if self.affine:
+            return centre
+        if self.core == "log":
+            inner = np.exp(centre + spread**2 / 2)
+        else:
+            polynomial = self.core == "power" and (1 / self.power).is_integer()
+            count = min(int(1 / self.power) // 2 + 1, 100) if polynomial else _QUADRATURE_NODES
+            nodes, weights = hermegauss(count)
+            inner = sum(
+                weight * self._inverse(centre + spread * node, polynomial)
+                for node, weight in zip(nodes, weights / weights.sum(), strict=True)
+            )
+        return np.asarray((inner - self.inner_shift) / self.inner_scale)
+
+    def _inverse(self, value: Floats, polynomial: bool) -> Floats:
+        if self.core == "qlogis":
+            return np.asarray(special.expit(value))
+        return np.asarray((value if polynomial else np.maximum(value, 0)) ** (1 / self.power))
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    log_jacobian: Floats
+    form: Form | None
+    """None when there is no predictive mean, as for 1/y."""
+
+
+def source_column(node: Node, scope: Scope) -> str | None:
+    columns = [name for name in names_in(node) if name in scope.rows.columns]
+    return columns[0] if len(columns) == 1 else None
+
+
+def transform_of(node: Node, scope: Scope, column: str) -> Transform:
+    y = np.asarray(scope.rows.columns[column], dtype=float)
+    form = _form(node, scope, column)
+    if form and form.affine:
+        slope = np.full(len(y), form.scale)
+    else:
+        scope.rows.require(
+            y > 0,
+            y,
+            f"{node.text} cannot be compared with other scales of {column}, which is not positive",
+            "The ranking would hinge on how zeros are treated. For counts, use "
+            'glm(formula, "poisson") or "negative_binomial".',
+        )
+        slope = _slope(node, scope, column, y)
+    steps = np.diff(scope.numbers(node)[np.unique(y, return_index=True)[1]])
+    if not any((sign * slope > 0).all() and (sign * steps >= 0).all() for sign in (1, -1)):
+        raise NbselectError(
+            f"{node.text} is not a smooth, strictly monotone function of {column}, so its "
+            "likelihood cannot be put on that scale. Compare it in a table of its own."
+        )
+    has_mean = form is not None and form.power > 0
+    return Transform(np.log(np.abs(slope)), form if has_mean else None)
+
+
+def _slope(node: Node, scope: Scope, column: str, y: Floats) -> Floats:
+    """Central differences, extrapolated to about twelve digits."""
+
+    def at(values: Floats) -> Floats:
+        rows = copy(scope.rows)
+        rows.columns, rows.evaluated = {**rows.columns, column: values}, {}
+        return np.asarray(scope.on(rows).evaluate(node), dtype=float)
+
+    def central(step: Floats) -> Floats:
+        return (at(y + step) - at(y - step)) / ((y + step) - (y - step))
+
+    slope = np.full(len(y), np.nan)
+    # A finer step serves values close to the edge of the domain, such as 0.9999 in a logit.
+    for relative in (1e-3, 1e-5, 1e-7, 1e-9):
+        wide, narrow = central(relative * y), central(relative * y / 2)
+        settled = np.isnan(slope) & (np.abs(wide - narrow) <= 1e-4 * np.abs(narrow))
+        slope[settled] = ((4 * narrow - wide) / 3)[settled]
+        if not np.isnan(slope).any():
+            break
+    return slope
+
+
+def _varies(node: Node, column: str) -> bool:
+    if isinstance(node, Call):
+        summary = node.function in STATEFUL and node.function != "scale"
+        return not summary and any(_varies(part, column) for part in node.arguments)
+    return isinstance(node, Name) and node.name == column
+
+
+def _form(node: Node, scope: Scope, column: str) -> Form | None:
+    if not isinstance(node, Call):
+        return Form()
+    varying = [part for part in node.arguments if _varies(part, column)]
+    inner = _form(varying[0], scope, column) if len(varying) == 1 else None
+    if inner is None:
+        return None
+    user_function = scope.user_function(node)
+    function = elementary_name(user_function) if user_function else node.function
+    others = [*(p for p in node.arguments if p is not varying[0]), *(v for _, v in node.keywords)]
+    constants = [scope.evaluate(part) for part in others]
+    on_the_left = node.arguments[0] is varying[0]
+
+    def through(value: float) -> float:
+        arguments = [
+            np.array([value]) if p is varying[0] else scope.evaluate(p) for p in node.arguments
+        ]
+        keywords = {name: scope.evaluate(part) for name, part in node.keywords}
+        return float(scope.apply(node, arguments, keywords)[0])
+
+    if function in ("(", "I", "+", "-", "*", "scale") or (is_call(node, "/") and on_the_left):
+        span = float(np.abs(scope.numbers(varying[0])).max()) or 1.0
+        return inner.then_affine((through(span) - through(0)) / span, through(0))
+    if function in _LOG_BASES:
+        logged = inner.then_affine(1, function == "log1p").then("log")
+        base = constants[0] if constants else _LOG_BASES[function]
+        return logged and logged.then_affine(1 / np.log(base), 0)
+    if function == "sqrt" or (function == "^" and on_the_left):
+        return inner.then("power", float(constants[0]) if constants else 0.5)
+    return inner.then("qlogis") if function == "qlogis" else None

@@ -1,0 +1,65 @@
+"""Models that another library fits, once for each training set."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from nbselect.arrays import Floats, Ints
+from nbselect.formula.design import INTERCEPT, Design
+from nbselect.formula.response import Response
+from nbselect.models.basis import Basis
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.model import HeldOut, Model, Wanted
+
+
+class RefittedModel(Model):
+    batched = False
+
+    def __init__(self, design: Design, response: Response) -> None:
+        self.design, self.response = design, response
+        self.n = len(response.values)
+        self.notes = []
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        return self.design.cells | self.response.cells
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for term in dict.fromkeys(self.design.terms) if term != INTERCEPT]
+
+    @abstractmethod
+    def _fit_and_predict(
+        self, training: Ints, held: Ints
+    ) -> tuple[Floats, Floats | float, float] | None:
+        """Held-out means and log densities and the training log-likelihood, or None on failure."""
+
+    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
+        mean, log_density = np.full((2, *holdouts.rows.shape), np.nan)
+        result = HeldOut(mean, log_density)
+        for member, held in enumerate(holdouts.rows):
+            with recorded_warnings():
+                outcome = self._fit_and_predict(holdouts.training(member), held)
+            if outcome is None:
+                result.failed[member] = True
+            else:
+                mean[member], log_density[member], result.loglik[member] = outcome
+        return result
+
+    def _mark_unpredictable(self, result: HeldOut, holdouts: Holdouts, basis: Basis) -> HeldOut:
+        matrix = self.design.matrix()
+        for member in map(int, np.flatnonzero(basis.without(holdouts).weak)):
+            training = Basis.of(matrix[holdouts.training(member)])
+            result.unpredictable[member] = ~training.determines(matrix[holdouts.rows[member]])
+        return result
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """Another library's warnings become notes or nothing; 125 copies in a cell help no one."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield caught

@@ -1,0 +1,272 @@
+"""Fitted statsmodels results as candidates.
+
+Only their data and specification are read. Their `llf`, `aic` and `df_model` follow other
+conventions, so each is fitted again here.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula import response as responses
+from nbselect.formula.design import INTERCEPT, Design
+from nbselect.formula.environment import capture
+from nbselect.formula.response import Response
+from nbselect.formula.scope import Rows, Scope, columns_used
+from nbselect.formula.syntax import Node, parse
+from nbselect.formula.table import Table
+from nbselect.models.adapters.mixed import MixedModel
+from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
+from nbselect.models.basis import Basis
+from nbselect.models.candidate import Blueprint, Candidate
+from nbselect.models.model import Model
+from nbselect.models.specifications import glm, glm_distribution
+from nbselect.phrases import listing
+
+_FAMILY_AND_LINK = {
+    "OLS": ("gaussian", "identity"),
+    "WLS": ("gaussian", "identity"),
+    "Logit": ("binomial", "logit"),
+    "Probit": ("binomial", "probit"),
+    "Poisson": ("poisson", "log"),
+    "NegativeBinomial": ("negative_binomial", "log"),
+    "NegativeBinomialP": ("negative_binomial", "log"),
+    "MixedLM": ("gaussian", "identity"),
+    "ZeroInflatedPoisson": ("poisson", "log"),
+    "ZeroInflatedNegativeBinomialP": ("poisson", "log"),
+}
+_LINK_NAMES = {"cauchy": "cauchit", "inversepower": "inverse", "inversesquared": "1/mu^2"}
+_POWER_NAMES = {1: "identity", 0.5: "sqrt", -1: "inverse", -2: "1/mu^2"}
+
+
+def is_statsmodels(candidate: object) -> bool:
+    return any(kind.__module__.startswith("statsmodels.") for kind in type(candidate).__mro__)
+
+
+class ResultCandidate(Candidate):
+    def __init__(self, result: Any) -> None:
+        if not hasattr(result, "params") or not hasattr(result, "model"):
+            raise NbselectError(
+                f"This statsmodels {type(result).__name__} is not fitted. Call .fit()."
+            )
+        self._result, self._model = result, result.model
+        self._kind = type(self._model).__name__
+        self._notes: list[str] = []
+        self._check_supported()
+        self._family, self._link = self._family_and_link()
+        self.variant = self._kind if self._kind != "GLM" else f"{self._family}, {self._link}"
+        self._names = [str(name) for name in self._model.exog_names]
+        if self._kind.startswith("ZeroInflated"):
+            self._names = self._names[self._model.k_inflate :]
+        self._names = self._names[: self._model.exog.shape[1]]
+        written = getattr(self._model, "formula", None)
+        self._has_formula = isinstance(written, str)
+        self.formula = (
+            written
+            if isinstance(written, str)
+            else f"{self._response_name} ~ {' + '.join(self._names)}"
+        )
+        dropped = getattr(self._model.data, "missing_row_idx", None) or []
+        self.rows_offered = len(self._model.endog) + len(dropped)
+        self._positions = np.delete(np.arange(self.rows_offered), dropped)
+
+    def _check_supported(self) -> None:
+        model, results = self._model, type(getattr(self._result, "_results", self._result)).__name__
+        problem = None
+        if self._kind not in (*_FAMILY_AND_LINK, "GLM"):
+            problem = self._kind
+        elif results.startswith(("Regularized", "L1")) or hasattr(self._result, "constraints") or any(
+            getattr(model, name, None) is not None for name in ("_freepat", "fe_pen", "cov_pen")
+        ):
+            problem = f"{self._kind} with a penalty or constraints"
+        elif (
+            getattr(model, "loglike_method", "nb2") != "nb2"
+            or getattr(model, "parameterization", 2) != 2
+        ):
+            problem = f"{self._kind} with a variance other than NB2"
+        if problem:
+            supported = listing(["GLM", *_FAMILY_AND_LINK], most=20)
+            raise NbselectError(f"statsmodels' {problem} is not supported. These are: {supported}.")
+        if getattr(self._result, "cov_type", "nonrobust") != "nonrobust":
+            self._notes.append(f"Standard errors are model-based, not {self._result.cov_type}.")
+        if getattr(model, "reml", False):
+            self._notes.append("Refitted by maximum likelihood: REML cannot rank fixed effects.")
+
+    def _family_and_link(self) -> tuple[str, str]:
+        if self._kind != "GLM":
+            return _FAMILY_AND_LINK[self._kind]
+        family = self._model.family
+        link = type(family.link).__name__.lower().replace("_", "")
+        link = _POWER_NAMES.get(getattr(family.link, "power", 0), _LINK_NAMES.get(link, link))
+        checked = glm("y ~ 1", type(family).__name__, link)
+        if checked.family == "negative_binomial":
+            self._notes.append(
+                f"Its dispersion is estimated, not fixed at alpha = {family.alpha:g}."
+            )
+        return checked.family, checked.link
+
+    @property
+    def _response_name(self) -> str:
+        names = self._model.endog_names
+        return str(names) if isinstance(names, str) else f"cbind({', '.join(map(str, names))})"
+
+    @property
+    def labels(self) -> "pd.Index[Any] | None":
+        labels: pd.Index[Any] | None = self._model.data.row_labels
+        return labels
+
+    def own_table(self) -> Table:
+        """The data that it was fitted to, as far as the result remembers it."""
+        frame = getattr(self._model.data, "frame", None)
+        if isinstance(frame, pd.DataFrame) and len(frame) == self.rows_offered:
+            return Table(frame)
+        labelled = self.labels is not None and len(self.labels) == self.rows_offered
+        columns = pd.DataFrame(self._model.exog, self._positions, self._names).reindex(
+            range(self.rows_offered)
+        )
+        return Table(
+            columns.set_axis(self.labels) if labelled and self.labels is not None else columns
+        )
+
+    def _rows_in(self, table: Table) -> Ints:
+        """For each row of the table, its row in the result, or -1."""
+        index, labels = table.frame.index, self.labels
+        if self.rows_offered == len(table) and (
+            labels is None or index[self._positions].equals(labels)
+        ):
+            found = np.full(len(table), -1)
+            found[self._positions] = np.arange(len(self._positions))
+            return found
+        if labels is None or not (labels.is_unique and index.is_unique):
+            raise NbselectError(
+                f"It was fitted to {len(self._positions):,} rows that cannot be matched with the "
+                f"other {len(table):,}, since they have no unique labels. Fit every candidate to "
+                "the same rows, or to DataFrames that share a unique index."
+            )
+        return np.asarray(labels.get_indexer(index))
+
+    def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        own = self._rows_in(table)[complete]
+        excluded = {"not used by a fitted result": own < 0}
+        for weights in self._weight_vectors().values():
+            excluded["zero weight"] = excluded.get("zero weight", False) | (own >= 0) & (
+                weights[own] == 0
+            )
+        return excluded
+
+    def _weight_vectors(self) -> dict[str, Floats]:
+        names = {"WLS": ["weights"], "GLM": ["var_weights", "freq_weights"]}.get(self._kind, [])
+        vectors = {name: np.asarray(getattr(self._model, name), dtype=float) for name in names}
+        return {name: vector for name, vector in vectors.items() if (vector != 1).any()}
+
+    def prepare(self, table: Table, rows: Rows) -> Blueprint:
+        own = self._rows_in(table)[rows.positions]
+        notes = list(self._notes)
+        if len(own) < len(self._positions):
+            notes.append(
+                f"Refitted on the {len(own):,} common rows of its {len(self._positions):,}."
+            )
+        design = self._design(self._model.exog[own], self._offset()[own])
+        distribution = glm_distribution(self._family, self._link, self._response(own, rows), rows)
+        blueprint = distribution.blueprint(design)
+        if self._kind == "MixedLM":
+            blueprint = Blueprint(
+                lambda _: MixedModel(self._model, own, design, distribution.response)
+            )
+        elif self._kind.startswith("ZeroInflated"):
+            blueprint = Blueprint(
+                lambda _: ZeroInflatedModel(self._result, own, design, distribution.response)
+            )
+        return replace(blueprint, fit=_with_notes(blueprint.fit, notes))
+
+    def _response(self, own: Ints, rows: Rows) -> Response:
+        vectors = self._weight_vectors()
+        if "freq_weights" in vectors and self._family not in (
+            "binomial",
+            "poisson",
+            "negative_binomial",
+        ):
+            raise NbselectError(
+                f"freq_weights are not supported for the {self._family} family. Repeat the rows."
+            )
+        weights = np.prod([vector[own] for vector in vectors.values()], axis=0) if vectors else None
+        values, name = np.asarray(self._model.data.endog, dtype=float)[own], self._response_name
+        if values.ndim == 2 and all(str(label).endswith("]") for label in self._model.endog_names):
+            # statsmodels takes the first level of text as the success; R and we take the second.
+            values, name = values[:, 1], self.formula.split("~")[0].strip()
+        if values.ndim == 2:
+            return responses.from_successes_and_failures(name, values, rows, weights)
+        response = Response(name, values, source=self._source(own, values))
+        if self._family == "binomial":
+            return responses.as_proportions(response, rows, weights)
+        return replace(response, weights=weights)
+
+    def _source(self, own: Ints, values: Floats) -> tuple[Node, Scope] | None:
+        """The response's expression, if reading it again still gives the fitted values."""
+        if not self._has_formula:
+            return None
+        try:
+            left, table = parse(self._response_name), self.own_table()
+            environment = capture(left)
+            columns = columns_used([left], table, environment)
+            scope = Scope(Rows(table, columns, self._positions[own]), environment)
+            return (left, scope) if np.allclose(scope.numbers(left), values, 1e-12, 0) else None
+        except NbselectError:
+            return None
+
+    def _offset(self) -> Floats:
+        """statsmodels keeps the exposure as its logarithm."""
+        parts = [getattr(self._model, name, None) for name in ("offset", "exposure")]
+        return sum(
+            (np.asarray(p, dtype=float) for p in parts if p is not None),
+            np.zeros(len(self._positions)),
+        )
+
+    def _design(self, matrix: Floats, offset: Floats) -> Design:
+        names = [INTERCEPT if name in ("Intercept", "const") else name for name in self._names]
+        terms = [re.sub(r"\[[^:]*\]", "", name) for name in names]
+        names = [re.sub(r"\[(?:T\.)?([^:]*)\]", r"\1", name) for name in names]
+        columns = np.array(matrix.T, dtype=float, order="C")
+        cells = {}
+        for term in dict.fromkeys(terms):
+            block = columns[[index for index, owner in enumerate(terms) if owner == term]]
+            if ((block == 0) | (block == 1)).all() and term != INTERCEPT:
+                cells[term] = np.where(block.any(axis=0), block.argmax(axis=0) + 1, 0)
+        return Design(names, list(columns), terms, offset, self._replay, cells)
+
+    def _replay(self, table: Table) -> tuple[Design, Bools]:
+        if self._offset().any():
+            raise NbselectError(
+                "its offset came as an array, so it is unknown for new rows. Write the candidate "
+                'with glm("y ~ x + offset(log(exposure))", ...).'
+            )
+        if self._has_formula:
+            try:
+                matrix = self._result._transform_predict_exog(table.frame.reset_index(drop=True))[0]
+            except Exception as error:
+                raise NbselectError(f"statsmodels cannot read the new data: {error}") from error
+        else:
+            ones = np.ones(len(table))
+            matrix = np.column_stack(
+                [ones if name == "const" else table.series(name) for name in self._names]
+            )
+        matrix = np.asarray(matrix, dtype=float)
+        complete = np.asarray(np.isfinite(matrix).all(axis=1))
+        return self._design(matrix[complete], np.zeros(complete.sum())), complete
+
+
+def _with_notes(
+    fit: Callable[[Basis | None], Model], notes: list[str]
+) -> Callable[[Basis | None], Model]:
+    def annotated(basis: Basis | None) -> Model:
+        model = fit(basis)
+        model.origin_notes = tuple(notes)
+        return model
+
+    return annotated

@@ -1,0 +1,187 @@
+"""Zero-inflated count models: statsmodels' likelihood, searched to convergence."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nbselect.arrays import Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.design import Design
+from nbselect.formula.response import Response
+from nbselect.formula.table import Table
+from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
+from nbselect.models.basis import Basis
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.model import Coefficients, Diagnostics, HeldOut, Prediction, Wanted, scatter
+from nbselect.models.parametric import quantile_residuals
+from nbselect.models.structure import Span, Structure
+
+# Below this, statsmodels' negative binomial likelihood loses its digits.
+_SMALLEST_LOG_ALPHA = -15.0
+
+
+class ZeroInflatedModel(RefittedModel):
+    """Parameters are coordinates of the inflation, then of the counts, then any log alpha."""
+
+    mean_range = (0.0, np.inf)
+
+    def __init__(self, result: Any, rows: Ints, design: Design, response: Response) -> None:
+        super().__init__(design, response)
+        original = result.model
+        self._dispersed = hasattr(original.model_main, "parameterization")
+        counts = "negative binomial" if self._dispersed else "Poisson"
+        self.description = f"Zero-inflated {counts}"
+        inflation = np.asarray(original.exog_infl, dtype=float)[rows]
+        self._inflation_names = list(original.exog_names[: inflation.shape[1]])
+        self._inflation, self._basis = Basis.of(inflation), Basis.of(design.matrix())
+        self._split = [self._inflation.rank, self._inflation.rank + self._basis.rank]
+        self.k = self._split[1] + self._dispersed
+        self._size = np.sqrt(self.n)  # Unit-sized columns suit BFGS's first steps.
+        self._model = type(original)(
+            response.values,
+            self._basis.matrix() * self._size,
+            exog_infl=self._inflation.matrix() * self._size,
+            offset=np.array(design.offset),
+            inflation=original.inflation,
+            **({"p": original.model_main.parameterization} if self._dispersed else {}),
+        )
+        with recorded_warnings():
+            fits = [
+                self._search(start, np.ones(self.n)) for start in self._starts(result, inflation)
+            ]
+        if not any(fits):
+            self.failure = "The fit did not converge."
+            return
+        self._parameters, self.loglik = max(filter(None, fits), key=lambda fit: fit[1])
+        if self._parts(self._parameters)[0].max() < 1e-5:
+            self.notes.append("No zero inflation is left; k still counts its parameters.")
+        if not self._dispersed or original.model_main.parameterization == 2:
+            self.structure = Structure(
+                f"zero_inflated_{counts.lower().replace(' ', '_')}",
+                "log",
+                response,
+                Span(self._basis, design.offset),
+                inflation=Span(self._inflation, np.zeros(self.n)),
+                inflation_link=original.inflation,
+            )
+
+    def _starts(self, result: Any, inflation: Floats) -> list[Floats]:
+        """The user's fit, and a neutral point in case that fit went astray."""
+        given, width = np.asarray(result.params, dtype=float), inflation.shape[1]
+        theirs = (
+            inflation @ given[:width],
+            self.design.matrix() @ given[width:][: len(self.design.names)],
+        )
+        level = np.log(self.response.values.mean() + 0.1) - self.design.offset.mean()
+        neutral = np.full(self.n, -1.0), np.full(self.n, level)
+        return [
+            np.concatenate(
+                [
+                    self._inflation.project(zeros) / self._size,
+                    self._basis.project(counts) / self._size,
+                    [-1.0] * self._dispersed,
+                ]
+            )
+            for zeros, counts in (theirs, neutral)
+        ]
+
+    def _natural(self, parameters: Floats) -> Floats:
+        shape = np.exp(np.maximum(parameters[self._split[1] :], _SMALLEST_LOG_ALPHA))
+        return np.append(parameters[: self._split[1]], shape)
+
+    def _gradient(self, parameters: Floats, weights: Floats) -> Floats:
+        natural = self._natural(parameters)
+        gradient = weights @ self._model.score_obs(natural)
+        if self._dispersed:
+            gradient[-1] *= natural[-1] * (parameters[-1] > _SMALLEST_LOG_ALPHA)
+        return np.asarray(gradient)
+
+    def _search(self, start: Floats, weights: Floats) -> tuple[Floats, float] | None:
+        from scipy.optimize import minimize
+
+        found = minimize(
+            lambda at: -weights @ self._model.loglikeobs(self._natural(at)) / self.n,
+            start,
+            jac=lambda at: -self._gradient(at, weights) / self.n,
+            method="BFGS",
+            options={"gtol": 1e-9, "maxiter": 2000},
+        )
+        settled = np.isfinite(found.fun) and np.abs(found.jac).max() < 1e-5
+        return (found.x, float(-found.fun * self.n)) if settled else None
+
+    def _parts(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """The probability of an extra zero, and the mean of the counts."""
+        zeros, counts, _ = np.split(parameters, self._split)
+        return self._model.model_infl.predict(zeros), np.exp(
+            self._model.exog @ counts + self.design.offset
+        )
+
+    def _fit_and_predict(self, training: Ints, held: Ints) -> tuple[Floats, Floats, float] | None:
+        weights = np.bincount(training, minlength=self.n).astype(float)
+        start = self._parameters.copy()
+        if self._parts(start)[0].max() < 1e-3:
+            # The likelihood is flat out there, so the search could not come back.
+            start[: self._split[0]] = self._inflation.project(np.full(self.n, -2.0)) / self._size
+        start[self._split[1] :] = np.maximum(start[self._split[1] :], -4)
+        fit = self._search(start, weights)
+        if fit is None:
+            return None
+        extra_zero, counts = self._parts(fit[0])
+        densities = self._model.loglikeobs(self._natural(fit[0]))
+        return ((1 - extra_zero) * counts)[held], densities[held], fit[1]
+
+    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
+        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self._basis)
+
+    def fitted(self) -> Prediction:
+        extra_zero, counts = self._parts(self._parameters)
+        return Prediction((1 - extra_zero) * counts)
+
+    def predict(self, table: Table) -> Prediction:
+        if np.ptp(self._model.exog_infl, axis=0).max() > 1e-9:
+            raise NbselectError(
+                "its inflation part has predictors that came as an array, so it cannot predict "
+                "new rows here. Use the statsmodels result's own predict()."
+            )
+        design, complete = self.design.replay(table)
+        matrix = self._basis.coordinates(design.matrix()) * self._size
+
+        def mean(parameters: Floats) -> Floats:
+            counts = np.exp(matrix @ np.split(parameters, self._split)[1] + design.offset)
+            return np.asarray((1 - self._parts(parameters)[0][0]) * counts)
+
+        se = np.linalg.norm(_derivative(mean, self._parameters) @ self._root, axis=1)
+        return Prediction(scatter(mean(self._parameters), complete), scatter(se, complete))
+
+    def diagnostics(self) -> Diagnostics:
+        with recorded_warnings():
+            distribution = self._model.get_distribution(self._natural(self._parameters))
+            low, high = (distribution.cdf(self.response.values - step) for step in (1, 0))
+        residuals = quantile_residuals(low, high)
+        return Diagnostics(residuals, residuals, "Quantile residual")
+
+    @cached_property
+    def _root(self) -> Floats:
+        information = -_derivative(lambda at: self._gradient(at, np.ones(self.n)), self._parameters)
+        roots, vectors = np.linalg.eigh((information + information.T) / 2)
+        return np.asarray(vectors / np.sqrt(np.maximum(roots, 1e-10)))
+
+    def coefficients(self) -> Coefficients:
+        zeros, counts, _ = np.split(self._parameters * self._size, self._split)
+        zeros_root, counts_root, _ = np.split(self._root * self._size, self._split)
+        main = Coefficients.in_basis(self.design, self._basis, counts, counts_root)
+        return Coefficients(
+            [*main.names, *self._inflation_names],
+            np.append(main.estimate, self._inflation.coefficients(zeros)),
+            np.vstack([main.root, self._inflation.coefficients(zeros_root.T).T]),
+        )
+
+    def parameters(self) -> dict[str, float]:
+        return {"theta": float(np.exp(-self._parameters[-1]))} if self._dispersed else {}
+
+
+def _derivative(function: Any, at: Floats) -> Floats:
+    from statsmodels.tools.numdiff import approx_fprime
+
+    return np.asarray(approx_fprime(at, function, centered=True)).reshape(-1, len(at))

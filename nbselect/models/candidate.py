@@ -1,0 +1,102 @@
+"""A candidate is a model before it has met the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.design import Design
+from nbselect.formula.environment import Environment, capture
+from nbselect.formula.response import response_nodes
+from nbselect.formula.scope import Rows, Scope, columns_used
+from nbselect.formula.syntax import Node, name_node, parse_formula
+from nbselect.formula.table import Table
+from nbselect.models.basis import Basis
+from nbselect.models.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """A checked candidate. Fitting waits, so that designs can share one factorisation."""
+
+    fit: Callable[[Basis | None], Model]
+    design: Design | None = None
+    weights: Floats | None = None
+
+
+class Candidate(ABC):
+    formula: str
+    variant: str
+    """What tells it from other candidates with its formula."""
+
+    def __repr__(self) -> str:
+        return f"<{self.variant}: {self.formula}>"
+
+    def columns(self, table: Table) -> list[str]:
+        """The columns that must be complete."""
+        return []
+
+    def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        """Which of the `complete` rows it cannot use all the same, by reason."""
+        return {}
+
+    @abstractmethod
+    def prepare(self, table: Table, rows: Rows) -> Blueprint: ...
+
+
+class FormulaCandidate(Candidate):
+    def __init__(self, formula: str, variant: str, weights: str | None = None) -> None:
+        self.left, self.right = parse_formula(formula)
+        if weights is not None and not isinstance(weights, str):
+            raise NbselectError(
+                f"weights must name a column of the data, not be a {type(weights).__name__}."
+            )
+        self.formula, self.weights = " ".join(formula.split()), weights
+        self.variant = variant if weights is None else f"{variant}, weights {weights}"
+        self._captured = capture(self.left, self.right)
+
+    @property
+    def environment(self) -> Environment:
+        """Values from when the candidate was made, and else from where it is compared."""
+        return capture(self.left, self.right) | self._captured
+
+    @abstractmethod
+    def _predictor_columns(self, table: Table, environment: Environment) -> list[str]: ...
+
+    def _response_columns(self, table: Table, environment: Environment) -> list[str]:
+        return columns_used(response_nodes(self.left), table, environment)
+
+    def columns(self, table: Table) -> list[str]:
+        environment = self.environment
+        response = self._response_columns(table, environment)
+        predictors = self._predictor_columns(table, environment)
+        if response[0] in predictors and set(response) <= set(predictors):
+            raise NbselectError(
+                f"{response[0]!r} is on both sides of the formula, so it would predict itself. "
+                "Remove it from the right."
+            )
+        return [*response, *predictors, *([self.weights] if self.weights else [])]
+
+    def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        if self.weights is None:
+            return {}
+        weights = self._values_before_selection([name_node(self.weights)], table, complete)[0]
+        return {f"zero weight in {self.weights}": weights == 0}
+
+    def _values_before_selection(
+        self, nodes: Sequence[Node], table: Table, rows: Ints
+    ) -> list[Floats]:
+        environment = self.environment
+        scope = Scope(Rows(table, columns_used(nodes, table, environment), rows), environment)
+        return [scope.numbers(node) for node in nodes]
+
+    def _weights(self, scope: Scope) -> Floats | None:
+        if self.weights is None:
+            return None
+        weights = scope.numbers(name_node(self.weights))
+        problem = f"The weight {self.weights} is negative"
+        scope.rows.require(np.asarray(weights > 0), weights, problem, "Weights must be 0 or more.")
+        return weights

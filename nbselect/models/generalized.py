@@ -1,0 +1,166 @@
+"""Generalized linear and lifetime models: any family over a linear predictor."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.formula.design import Design
+from nbselect.formula.response import Response
+from nbselect.models.basis import Basis, is_weak, weighted_grams
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.likelihood import Likelihood
+from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
+from nbselect.models.regression import Regression
+from nbselect.phrases import listing
+
+# A row whose outcome gets a log probability above this is fitted with certainty.
+_CERTAIN = -1e-5
+
+
+class GeneralizedModel(Regression):
+    _uncertain: Basis | None = None
+    """Under separation, the basis of the rows that are not fitted with certainty."""
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        # Not kept: at a million rows, a matrix for every candidate would fill the memory.
+        return Likelihood(self.family, self.response, self.basis.matrix(), self.design.offset)
+
+    def _fit(self, start: Floats | None = None) -> None:
+        likelihood, everyone = self._likelihood, np.ones((1, self.n), dtype=bool)
+        parameters, converged = likelihood.solve(everyone, start)
+        extra = likelihood.extra(parameters, everyone)
+        self._parameters = parameters[0]
+        self._adopt(parameters[0, : self.basis.rank], extra[0], bool(converged[0]))
+        self.assumes_no_overdispersion = self.family.name in ("poisson", "binomial")
+        self.may_stop_short = not self.assumes_no_overdispersion or self.family.link == "cauchit"
+        if self.failure:
+            return
+        self._uncertain = self._separations(likelihood, parameters, extra, everyone).get(0)
+        if self._uncertain:
+            names = np.array(self.design.names)[self._diverging()]
+            self.notes.append(
+                f"Separation: some outcomes are fitted perfectly, and {listing(names)} "
+                f"{'has' if len(names) == 1 else 'have'} no finite estimate."
+            )
+        if self._shapes_at_limit.any():
+            self.notes.append(self.family.limit_note)
+
+    def restart_from(self, nested: Model) -> None:
+        if isinstance(nested, Regression):
+            shapes = self._parameters[self.basis.rank :]
+            if nested.family.name == self.family.name and isinstance(nested, GeneralizedModel):
+                shapes = nested._parameters[nested.basis.rank :]
+            before, loglik = self._parameters, self.loglik
+            self._fit(np.append(self.basis.project(nested.eta - self.design.offset), shapes))
+            if not self.loglik >= loglik:
+                self._fit(before)
+
+    @property
+    def _shapes_at_limit(self) -> Bools:
+        shapes = zip(self.family.shapes, self.extra, strict=False)
+        return np.array(
+            [value in (shape.lower, shape.upper) for shape, value in shapes], dtype=bool
+        )
+
+    @property
+    def warm_start(self) -> Floats | None:
+        """A diverging fit is no place to start: it would leak the held-out outcomes."""
+        runaway = self._shapes_at_limit.any() and not self.response.discrete
+        return None if self._uncertain or runaway else self._parameters
+
+    def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
+        weak = self.basis.without(holdouts).weak
+        likelihood, count = self._likelihood, len(holdouts)
+        parameters, extra = np.tile(self._parameters, (count, 1)), np.tile(self.extra, (count, 1))
+        converged, loglik = np.ones(count, dtype=bool), np.full(count, np.nan)
+        separations: dict[int, Basis] = {}
+        for members in self._blocks(np.flatnonzero(~weak), self.n + self.basis.rank**2):
+            weights = holdouts.weights(members)
+            fit, converged[members] = likelihood.solve(weights, self.warm_start)
+            parameters[members], extra[members] = fit, likelihood.extra(fit, weights)
+            found = self._separations(likelihood, fit, extra[members], weights)
+            separations |= {int(members[index]): basis for index, basis in found.items()}
+            if wanted.training_loglik:
+                loglik[members] = likelihood.loglik(fit, extra[members], weights)
+        theta = parameters[:, : self.basis.rank] @ self.basis.rotation.T
+        eta = (self.basis.space.held(holdouts) @ theta[..., None])[..., 0]
+        eta += self.design.offset[holdouts.rows]
+        result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
+        result.failed, result.loglik = ~converged, np.where(converged, loglik, np.nan)
+        for member, uncertain in separations.items():
+            _take_limit(result, member, uncertain, self.design.take(holdouts.rows[member]))
+        return result, weak
+
+    def score(self, design: Design, y: Response) -> HeldOut:
+        single = super().score(design, y)
+        if self._uncertain:
+            _take_limit(single, 0, self._uncertain, design)
+        return single
+
+    def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
+        likelihood = self._likelihood
+        fit, converged = likelihood.solve(counts, self.warm_start)
+        extra = likelihood.extra(fit, counts)
+        loglik = np.where(converged, likelihood.loglik(fit, extra, counts), np.nan)
+        return fit[:, : self.basis.rank], extra, loglik
+
+    def _separations(
+        self, likelihood: Likelihood, fit: Floats, extra: Floats, weights: Floats
+    ) -> dict[int, Basis]:
+        """Members in which some direction is set only by rows that are fitted with certainty."""
+        y = self.response
+        if self.family.can_hit_boundary and self.family.link != "log":
+            return {}
+        if not y.discrete and y.events is None:
+            return {}
+        certain = self.family.log_density(y, likelihood.predictor(fit), extra) > _CERTAIN * y.weight
+        certain &= weights if y.events is None else weights & ~y.events
+        suspects = np.flatnonzero(certain.any(axis=1))
+        if not len(suspects):
+            return {}
+        others = weights[suspects] & ~certain[suspects]
+        weak = is_weak(weighted_grams(likelihood.matrix, others))
+        bases = {
+            int(member): Basis.of(self.design.take(np.flatnonzero(rows)).matrix())
+            for member, rows in zip(suspects[weak], others[weak], strict=True)
+        }
+        return {member: basis for member, basis in bases.items() if basis.rank < self.basis.rank}
+
+    def _diverging(self) -> Ints:
+        """Among the columns that are not aliased."""
+        if self._uncertain is None:
+            return np.zeros(0, dtype=np.intp)
+        kept = self.basis.kept
+        rows = np.flatnonzero(self._uncertain.determines(self.design.matrix()))
+        return kept[~Basis.of(self.design.take(rows).matrix()[:, kept]).determined_coefficients()]
+
+    def coefficients(self) -> Coefficients:
+        coefficients = super().coefficients()
+        root = coefficients.root.copy()
+        root[self._diverging()] = np.nan
+        return replace(coefficients, root=root)
+
+    @cached_property
+    def _root(self) -> Floats:
+        return self._likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
+
+    def _leverage(self) -> Floats:
+        if pearson := self._pearson:
+            weights = pearson[1]
+        else:
+            second = self.family.derivatives(self.response, self.eta[None], self.extra[None]).second
+            weights = np.maximum(-second[0][0][0], 0)
+        return np.asarray(
+            (np.linalg.qr(self.basis.matrix() * np.sqrt(weights)[:, None]).Q ** 2).sum(axis=1)
+        )
+
+
+def _take_limit(result: HeldOut, member: int, uncertain: Basis, held: Design) -> None:
+    """Where the predictor diverges away from a held-out outcome, its probability is zero."""
+    result.separated[member] = True
+    if result.log_density is not None:
+        densities = result.log_density[member]
+        densities[~uncertain.determines(held.matrix()) & (densities < -np.log(2))] = -np.inf

@@ -1,0 +1,212 @@
+"""Maximise a family's likelihood over a linear predictor, for a batch of row weights."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.formula.response import Response
+from nbselect.models.basis import weighted_grams
+from nbselect.models.families.family import Family, total
+from nbselect.models.newton import Search, maximise
+
+_BLOCK_CELLS = 1 << 15
+_LONGEST_SHAPE_STEP = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Parameters are coordinates in the orthonormal `matrix`, then the family's shapes."""
+
+    family: Family
+    y: Response
+    matrix: Floats
+    offset: Floats
+    subspaces: Floats | None = None
+    """For each member, a projection of the coordinates: how submodels share one matrix."""
+
+    @property
+    def rank(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def predictor(self, parameters: Floats) -> Floats:
+        return parameters[:, : self.rank] @ self.matrix.T + self.offset
+
+    def evaluate(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """The value, gradient and negated Hessian, summed over blocks of rows that fit the cache."""
+        (members, size), rank = parameters.shape, self.rank
+        value, gradient = np.zeros(members), np.zeros((members, size))
+        hessian = np.zeros((members, size, size))
+        step = max(_BLOCK_CELLS // members, 256)
+        for first_row in range(0, len(self.offset), step):
+            rows = slice(first_row, first_row + step)
+            matrix, weight = self.matrix[rows], weights[:, rows]
+            eta = parameters[:, :rank] @ matrix.T + self.offset[rows]
+            each, first, second = self.family.derivatives(
+                self.y.take(rows), eta, parameters[:, rank:]
+            )
+            value += total(each, weight)
+            gradient[:, :rank] += _weighted(first[0], weight) @ matrix
+            hessian[:, :rank, :rank] += weighted_grams(matrix, _weighted(second[0][0], weight))
+            for shape in range(1, len(first)):
+                at = rank + shape - 1
+                gradient[:, at] += total(first[shape], weight)
+                hessian[:, at, :rank] += _weighted(second[shape][0], weight) @ matrix
+                for other in range(1, shape + 1):
+                    hessian[:, at, rank + other - 1] += total(second[shape][other], weight)
+        for at in range(rank, size):
+            hessian[:, :at, at] = hessian[:, at, :at]
+        return value, gradient, -hessian
+
+    def solve(self, weights: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
+        """From `start` if there is one, then from scratch for whatever did not converge."""
+        if start is None:
+            parameters, converged = self._climb(self._cold_start(weights), weights)
+            if self.family.can_hit_boundary and not converged.all():
+                again = ~converged
+                parameters[again], converged[again] = self._of(again)._along_barrier(weights[again])
+            return parameters, converged
+        parameters, converged = self._climb(
+            np.broadcast_to(start, (len(weights), start.shape[-1])), weights
+        )
+        if (again := ~converged).any():
+            parameters[again], converged[again] = self._of(again).solve(weights[again])
+        return parameters, converged
+
+    def extra(self, parameters: Floats, weights: Floats) -> Floats:
+        if self.family.has_dispersion:
+            return self.family.dispersion(self.y, self.predictor(parameters), weights)[:, None]
+        return parameters[:, self.rank :]
+
+    def loglik(self, parameters: Floats, extra: Floats, weights: Floats) -> Floats:
+        return total(self.family.log_density(self.y, self.predictor(parameters), extra), weights)
+
+    @cached_property
+    def search(self) -> Search:
+        family, free = self.family, np.full(self.rank, np.inf)
+        search = Search(
+            relative_to=len(self.offset) if family.has_dispersion else None,
+            last_step=not family.can_hit_boundary,
+            tolerance=1e-13 if family.can_hit_boundary else 1e-9,
+            evaluations=60 if family.can_hit_boundary else 600,
+        )
+        if not family.shapes:
+            return search
+        return replace(
+            search,
+            lower=np.append(-free, [shape.lower for shape in family.shapes]),
+            upper=np.append(free, [shape.upper for shape in family.shapes]),
+            longest_step=np.append(free, [_LONGEST_SHAPE_STEP] * len(family.shapes)),
+        )
+
+    def _climb(
+        self, start: Floats, weights: Floats, search: Search | None = None
+    ) -> tuple[Floats, Bools]:
+        def objective(parameters: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
+            value, gradient, curvature = self.evaluate(
+                parameters, weights if len(members) == len(weights) else weights[members]
+            )
+            if self.subspaces is None:
+                return value, gradient, curvature
+            free = self._of(members).projections(len(members))
+            return value, (free @ gradient[..., None])[..., 0], restricted(curvature, free)
+
+        return maximise(objective, start, search or self.search)
+
+    def _of(self, members: Ints | Bools) -> "Likelihood":
+        return self if self.subspaces is None else replace(self, subspaces=self.subspaces[members])
+
+    def projections(self, members: int) -> Floats:
+        """Onto the parameters that each member may move, shapes included."""
+        if self.subspaces is not None and not self.family.shapes:
+            return self.subspaces
+        free = np.tile(np.eye(self.rank + len(self.family.shapes)), (members, 1, 1))
+        if self.subspaces is not None:
+            free[:, : self.rank, : self.rank] = self.subspaces
+        return free
+
+    def covariance_root(self, parameters: Floats, extra: Floats) -> Floats:
+        """GLMs use the expected information and Pearson's dispersion, as R does.
+
+        Lifetime models use the observed information, and cover their shapes too.
+        """
+        members, n = len(parameters), len(self.offset)
+        free, scale = self.projections(members), np.ones(members)
+        if pearson := self.family.pearson(self.y, self.predictor(parameters), extra):
+            free, information = (
+                free[:, : self.rank, : self.rank],
+                weighted_grams(self.matrix, pearson[1]),
+            )
+            if self.family.has_dispersion:
+                scale = np.sqrt(
+                    (pearson[0] ** 2).sum(axis=1) / (n - np.trace(free, axis1=1, axis2=2))
+                )
+        else:
+            information = self.evaluate(parameters, np.ones((members, n), dtype=bool))[2]
+            for at, shape in enumerate(self.family.shapes, self.rank):
+                free[np.isin(parameters[:, at], shape), at, at] = 0
+        roots, vectors = np.linalg.eigh(np.nan_to_num(restricted(information, free)))
+        floor = 1e-15 * roots.max(axis=1, keepdims=True, initial=0)
+        return np.asarray(
+            free @ vectors * (scale[:, None] / np.sqrt(np.maximum(roots, floor)))[:, None, :]
+        )
+
+    def _cold_start(self, weights: Floats) -> Floats:
+        """The best of the family's special cases, or else of two rough guesses."""
+        starts = []
+        for simpler in self.family.simpler:
+            fit = replace(self, family=simpler).solve(weights)[0]
+            extra, eta = fit[:, self.rank :], self.predictor(fit)
+            shapes = self.family.shapes_from(simpler, extra, self.y, eta, weights)
+            starts.append(np.hstack([fit[:, : self.rank], shapes]))
+        if not starts:
+            starts = [self._rough(guess, weights) for guess in self._guesses()]
+        if len(starts) == 1:
+            return starts[0]
+        values = np.array([self._value(start, weights) for start in starts])
+        best = np.nan_to_num(values, nan=-np.inf).argmax(axis=0)
+        return np.asarray(np.array(starts)[best, np.arange(len(weights))])
+
+    def _guesses(self) -> list[Floats]:
+        """A constant mean, which any link can reach, and a mean near each observation."""
+        level = replace(self.y, values=np.full(len(self.offset), self.y.values.mean()))
+        constant = self.family.rough_predictor(level).mean() - self.offset.mean()
+        near = self.family.rough_predictor(self.y) - self.offset
+        return [constant * self.matrix.sum(axis=0), near @ self.matrix]
+
+    def _rough(self, coordinates: Floats, weights: Floats) -> Floats:
+        theta = self.projections(len(weights))[:, : self.rank, : self.rank] @ coordinates
+        return np.hstack([theta, self.family.rough_shapes(self.y, self.predictor(theta), weights)])
+
+    def _value(self, parameters: Floats, weights: Floats) -> Floats:
+        eta, shapes = self.predictor(parameters), parameters[:, self.rank :]
+        if self.family.has_dispersion:
+            return total(self.family.derivatives(self.y, eta, shapes).value, weights)
+        return total(self.family.log_density(self.y, eta, shapes), weights)
+
+    def _along_barrier(self, weights: Floats) -> tuple[Floats, Bools]:
+        """Reach a maximum at which some mean is exactly 0 or 1.
+
+        Moving such observations slightly inward acts as a logarithmic barrier.
+        """
+        top = self.family.mean_range[1]
+        inward = (self.y.values == 0).astype(float) - (self.y.values == top)
+        parameters, search = None, replace(self.search, tolerance=1e-9, evaluations=300)
+        for softness in 10.0 ** -np.arange(1, 11):
+            eased = replace(self, y=replace(self.y, values=self.y.values + softness * inward))
+            start = eased._cold_start(weights) if parameters is None else parameters
+            parameters, converged = eased._climb(start, weights, search)
+        assert parameters is not None
+        return parameters, converged
+
+
+def restricted(curvature: Floats, free: Floats) -> Floats:
+    """Curvature within a subspace, and of like size across it so that it can be inverted."""
+    size = np.abs(np.trace(curvature, axis1=1, axis2=2))[:, None, None] / max(free.shape[1], 1)
+    return np.asarray(free @ curvature @ free + size * (np.eye(free.shape[1]) - free))
+
+
+def _weighted(values: Floats, weights: Floats) -> Floats:
+    product = values * weights
+    return product if np.isfinite(product.sum()) else np.where(weights > 0, product, 0)

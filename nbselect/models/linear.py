@@ -1,0 +1,66 @@
+"""Linear least squares. A training set is the full fit less its held-out rows, in closed form."""
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats
+from nbselect.formula.response import Response
+from nbselect.models.basis import WEAK
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.model import HeldOut, Wanted
+from nbselect.models.regression import Regression
+
+
+class LinearModel(Regression):
+    closed_form = True
+    may_stop_short = False
+
+    @staticmethod
+    def basis_weights(response: Response) -> Floats | None:
+        return response.weights
+
+    def _fit(self) -> None:
+        self.description = "Linear model"
+        target = self.response.values - self.design.offset
+        theta = self.basis.project(target)
+        errors = target - self.basis.expand(theta)
+        self._errors = (
+            errors if self.response.weights is None else errors * np.sqrt(self.response.weights)
+        )
+        self._rss = float(self._errors @ self._errors)
+        self._adopt(theta, np.array([self._rss / self.n]), converged=True)
+
+    def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
+        downdate = self.basis.without(holdouts)
+        y = self.response.take(holdouts.rows)
+        errors = (self._errors[holdouts.rows] * holdouts.valid)[..., None]
+        if downdate.held is not None:
+            missed = np.linalg.solve(downdate.system, errors)
+        else:
+            rows, rotation = self.basis.space.held(holdouts), self.basis.rotation
+            pull = rotation.T @ (rows.mT @ errors)
+            missed = errors + rows @ (rotation @ np.linalg.solve(downdate.system, pull))
+        rss = self._rss - (errors.mT @ missed)[:, 0, 0]
+        size = self.n - holdouts.valid.sum(axis=1)
+        eta = y.values - (
+            missed[..., 0] if y.weights is None else missed[..., 0] / np.sqrt(y.weights)
+        )
+        result = self.scored(y, eta, (rss / size)[:, None], wanted.densities)
+        if wanted.training_loglik:
+            held = 0 if y.weights is None else (np.log(y.weights) * holdouts.valid).sum(axis=1)
+            log_weights = np.sum(np.log(self.response.weight)) - held
+            result.loglik = normal_loglik(rss, size, log_weights)
+        return result, downdate.weak | (rss < WEAK * self._rss)
+
+    def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
+        pull = (counts * self._errors) @ self.basis.space.q @ self.basis.rotation
+        shift = np.linalg.solve(grams, pull[..., None])[..., 0]
+        before = counts @ self._errors**2
+        rss, size = before - (pull * shift).sum(axis=1), counts.sum(axis=1)
+        rss[rss < 1e-11 * before] = np.nan
+        weights = self.response.weights
+        loglik = normal_loglik(rss, size, 0 if weights is None else counts @ np.log(weights))
+        return self.theta + shift, (rss / size)[:, None], loglik
+
+
+def normal_loglik(rss: Floats, n: Floats | int, log_weights: Floats | float) -> Floats:
+    return np.asarray(0.5 * (log_weights - n * (np.log(2 * np.pi * rss / n) + 1)))

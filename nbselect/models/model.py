@@ -1,0 +1,191 @@
+"""The protocol between model kinds and selection, which sees nothing else of them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.design import Design
+from nbselect.formula.response import Response
+from nbselect.formula.table import Table
+from nbselect.models.basis import Basis
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.structure import Structure
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to compute for held-out rows beside their means."""
+
+    densities: bool = True
+    training_loglik: bool = False
+
+
+@dataclass(eq=False)
+class HeldOut:
+    """Predictions shaped like `Holdouts.rows`, and one flag or figure for each training set."""
+
+    mean: Floats
+    log_density: Floats | None = None
+    sd: Floats | None = None
+    """Given when predictions are normal, so that a transform can be undone."""
+    unpredictable: Bools = field(init=False)
+    failed: Bools = field(init=False)
+    separated: Bools = field(init=False)
+    loglik: Floats = field(init=False)
+    aliased: Ints = field(init=False)
+    """How many parameters the training set loses."""
+
+    def __post_init__(self) -> None:
+        members = len(self.mean)
+        self.unpredictable = np.zeros(self.mean.shape, dtype=bool)
+        self.failed, self.separated = np.zeros((2, members), dtype=bool)
+        self.loglik = np.full(members, np.nan)
+        self.aliased = np.zeros(members, dtype=np.intp)
+
+    def put(self, member: int, single: "HeldOut") -> None:
+        for name, array in vars(self).items():
+            if array is not None:
+                array[member] = getattr(single, name)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """Fits to a batch of resamples."""
+
+    loglik: Floats
+    """NaN where the fit failed."""
+    k: Floats
+    coefficients: Floats
+    extra: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """On the scale of the model's own left side. Rows that cannot be predicted are NaN."""
+
+    mean: Floats
+    se: Floats | None = None
+    sd: Floats | float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    names: list[str]
+    estimate: Floats
+    """NaN for an aliased column."""
+    root: Floats
+    """root @ root.T is the covariance. A row is NaN where there is no standard error."""
+    df: float = np.inf
+    """Of the t distribution."""
+    terms: list[str] = field(default_factory=list)
+    """The term of each, if the model is made of terms."""
+    labels: list[str] = field(default_factory=list)
+    """More telling names for display, where R's are cryptic."""
+
+    @classmethod
+    def in_basis(
+        cls, design: Design, basis: Basis, theta: Floats, root: Floats, df: float = np.inf
+    ) -> "Coefficients":
+        estimate, root = basis.coefficients(theta), basis.coefficients(root.T).T
+        estimate[basis.dropped] = root[basis.dropped] = np.nan
+        return cls(design.names, estimate, root, df, design.terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    residuals: Floats
+    standardized: Floats
+    """Standard normal if the model holds."""
+    kind: str = "Residual"
+    leverage: Floats | None = None
+    influence: Floats | None = None
+    """Cook's distance."""
+    predictor: Floats | None = None
+    """Log time, for lifetime models, whose means can be infinite."""
+
+
+class Model(ABC):
+    """A candidate fitted to the common rows."""
+
+    description: str
+    response: Response
+    notes: list[str]
+    origin_notes: tuple[str, ...] = ()
+    """How it differs from the object that the user handed over."""
+    k: float = np.nan
+    loglik: float = np.nan
+    failure: str | None = None
+    least_squares = False
+    has_likelihood = True
+    has_density = True
+    """Whether a held-out row has a predictive density of its own."""
+    has_mean = True
+    is_normal = False
+    batched = True
+    """False if each training set is a separate call into another library."""
+    closed_form = False
+    """Whether the cost of a training set depends only on the rows that it leaves out."""
+    groups: Ints | None = None
+    """Rows that must be held out together."""
+    mean_range = (-np.inf, np.inf)
+    structure: Structure | None = None
+    assumes_no_overdispersion = False
+    may_stop_short = True
+    """False if the likelihood has one peak, which the solver is sure to reach."""
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        """Levels, interaction cells and classes that every training set should hold."""
+        return self.response.cells
+
+    @property
+    def terms(self) -> list[str]:
+        return []
+
+    @abstractmethod
+    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
+        """Fit each training set and predict the rows that it leaves out."""
+
+    @abstractmethod
+    def fitted(self) -> Prediction: ...
+
+    @abstractmethod
+    def predict(self, table: Table) -> Prediction: ...
+
+    @abstractmethod
+    def diagnostics(self) -> Diagnostics: ...
+
+    @abstractmethod
+    def coefficients(self) -> Coefficients: ...
+
+    def parameters(self) -> dict[str, float]:
+        """Estimated scales and shapes."""
+        return {}
+
+    def pearson_chi_square(self) -> float:
+        raise NotImplementedError
+
+    def restart_from(self, nested: "Model") -> None:  # noqa: B027
+        """Search again from a nested model's fit, if the likelihood can have several peaks."""
+
+    def refit(self, counts: Floats) -> Refits:
+        """Fit to resamples, each a row of how often every observation is drawn."""
+        raise NbselectError(f"this kind of model ({self.description}) cannot be bootstrapped.")
+
+    def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
+        """One row of means for each of some `Refits`."""
+        raise NotImplementedError
+
+    def survival(self, table: Table, times: Floats) -> Floats | None:
+        """P(T > time), shaped (times, rows), for lifetime models."""
+        return None
+
+
+def scatter(values: Floats, rows: Bools) -> Floats:
+    """Place values for some rows among NaN for the others."""
+    full = np.full((*values.shape[:-1], len(rows)), np.nan)
+    full[..., rows] = values
+    return full

@@ -1,0 +1,217 @@
+"""Nonlinear least squares."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.formula.curve import Curve
+from nbselect.formula.response import Response
+from nbselect.formula.table import Table
+from nbselect.models.basis import Basis
+from nbselect.models.families.family import total
+from nbselect.models.families.glm import Normal
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.least_squares import Problem
+from nbselect.models.linear import normal_loglik
+from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
+from nbselect.models.parametric import ParametricModel
+from nbselect.models.structure import PROBES, Nesting, Structure
+from nbselect.phrases import listing
+
+_REPRODUCED = 1e-9
+# The least share of its information that a direction keeps and still counts as identified.
+_IDENTIFIED = 1e-5
+# Central differences leave about 1e-10 of noise in a Jacobian.
+_COLLINEAR = 1e-8
+
+
+class NonlinearModel(ParametricModel):
+    description = "Nonlinear least squares"
+
+    def __init__(
+        self, curve: Curve, response: Response, start: Floats, lower: Floats, upper: Floats
+    ) -> None:
+        super().__init__(response, Normal("identity"))
+        self.curve, self._start = curve, start
+        self._problem = Problem(curve, response.values, lower, upper)
+        self._weights = np.broadcast_to(response.weight, self.n)
+        self.k = curve.size + 1
+        if np.isfinite(curve.values(start[None])).all():
+            curve.try_batching(start)
+            self._adopt(*self._problem.search_widely(start, self._weights))
+        else:
+            self.failure = "The formula is infinite or undefined at the start. Try other values."
+
+    def _adopt(self, theta: Floats, converged: bool) -> None:
+        self.theta = theta
+        values, jacobian = self.curve.linearised(theta[None])
+        self.eta, self._jacobian = values[0], jacobian[0].T
+        self.basis = Basis.of(self._jacobian, self.response.weights)
+        self.extra = np.array([np.mean(self._weights * (self.response.values - self.eta) ** 2)])
+        self._at_bound = (theta <= self._problem.lower) | (theta >= self._problem.upper)
+        names, rank = np.array(self._names()[1]), _rank(self._jacobian)
+        possible = rank if rank == self.curve.size else max(rank, self._rank_in_general())
+        self.k, self.notes = possible + 1, []
+        stuck = self._problem.without_effect(theta, self._start) & ~self._at_bound.any()
+        if converged and rank < possible and stuck.any():
+            reason = (
+                f"The fit stopped where {listing(names[stuck])} had no effect. Try another start."
+            )
+            self._conclude(False, reason)
+            return
+        self._conclude(converged, "The fit did not converge. Try another start, or bounds.")
+        self._identified = rank == self.curve.size
+        if possible < self.curve.size:
+            self.notes.append(
+                f"Only {possible} of the {self.curve.size} parameters can be told apart, and k "
+                "counts only those."
+            )
+        elif not self._identified:
+            self.notes.append(
+                "The parameters are not identified at the fit, and may have no finite estimate."
+            )
+        if self._at_bound.any():
+            self.notes.append(f"At a bound: {listing(names[self._at_bound])}.")
+        self.structure = Structure("normal", "identity", self.response, _Means(self))
+
+    def _rank_in_general(self) -> int:
+        points = np.vstack([self._problem.near(self._start), self._problem.near(self.theta)])
+        return max(_rank(jacobian.T) for jacobian in self.curve.linearised(points)[1])
+
+    def restart_from(self, nested: Model) -> None:
+        start = _Means(self).locate(nested.fitted().mean[None])[0]
+        theta, converged = self._problem.search_widely(start, self._weights)
+        errors = self.response.values - self.curve.values(theta[None])[0]
+        if converged and np.mean(self._weights * errors**2) < self.extra[0]:
+            self._adopt(theta, converged)
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        return self.curve.cells
+
+    @property
+    def terms(self) -> list[str]:
+        return self.curve.columns
+
+    def _solve(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Parameters, means, variances and log-likelihoods (NaN without convergence)."""
+        weights = counts * self._weights
+        theta, converged = self._problem.solve(np.tile(self.theta, (len(counts), 1)), weights)
+        means = self.curve.values(theta)
+        rss, size = total((self.response.values - means) ** 2, weights), counts.sum(axis=1)
+        loglik = normal_loglik(rss, size, counts @ np.log(self._weights))
+        return theta, means, (rss / size)[:, None], np.where(converged, loglik, np.nan)
+
+    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
+        eta, extra = np.empty(holdouts.rows.shape), np.empty((len(holdouts), 1))
+        loglik = np.empty(len(holdouts))
+        for members in self._blocks(np.arange(len(holdouts)), self.n * self.curve.size):
+            _, means, extra[members], loglik[members] = self._solve(holdouts.weights(members))
+            eta[members] = np.take_along_axis(means, holdouts.rows[members], axis=1)
+        result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
+        result.loglik, result.failed = loglik, np.isnan(loglik)
+        for member in map(int, np.flatnonzero(self.basis.without(holdouts).weak)):
+            training = Basis.of(self._jacobian[holdouts.training(member)])
+            result.unpredictable[member] = ~training.determines(
+                self._jacobian[holdouts.rows[member]]
+            )
+            result.aliased[member] = self.basis.rank - training.rank
+        return result
+
+    def refit(self, counts: Floats) -> Refits:
+        blocks = self._blocks(np.arange(len(counts)), self.n * self.curve.size)
+        parts = zip(*(self._solve(counts[members]) for members in blocks), strict=True)
+        theta, _, extra, loglik = map(np.concatenate, parts)
+        # A level that was not drawn leaves its parameter unknown.
+        unseen = (counts @ (self._jacobian != 0) == 0) & self._jacobian.any(axis=0)
+        return Refits(loglik, self.k - unseen.sum(axis=1), np.where(unseen, np.nan, theta), extra)
+
+    def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
+        curve, complete = self.curve.on_new_data(table)
+        return Prediction(scatter(curve.values(coefficients), complete), sd=self._new_sd(extra))
+
+    def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
+        curve, complete = self.curve.on_new_data(table)
+        values, jacobian = curve.linearised(self.theta[None])
+        return values[0], self.basis.coordinates(jacobian[0].T), complete
+
+    @property
+    def _residual_df(self) -> float:
+        return self.n - (self.k - 1)
+
+    def coefficients(self) -> Coefficients:
+        root = self.basis.coefficients(self._root.T).T
+        if not self._identified:
+            scaled = _unit_columns(self._jacobian)
+            _, sizes, directions = np.linalg.svd(scaled, full_matrices=False)
+            root[(np.abs(directions[sizes <= _COLLINEAR]) > 1e-4).any(axis=0)] = np.nan
+        names, labels = self._names()
+        return Coefficients(names, self.theta.copy(), root, self._residual_df, labels=labels)
+
+    def _names(self) -> tuple[list[str], list[str]]:
+        """R numbers the levels (beta1, beta2); the labels spell them out (beta[ship])."""
+        pairs: list[tuple[str, str]] = []
+        for name, parameter in self.curve.parameters.items():
+            levels = enumerate(parameter.factor.levels, 1) if parameter.factor else ()
+            pairs += [(f"{name}{i}", f"{name}[{level}]") for i, level in levels] or [(name, name)]
+        names, labels = map(list, zip(*pairs, strict=True))
+        return names if len(set(names)) == len(names) else labels, labels
+
+
+@dataclass(frozen=True, eq=False)
+class _Means:
+    """The mean vectors that a nonlinear model can produce."""
+
+    model: NonlinearModel
+
+    def probes(self) -> Floats:
+        return self._probes
+
+    @cached_property
+    def _probes(self) -> Floats:
+        model = self.model
+        means = model.curve.values(model._problem.near(model.theta, PROBES))
+        usable = np.isfinite(means).all(axis=1)
+        return means[usable] if usable.any() else model.eta[None]
+
+    def locate(self, targets: Floats) -> Floats:
+        """The parameters that come closest to each target, from the fit and from the start."""
+        model = self.model
+        problem = replace(model._problem, y=np.repeat(targets, 2, axis=0))
+        starts = np.tile([model.theta, model._start], (len(targets), 1))
+        theta = problem.approach(starts, np.ones(problem.y.shape))
+        misses = np.linalg.norm(model.curve.values(theta) - problem.y, axis=1).reshape(-1, 2)
+        second = misses[:, 1] < np.nan_to_num(misses[:, 0], nan=np.inf) - self._slack(targets)
+        return np.asarray(theta[2 * np.arange(len(targets)) + second])
+
+    def reproduces(self, probes: Floats) -> Nesting | None:
+        if not np.isfinite(probes).all():
+            return None
+        model, theta = self.model, self.locate(probes)
+        values, jacobian = model.curve.linearised(theta)
+        if not (np.linalg.norm(values - probes, axis=1) <= self._slack(probes)).all():
+            return None
+        weighted = jacobian * np.sqrt(model._weights)
+        relative = model.basis.to_coefficients.T @ weighted[:, model.basis.kept]
+        sizes = np.linalg.svd(relative, compute_uv=False)
+        if not (sizes[:, -1] > _IDENTIFIED * sizes[:, 0]).all():
+            return None
+        reach = 1e-6 * (np.abs(model.theta) + np.abs(model._start))
+        bounded = (theta - model._problem.lower <= reach) | (model._problem.upper - theta <= reach)
+        on_boundary = bounded.all(axis=0).sum()
+        return Nesting(bool(on_boundary)) if on_boundary < 2 else None
+
+    @staticmethod
+    def _slack(targets: Floats) -> Floats:
+        return np.asarray(_REPRODUCED * np.linalg.norm(targets, axis=1))
+
+
+def _unit_columns(matrix: Floats) -> Floats:
+    norms = np.hypot.reduce(matrix, axis=0)
+    return np.asarray(matrix / np.where(norms > 0, norms, 1))
+
+
+def _rank(jacobian: Floats) -> int:
+    return int((np.linalg.svd(_unit_columns(jacobian), compute_uv=False) > _COLLINEAR).sum())

@@ -1,0 +1,152 @@
+"""Models whose predictor is a design matrix times coefficients."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.formula.design import INTERCEPT, Design
+from nbselect.formula.response import Response
+from nbselect.formula.table import Table
+from nbselect.models.basis import Basis, is_weak, weighted_grams
+from nbselect.models.families.family import Family
+from nbselect.models.holdouts import Holdouts
+from nbselect.models.model import Coefficients, HeldOut, Prediction, Refits, Wanted, scatter
+from nbselect.models.parametric import ParametricModel
+from nbselect.models.structure import Span, Structure
+from nbselect.phrases import listing
+
+
+class Regression(ParametricModel):
+    theta: Floats
+    """The fit's coordinates in `basis`."""
+    converged: bool
+
+    def __init__(
+        self, design: Design, response: Response, family: Family, basis: Basis | None = None
+    ) -> None:
+        super().__init__(response, family)
+        self.design = design
+        self.basis = basis or Basis.of(design.matrix(), self.basis_weights(response))
+        self.k = self.basis.rank + family.extra_count
+        self.description = family.description
+        self._fit()
+
+    @staticmethod
+    def basis_weights(response: Response) -> Floats | None:
+        """The weights under which the solver wants its basis to be orthonormal."""
+        return None
+
+    @property
+    def warm_start(self) -> Floats | None:
+        """Where related fits should start, if the fit is a sound place."""
+        return self.theta
+
+    @abstractmethod
+    def _fit(self) -> None: ...
+
+    @abstractmethod
+    def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
+        """The batched fits, and the members that are too ill-conditioned for them."""
+
+    @abstractmethod
+    def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
+        """Coordinates, extra parameters and log-likelihoods."""
+
+    def _adopt(self, theta: Floats, extra: Floats, converged: bool) -> None:
+        self.theta, self.extra, self.converged = theta, extra, converged
+        self.eta = self.basis.expand(theta) + self.design.offset
+        self._conclude(converged)
+        aliased = [self.design.names[column] for column in self.basis.dropped]
+        self.notes = [f"Aliased and not counted in k: {listing(aliased)}."] if aliased else []
+        family, link = self.family.name, self.family.link
+        logged = link == "log" and family not in ("normal", "inverse_gaussian")
+        logged &= not self.response.discrete
+        self.structure = Structure(
+            "normal" if family == "lognormal" else family,
+            "identity" if logged else link,
+            self.response,
+            Span(self.basis, self.design.offset, theta),
+            logged,
+        )
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        return self.design.cells | self.response.cells
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for term in dict.fromkeys(self.design.terms) if term != INTERCEPT]
+
+    def on_rows(self, rows: Ints) -> Self:
+        return type(self)(self.design.take(rows), self.response.take(rows), self.family)
+
+    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
+        result, delicate = self._held_out_together(holdouts, wanted)
+        for member in map(int, np.flatnonzero(delicate)):
+            alone, rows = self.on_rows(holdouts.training(member)), holdouts.rows[member]
+            single = alone.score(self.design.take(rows), self.response.take(rows[None]))
+            single.aliased[:] = self.basis.rank - alone.basis.rank
+            result.put(member, single)
+        return result
+
+    def score(self, design: Design, y: Response) -> HeldOut:
+        """This fit's predictions of other rows, as a batch of one."""
+        matrix = design.matrix()
+        eta = self.basis.coordinates(matrix) @ self.theta + design.offset
+        single = self.scored(y, eta[None], self.extra[None], densities=True)
+        single.unpredictable[0] = ~self.basis.determines(matrix)
+        single.failed[0], single.loglik[0] = not self.converged, self.loglik
+        return single
+
+    def refit(self, counts: Floats) -> Refits:
+        loglik, k = np.full(len(counts), np.nan), np.full(len(counts), self.k)
+        coefficients = np.zeros((len(counts), len(self.design.names)))
+        extra = np.zeros((len(counts), len(self.extra)))
+        matrix = self.basis.matrix()
+        for members in self._blocks(np.arange(len(counts)), self.n + self.basis.rank**2):
+            grams = weighted_grams(matrix, counts[members])
+            weak = is_weak(grams)
+            if (sound := members[~weak]).size:
+                theta, extra[sound], loglik[sound] = self._refit_together(
+                    counts[sound], grams[~weak]
+                )
+                coefficients[sound] = self.basis.coefficients(theta)
+            for member in members[weak]:
+                alone = self.on_rows(np.repeat(np.arange(self.n), counts[member].astype(np.intp)))
+                loglik[member], k[member], extra[member] = alone.loglik, alone.k, alone.extra
+                coefficients[member] = alone.basis.coefficients(alone.theta)
+                if alone.basis.rank < self.basis.rank:
+                    lost = (
+                        self.basis.determined_coefficients()
+                        & ~alone.basis.determined_coefficients()
+                    )
+                    coefficients[member, lost] = np.nan
+        return Refits(loglik, k, coefficients, extra)
+
+    def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
+        design, complete = self.design.replay(table)
+        matrix = design.matrix()
+        eta = np.nan_to_num(coefficients) @ matrix.T + design.offset
+        eta[np.isnan(coefficients) @ (matrix != 0).T] = np.nan
+        return Prediction(scatter(self.family.mean(eta, extra), complete), sd=self._new_sd(extra))
+
+    def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
+        design, complete = self.design.replay(table)
+        matrix = design.matrix()
+        gradient = self.basis.coordinates(matrix)
+        eta = np.where(self.basis.determines(matrix), gradient @ self.theta + design.offset, np.nan)
+        return eta, gradient, complete
+
+    def coefficients(self) -> Coefficients:
+        root = self._root[: self.basis.rank]
+        return Coefficients.in_basis(self.design, self.basis, self.theta, root, self._residual_df)
+
+    def survival(self, table: Table, times: Floats) -> Floats | None:
+        if self._pearson is not None:
+            return None
+        eta, _, complete = self._linearised(table)
+        grid = replace(self.response, values=times[:, None], events=None)
+        return scatter(1 - self.family.cdf(grid, eta[None], self.extra[None]), complete)

@@ -1,0 +1,145 @@
+"""`lm`, `glm` and `aft`: candidates that are a formula of terms and a family."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from nbselect.arrays import Bools, Ints
+from nbselect.errors import NbselectError, choose
+from nbselect.formula import response as responses
+from nbselect.formula.design import Coding, Design
+from nbselect.formula.environment import Environment
+from nbselect.formula.response import Response
+from nbselect.formula.scope import Rows, Scope, columns_used
+from nbselect.formula.syntax import Call, names_in
+from nbselect.formula.table import Table
+from nbselect.formula.terms import Terms, expand
+from nbselect.models.basis import Basis
+from nbselect.models.candidate import Blueprint, FormulaCandidate
+from nbselect.models.families.binomial import Binomial
+from nbselect.models.families.family import Family
+from nbselect.models.families.glm import Gamma, InverseGaussian, NegativeBinomial, Normal, Poisson
+from nbselect.models.families.lifetimes import LIFETIMES
+from nbselect.models.generalized import GeneralizedModel
+from nbselect.models.linear import LinearModel
+from nbselect.models.regression import Regression
+
+_GLM_FAMILIES: dict[str, type[Normal | Binomial | Poisson | Gamma | InverseGaussian]] = {
+    "gaussian": Normal,
+    "binomial": Binomial,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "inverse_gaussian": InverseGaussian,
+    "negative_binomial": NegativeBinomial,
+}
+
+
+def lm(formula: str, weights: str | None = None) -> "GlmCandidate":
+    """A linear model. `weights` names a column of precision weights, as in R."""
+    return GlmCandidate(formula, "gaussian", "identity", weights, "lm")
+
+
+def glm(
+    formula: str, family: str = "gaussian", link: str | None = None, weights: str | None = None
+) -> "GlmCandidate":
+    """A generalized linear model, with R's links and default links.
+
+    `family` is "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian" or
+    "negative_binomial". A binomial response is 0/1, boolean, two-level text,
+    `cbind(successes, failures)`, or a proportion with the trials as `weights`.
+    """
+    if isinstance(family, str) and family.startswith("quasi"):
+        raise NbselectError(
+            f"The family {family!r} has no likelihood. Use {family.removeprefix('quasi')!r} "
+            'with criterion="QAICc".'
+        )
+    family = choose("family", family, _GLM_FAMILIES)
+    links = _GLM_FAMILIES[family].links
+    link = links[0] if link is None else choose(f"The link of the {family} family", link, links)
+    variant = family if link == links[0] else f"{family}, {link}"
+    return GlmCandidate(formula, family, link, weights, variant)
+
+
+def aft(formula: str, dist: str = "weibull") -> "AftCandidate":
+    """An accelerated failure time model for `Surv(time)` or `Surv(time, event)`.
+
+    `dist` is "exponential", "weibull", "gamma", "gengamma", "lognormal" or
+    "loglogistic". Coefficients act on log time for all six.
+    """
+    return AftCandidate(formula, choose("dist", dist, LIFETIMES))
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """A response and its family: all that a regression needs beside a design."""
+
+    response: Response
+    family: Family
+
+    @property
+    def is_linear(self) -> bool:
+        return (self.family.name, self.family.link) == ("normal", "identity")
+
+    def take(self, rows: Ints) -> "Distribution":
+        return Distribution(self.response.take(rows), self.family)
+
+    def fit(self, design: Design, basis: Basis | None = None) -> Regression:
+        kind = LinearModel if self.is_linear else GeneralizedModel
+        return kind(design, self.response, self.family, basis)
+
+    def blueprint(self, design: Design) -> Blueprint:
+        weights = self.response.weights if self.is_linear else None
+        return Blueprint(lambda basis: self.fit(design, basis), design, weights)
+
+
+def glm_distribution(family: str, link: str, response: Response, rows: Rows) -> Distribution:
+    """Check a response against the family's domain. A binomial one is checked as it is read."""
+    if family in ("poisson", "negative_binomial"):
+        response = responses.as_counts(response, rows)
+    elif family in ("gamma", "inverse_gaussian"):
+        responses.require_positive(response, rows, f"The {family} family")
+    if family == "negative_binomial":
+        return Distribution(response, NegativeBinomial(link, response.values.max()))
+    return Distribution(response, _GLM_FAMILIES[family](link))
+
+
+class TermsCandidate(FormulaCandidate):
+    def terms(self, table: Table) -> Terms:
+        taken = {*names_in(self.left), self.weights}
+        return expand(self.right, [name for name in table.names if name not in taken], table.series)
+
+    def _predictor_columns(self, table: Table, environment: Environment) -> list[str]:
+        return columns_used(self.terms(table).nodes, table, environment)
+
+
+class RegressionCandidate(TermsCandidate):
+    @abstractmethod
+    def distribution(self, scope: Scope) -> Distribution: ...
+
+    def prepare(self, table: Table, rows: Rows) -> Blueprint:
+        scope = Scope(rows, self.environment)
+        return self.distribution(scope).blueprint(Coding(self.terms(table), scope).design())
+
+
+class GlmCandidate(RegressionCandidate):
+    def __init__(
+        self, formula: str, family: str, link: str, weights: str | None, variant: str
+    ) -> None:
+        super().__init__(formula, variant, weights)
+        self.family, self.link = family, link
+
+    def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        excluded = super().exclusions(table, complete)
+        if isinstance(self.left, Call) and self.left.function == "cbind" and self.left.arguments:
+            counts = self._values_before_selection(self.left.arguments, table, complete)
+            excluded["no trials"] = (counts[0] == 0) & (counts[-1] == 0)
+        return excluded
+
+    def distribution(self, scope: Scope) -> Distribution:
+        read = responses.binomial if self.family == "binomial" else responses.continuous
+        response = read(self.left, scope, self._weights(scope))
+        return glm_distribution(self.family, self.link, response, scope.rows)
+
+
+class AftCandidate(RegressionCandidate):
+    def distribution(self, scope: Scope) -> Distribution:
+        return Distribution(responses.survival(self.left, scope), LIFETIMES[self.variant]())

@@ -1,0 +1,212 @@
+"""Submodels of one regression, fitted in batches as subspaces of its basis.
+
+A submodel is a row of booleans, one for each term.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.formula.design import INTERCEPT, Coding, Design
+from nbselect.formula.scope import Scope
+from nbselect.formula.terms import Terms
+from nbselect.models.basis import shared_bases
+from nbselect.models.likelihood import Likelihood, restricted
+from nbselect.models.linear import normal_loglik
+from nbselect.models.newton import ascent
+from nbselect.models.parametric import EXACT_FIT
+from nbselect.models.regression import Regression
+from nbselect.models.specifications import Distribution
+from nbselect.models.sweep import Branching, sweep
+from nbselect.progress import Task
+
+_BATCH_CELLS = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    positions: slice
+    """Among the submodels that were asked for."""
+    parameters: Floats
+    extra: Floats
+    loglik: Floats
+    rank: Ints
+    subspaces: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Submodels:
+    terms: Terms
+    scope: Scope
+    whole_design: Design
+    whole_distribution: Distribution
+    share_columns: bool
+    """False if dropping a term recodes another, so that each submodel needs its own design."""
+    rows: Ints | None = None
+    """The rows to fit to, if not all."""
+
+    @classmethod
+    def of(cls, terms: Terms, scope: Scope, distribution: Distribution) -> "Submodels":
+        coding = Coding(terms, scope)
+        return cls(terms, scope, coding.design(), distribution, coding.is_hierarchical)
+
+    def on_rows(self, rows: Ints) -> "Submodels":
+        return replace(self, rows=rows)
+
+    @cached_property
+    def design(self) -> Design:
+        return self.whole_design if self.rows is None else self.whole_design.take(self.rows)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return (
+            self.whole_distribution
+            if self.rows is None
+            else self.whole_distribution.take(self.rows)
+        )
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [":".join(term) for term in self.terms.terms]
+
+    @cached_property
+    def full(self) -> Regression:
+        return self.distribution.fit(self.design)
+
+    @property
+    def n(self) -> int:
+        return len(self.design.offset)
+
+    @property
+    def predict_together(self) -> bool:
+        return self.share_columns and not len(self.full.basis.dropped)
+
+    def columns(self, members: Bools) -> Bools:
+        """Which columns of the full design each submodel has."""
+        owners = [
+            -1 if term == INTERCEPT else self.labels.index(term) for term in self.design.terms
+        ]
+        return np.column_stack([members, np.ones(len(members), dtype=bool)])[:, owners]
+
+    def whole_design_of(self, member: Bools) -> Design:
+        kept = (term for term, has in zip(self.terms.terms, member, strict=True) if has)
+        return Coding(self.terms.only(kept), self.scope).design()
+
+    def models(self, members: Bools) -> list[Regression]:
+        designs = [self.whole_design_of(member) for member in members]
+        designs = designs if self.rows is None else [design.take(self.rows) for design in designs]
+        weights = self.distribution.blueprint(self.design).weights
+        bases = shared_bases([(design, weights) for design in designs])
+        return [self.distribution.fit(*pair) for pair in zip(designs, bases, strict=True)]
+
+    def logliks(self, members: Bools) -> Task[tuple[Floats, Floats]]:
+        """Log-likelihoods and k."""
+        loglik, k = np.full((2, len(members)), np.nan)
+        if self.share_columns:
+            for batch in self.batches(members):
+                loglik[batch.positions] = batch.loglik
+                k[batch.positions] = batch.rank + self.distribution.family.extra_count
+                yield batch.positions.stop / len(members)
+        # A fit of its own is more careful, and is also how any failure gets its reason.
+        alone = np.flatnonzero(np.isnan(loglik) & ~(k > self.n))
+        for done, index in enumerate(alone):
+            model = self.models(members[[index]])[0]
+            loglik[index], k[index] = model.loglik, model.k
+            yield 1.0 if self.share_columns else done / len(alone)
+        return loglik, k
+
+    def swept(
+        self, steps: Sequence[Branching], counts: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Linear log-likelihoods and k, shaped (resamples, submodels)."""
+        y = self.distribution.response
+        counts = np.ones((1, self.n)) if counts is None else counts
+        matrix = np.column_stack([self.design.matrix(), y.values - self.design.offset])
+        factors = np.linalg.qr(matrix * np.sqrt(counts * y.weight)[..., None], mode="r")
+        factors = np.pad(factors, [(0, 0), (0, matrix.shape[1] - factors.shape[1]), (0, 0)])
+        widths = [self.design.terms.count(label) for label in self.labels]
+        rss, rank = sweep(factors, self.terms.intercept, widths, steps)
+        log_weights = 0 if y.weights is None else counts @ np.log(y.weights)
+        exact = (rank >= np.count_nonzero(counts, axis=1)) | (
+            rss <= EXACT_FIT**2 * (counts @ (y.weight * y.values**2))
+        )
+        return np.where(
+            exact, np.nan, normal_loglik(rss, counts.sum(axis=1), log_weights)
+        ).T, rank.T + 1.0
+
+    def batches(self, members: Bools, cells_each: int = 0) -> Iterator[Batch]:
+        """`cells_each` is the memory that the caller will use for each submodel."""
+        linear, width = self.distribution.is_linear, len(self.design.names)
+        size = max(_BATCH_CELLS // (cells_each + 4 * width**2 + (1 if linear else 2 * self.n)), 1)
+        for first in range(0, len(members), size):
+            positions = slice(first, min(first + size, len(members)))
+            subspaces, rank = self._subspaces(self.columns(members[positions]))
+            parameters, extra, loglik = (self._least_squares if linear else self._maximised)(
+                subspaces
+            )
+            if extra.shape[1] and not self.distribution.response.discrete:
+                loglik[rank >= self.n] = np.nan
+            yield Batch(positions, parameters, extra, loglik, rank, subspaces)
+
+    def residual_df(self, batch: Batch) -> Floats:
+        return np.where(self.distribution.family.has_dispersion, self.n - batch.rank, np.inf)
+
+    def covariance_root(self, batch: Batch) -> Floats:
+        if self.distribution.is_linear:
+            return (
+                batch.subspaces
+                * np.sqrt(batch.extra[:, 0] * self.n / (self.n - batch.rank))[:, None, None]
+            )
+        return replace(self._likelihood, subspaces=batch.subspaces).covariance_root(
+            batch.parameters, batch.extra
+        )
+
+    def _subspaces(self, columns: Bools) -> tuple[Floats, Ints]:
+        """Projections onto the span of some columns, and their ranks."""
+        basis = self.full.basis
+        triangle = basis.triangle()
+        if len(basis.dropped):
+            vectors, sizes, _ = np.linalg.svd(triangle * columns[:, None, :], full_matrices=False)
+            spanning = sizes > 1e-11
+        else:
+            order = np.argsort(~columns, axis=1, kind="stable")
+            vectors = np.linalg.qr(triangle.T[order].mT).Q
+            spanning = np.take_along_axis(columns, order, axis=1)
+        return (vectors * spanning[:, None, :]) @ vectors.mT, spanning.sum(axis=1)
+
+    def _least_squares(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
+        y, theta = self.distribution.response, subspaces @ self.full.theta
+        rss = self.full.extra[0] * self.n + ((theta - self.full.theta) ** 2).sum(axis=1)
+        loglik = normal_loglik(rss, self.n, np.sum(np.log(y.weight)))
+        loglik[rss <= EXACT_FIT**2 * np.sum(y.weight * y.values**2)] = np.nan
+        return theta, rss[:, None] / self.n, loglik
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        matrix = self.full.basis.matrix()
+        return Likelihood(
+            self.distribution.family, self.distribution.response, matrix, self.design.offset
+        )
+
+    @cached_property
+    def _peak(self) -> tuple[Floats, Floats] | None:
+        """The full fit and its curvature, if the submodels can start from there."""
+        start = self.full.warm_start
+        if start is None or self.full.failure or self.distribution.family.simpler:
+            return None
+        return start, self._likelihood.evaluate(start[None], np.ones((1, self.n), dtype=bool))[2]
+
+    def _maximised(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
+        likelihood = replace(self._likelihood, subspaces=subspaces)
+        everyone, start = np.ones((len(subspaces), self.n), dtype=bool), None
+        if self._peak:
+            # The best point of each subspace, were the likelihood quadratic about its peak.
+            (peak, curvature), free = self._peak, likelihood.projections(len(subspaces))
+            start = ascent(restricted(curvature, free), free @ (curvature[0] @ peak))
+        parameters, converged = likelihood.solve(everyone, start)
+        extra = likelihood.extra(parameters, everyone)
+        loglik = likelihood.loglik(parameters, extra, everyone)
+        return parameters, extra, np.where(converged & np.isfinite(loglik), loglik, np.nan)

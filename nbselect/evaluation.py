@@ -1,0 +1,228 @@
+"""A study under one choice of settings: its ranking, its cross-validation and its table."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect.arrays import Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.progress import Task
+from nbselect.selection.criteria import Criterion, differences
+from nbselect.selection.cross_validation import CrossValidation
+from nbselect.selection.held_out import Predictions
+from nbselect.selection.losses import choose_loss
+from nbselect.selection.ranking import Ranking
+from nbselect.settings import Settings
+from nbselect.study import Study
+
+
+@dataclass(frozen=True)
+class Score:
+    """One model's cross-validation so far."""
+
+    cv: float
+    cv_delta: float
+    cv_delta_se: float
+    slot: int
+    """Its place in the cross-validation's arrays."""
+
+
+class Evaluation:
+    """Making one checks the settings and is quick; `work` does the cross-validation.
+
+    Whatever `previous` has computed and these settings leave alone is taken over.
+    """
+
+    def __init__(
+        self, study: Study, settings: Settings, previous: "Evaluation | None" = None
+    ) -> None:
+        self.study, self.settings, pool = study, settings, study.pool
+        if previous and (previous.settings.criterion, previous.settings.excluded) == (
+            settings.criterion,
+            settings.excluded,
+        ):
+            self.ranking: Ranking = previous.ranking
+        else:
+            active = np.ones(len(pool), dtype=bool)
+            active[[pool.index(name) for name in settings.excluded]] = False
+            if not active.any():
+                raise NbselectError("At least one candidate must stay in the comparison.")
+            self.ranking = Ranking(pool, study.criterion(settings.criterion), study.n, active)
+        usable = {name: model for name, model in pool.representatives.items() if not model.failure}
+        self.folds = study.folds(settings) if settings.R and usable else None
+        self.loss = choose_loss(settings.loss, usable, pool.scale)
+        self._inherited: CrossValidation | None = previous and (
+            vars(previous).get("validation") or previous._inherited
+        )
+
+    def changed(self, **changes: Any) -> "Evaluation":
+        if unknown := changes.keys() - vars(self.settings).keys():
+            raise NbselectError(
+                f"Only {', '.join(vars(self.settings))} can change, not {', '.join(unknown)}."
+            )
+        settings = Settings.checked(**vars(self.settings) | changes)
+        if self.study.supplied and (
+            self.study.settled(settings) != settings or settings.seed != self.settings.seed
+        ):
+            raise NbselectError(
+                "The folds were supplied, so K, R and seed are fixed. Only R=0 can be set."
+            )
+        return self if settings == self.settings else Evaluation(self.study, settings, self)
+
+    @cached_property
+    def validation(self) -> CrossValidation | None:
+        ranking, old, scale = self.ranking, self._inherited, self.study.pool.scale
+        if self.folds is None:
+            return None
+        entries = {
+            ranking.names[index]: (model, scale.conversion(ranking.names[index]))
+            for index, model in ranking.detailed.items()
+            if not model.failure
+        }
+        self._inherited = None
+        if old and old.names == list(entries) and old.folds.key == self.folds.key:
+            if (old.folds.repeats, old.choice) == (self.folds.repeats, self.loss):
+                return old
+            return old.continued(self.folds, self.loss)
+        predictions = Predictions(
+            list(entries.values()), self.folds, self.study.n, self.study.n_jobs
+        )
+        return (
+            CrossValidation(
+                list(entries), predictions, self.folds, self.loss, scale.response.values
+            )
+            if entries
+            else None
+        )
+
+    def work(self) -> Task[None]:
+        if self.validation:
+            yield from self.validation.run()
+
+    @property
+    def finished(self) -> bool:
+        return self.validation is None or self.validation.finished
+
+    @property
+    def se_factor(self) -> float:
+        return float(np.sqrt(self.ranking.criterion.c_hat))
+
+    def scores(self) -> dict[int, Score]:
+        """By index in the pool. Differences are from the best model that is switched on."""
+        if not (self.validation and self.validation.scores.repeats):
+            return {}
+        scores, index_of = (
+            self.validation.scores,
+            {name: i for i, name in self.ranking.names.items()},
+        )
+        indices = [index_of[name] for name in self.validation.names]
+        competing = np.where(
+            self.ranking.active[indices] & np.isfinite(scores.mean), scores.mean, np.nan
+        )
+        deltas = np.where(np.isinf(scores.mean), np.inf, differences(competing))
+        best = int(np.nan_to_num(competing, nan=np.inf).argmin())
+        return {
+            index: Score(
+                float(scores.mean[slot]),
+                float(deltas[slot]),
+                scores.standard_error(slot, best, self.study.groups)
+                if np.isfinite(deltas[slot])
+                else np.nan,
+                slot,
+            )
+            for slot, index in enumerate(indices)
+        }
+
+    def order(self, scores: dict[int, Score]) -> Ints:
+        """Models with a weight; then the others by cross-validation; then failures."""
+        ranking = self.ranking
+        rest = np.flatnonzero(ranking.active & np.isnan(ranking.competing))
+        cv = _spread({index: score.cv for index, score in scores.items()}, rest, np.nan)
+        failed = _spread({i: bool(m.failure) for i, m in ranking.detailed.items()}, rest, False)
+        return np.concatenate([ranking.ranked, rest[np.lexsort((cv, failed))]])
+
+    def columns(self, indices: Ints, scores: dict[int, Score]) -> dict[str, Floats]:
+        """The table's columns for some models."""
+        pool, ranking = self.study.pool, self.ranking
+        k, loglik = pool.k[indices], pool.loglik[indices]
+        columns = {"k": k if np.isnan(pool.k).any() else k.astype(np.int64), "loglik": loglik}
+        for criterion in (*map(Criterion, ("AIC", "AICc", "BIC")), ranking.criterion):
+            columns[criterion.name] = criterion(loglik, k, self.study.n)
+        for name in ("delta", "weight", "cum_weight"):
+            columns[name] = getattr(ranking, name)[indices]
+        for name in ("cv", "cv_delta", "cv_delta_se"):
+            columns[name] = _spread(
+                {i: getattr(score, name) for i, score in scores.items()}, indices, np.nan
+            )
+        notes = _spread(
+            {i: " ".join(self.remarks(i, scores)) for i in ranking.detailed}, indices, ""
+        )
+        if pool.generated:
+            notes[(notes == "") & np.isnan(loglik)] = "Failed: it has no finite likelihood."
+            notes[(notes == "") & np.isnan(ranking.values[indices])] = ranking.undefined_note
+        return columns | {"note": notes}
+
+    def remarks(self, index: int, scores: dict[int, Score]) -> list[str]:
+        on_cv = self.validation and index in scores and self.validation.note_on(scores[index].slot)
+        return [*self.ranking.remarks.get(index, ()), *([on_cv] if on_cv else [])]
+
+    def table(self) -> pd.DataFrame:
+        scores = self.scores()
+        order = self.order(scores)
+        names = pd.Index(self.study.pool.names(order), name="model")
+        return pd.DataFrame(self.columns(order, scores), names, copy=False)
+
+    def notes(self) -> list[str]:
+        study, ranking = self.study, self.ranking
+        overdispersion = study.overdispersion and study.overdispersion.note(ranking.criterion)
+        validation = self.validation.notes(study.sample.rows) if self.validation else []
+        notes = [
+            overdispersion,
+            ranking.mixture,
+            *study.sample.notes,
+            *study.pool.scale.notes,
+            *study.pool.notes,
+            *validation,
+        ]
+        return [note for note in notes if note]
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        ranking, overdispersion = self.ranking, self.study.overdispersion
+        names = {index: name for index, name in ranking.names.items() if ranking.active[index]}
+        return self.study.pool.hierarchy.tests(
+            {name: ranking.detailed[index] for index, name in names.items()},
+            {name: self.study.pool.loglik[index] for index, name in names.items()},
+            overdispersion and overdispersion.c_hat,
+        )
+
+    def simplest_within_one_se(self) -> str | None:
+        close = {
+            i: s for i, s in self.scores().items() if s.cv_delta == 0 or s.cv_delta <= s.cv_delta_se
+        }
+        sizes = np.nan_to_num(self.study.pool.k, nan=np.inf)
+        return (
+            self.ranking.names[min(close, key=lambda i: (sizes[i], close[i].cv))] if close else None
+        )
+
+    def with_cross_validation(self, repeats: int) -> "Evaluation":
+        return (
+            self
+            if self.settings.R
+            else Evaluation(self.study, replace(self.settings, R=repeats), self)
+        )
+
+
+def _spread(known: dict[int, Any], indices: Ints, otherwise: Any) -> Floats:
+    """A few known values among many models, without a Python loop over the many."""
+    values = np.full(len(indices), otherwise, dtype=object if isinstance(otherwise, str) else None)
+    at = (
+        np.flatnonzero(np.isin(indices, list(known), kind="table"))
+        if known and len(indices)
+        else []
+    )
+    values[at] = [known[index] for index in indices[at].tolist()]
+    return values

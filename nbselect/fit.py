@@ -1,0 +1,135 @@
+"""One candidate's fit, as users see it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from nbselect.arrays import Floats
+from nbselect.errors import NbselectError, blaming, quiet
+from nbselect.formula.design import INTERCEPT
+from nbselect.formula.table import Table
+from nbselect.models.model import Coefficients, Diagnostics, Model
+from nbselect.selection.hypothesis import wald_test
+from nbselect.selection.scale import Conversion
+
+
+class Fit:
+    def __init__(
+        self,
+        name: str,
+        model: Model,
+        conversion: Conversion,
+        labels: "pd.Index[Any]",
+        se_factor: float,
+    ) -> None:
+        self.name, self.description, self.failure = name, model.description, model.failure
+        self.k, self.loglik = model.k, model.loglik + conversion.log_jacobian
+        self._any_model, self._conversion = model, conversion
+        self._labels, self._se_factor = labels, se_factor
+
+    def __repr__(self) -> str:
+        heading = f"{self.name}: {self.description}"
+        return f"{heading}\n{self.failure or self.coefficients.to_string(float_format='{:.4g}'.format)}"
+
+    @property
+    def _model(self) -> Model:
+        if self.failure:
+            raise NbselectError(f"Candidate {self.name!r} has no fit. {self.failure}")
+        return self._any_model
+
+    @cached_property
+    @quiet
+    def _coefficients(self) -> Coefficients:
+        own = self._model.coefficients()
+        return replace(own, root=own.root * self._se_factor)
+
+    @cached_property
+    @quiet
+    def _diagnostics(self) -> Diagnostics:
+        return self._model.diagnostics()
+
+    @property
+    @quiet
+    def coefficients(self) -> pd.DataFrame:
+        """`estimate, se, statistic, p_value` as in R's `summary`, and the variance inflation `vif`."""
+        own = self._coefficients
+        se = np.hypot.reduce(own.root, axis=1, initial=0.0)
+        statistic = own.estimate / se
+        columns = {"estimate": own.estimate, "se": se, "statistic": statistic}
+        p_value = 2 * special.stdtr(own.df, -np.abs(statistic))
+        return pd.DataFrame(
+            columns | {"p_value": p_value, "vif": _inflation(own, se)}, own.names, copy=True
+        )
+
+    @property
+    @quiet
+    def parameters(self) -> "pd.Series[float]":
+        """Maximum-likelihood scales and shapes, such as sigma or theta."""
+        return pd.Series(self._model.parameters(), dtype=float)
+
+    @property
+    @quiet
+    def fitted(self) -> "pd.Series[float]":
+        """The predicted mean of each row used, on the comparison's response scale."""
+        return self._by_row(self._conversion.prediction(self._model.fitted()).mean, "fitted")
+
+    @property
+    def residuals(self) -> "pd.Series[float]":
+        """Observed less fitted on the model's own scale; quantile residuals for GLMs and lifetimes."""
+        return self._by_row(self._diagnostics.residuals, "residual")
+
+    @property
+    def diagnostics(self) -> pd.DataFrame:
+        """By row: `fitted, residual, standardized, leverage` and Cook's `influence`."""
+        own = self._diagnostics
+        columns = {
+            "standardized": own.standardized,
+            "leverage": own.leverage,
+            "influence": own.influence,
+        }
+        frame = pd.DataFrame(
+            {"fitted": self.fitted.to_numpy(), "residual": own.residuals, **columns}, self._labels
+        )
+        return frame.astype(float)
+
+    @quiet
+    def predict(self, new: object) -> "pd.Series[float]":
+        """The predicted mean of new rows; NaN where a predictor is missing."""
+        table, model = Table(new, "new"), self._model
+        with blaming(self.name):
+            mean = self._conversion.prediction(model.predict(table)).mean
+        return pd.Series(mean, table.frame.index, name="mean")
+
+    @quiet
+    def test(self, hypothesis: str | Sequence[str] | None = None) -> "pd.Series[float]":
+        """A Wald test such as "x2 = 1.5" or "x1 = x2, x3 = 0"; by default, that all slopes are zero.
+
+        The `statistic` is F where the dispersion is estimated, and otherwise chi-square.
+        """
+        coefficients = self._coefficients
+        with blaming(self.name):
+            return wald_test(coefficients, hypothesis)
+
+    def _by_row(self, values: Floats, name: str) -> "pd.Series[float]":
+        return pd.Series(values, self._labels, name=name, copy=True)
+
+
+def _inflation(coefficients: Coefficients, se: Floats) -> Floats:
+    """From the correlation of the estimates, so that it also holds for weights and GLMs."""
+    factors = np.full(len(se), np.nan)
+    slopes = (
+        np.array([name != INTERCEPT for name in coefficients.names], dtype=bool)
+        & (se > 0)
+        & np.isfinite(se)
+    )
+    if INTERCEPT in coefficients.terms and slopes.any():
+        vectors, sizes, _ = np.linalg.svd(
+            coefficients.root[slopes] / se[slopes, None], full_matrices=False
+        )
+        factors[slopes] = ((vectors / sizes) ** 2).sum(axis=1)
+    return factors

@@ -1,0 +1,1 @@
+"""Ranking, validating and combining models, whatever their kind."""

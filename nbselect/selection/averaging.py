@@ -1,0 +1,201 @@
+"""Average predictions and coefficients over models, with unconditional standard errors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from nbselect.arrays import Floats, Ints
+from nbselect.errors import NbselectError
+from nbselect.formula.design import INTERCEPT
+from nbselect.formula.table import Table
+from nbselect.models.structure import Span, same
+from nbselect.phrases import quoted
+from nbselect.progress import Task
+from nbselect.selection.pool import Pool, term_key
+from nbselect.selection.ranking import Ranking
+
+# A search's least likely models are left out while their weights sum to less than this.
+_NEGLIGIBLE = 1e-10
+_ALWAYS_ALL = 4096
+
+
+@dataclass
+class _Moments:
+    """A running weighted mean and Burnham and Anderson's revised variance."""
+
+    weight: Floats | float = 0.0
+    mean: Floats | float = 0.0
+    squares: Floats | float = 0.0
+
+    def add(self, weights: Floats, values: Floats, se: Floats) -> None:
+        values, se = np.where(weights > 0, values, 0), np.where(weights > 0, se, 0)
+        weight = weights.sum(axis=0)
+        mean = (weights * values).sum(axis=0) / np.where(weight > 0, weight, 1)
+        squares = (weights * (se**2 + (values - mean) ** 2)).sum(axis=0)
+        total = self.weight + weight
+        share, gap = weight / np.where(total > 0, total, 1), mean - self.mean
+        self.squares = self.squares + squares + self.weight * share * gap**2
+        self.weight, self.mean = total, self.mean + share * gap
+
+    @property
+    def se(self) -> Floats:
+        return np.sqrt(self.squares / self.weight)
+
+
+def weighty(weights: Floats, negligible: float = _NEGLIGIBLE) -> Ints:
+    """The models that matter to an average."""
+    indices = np.flatnonzero(weights > 0)
+    if len(indices) <= _ALWAYS_ALL and negligible == _NEGLIGIBLE:
+        return indices
+    indices = indices[np.argsort(weights[indices])]
+    return np.sort(indices[np.cumsum(weights[indices]) > negligible])
+
+
+def averaged_predictions(
+    ranking: Ranking, table: Table, level: float, se_factor: float
+) -> Task[pd.DataFrame]:
+    ranking.require_weights("Averaging")
+    pool, indices = ranking.pool, weighty(ranking.weight)
+    meanless = [
+        name
+        for name, c in pool.scale.conversions.items()
+        if not c.has_mean and pool.index(name) in indices
+    ]
+    if meanless:
+        raise NbselectError(
+            f"{quoted(meanless)} has no predictive mean, so predictions cannot be averaged. Leave "
+            f"it out with .replace(excluded={meanless!r})."
+        )
+    moments, quantile, done = _Moments(), 0.0, 0
+    for part in pool.predictions(indices, table):
+        weights = ranking.weight[part.indices]
+        moments.add(weights[:, None], part.value, part.se * se_factor)
+        distinct, which = np.unique(part.df, return_inverse=True)
+        quantile += weights @ special.stdtrit(distinct, (1 + level) / 2)[which]
+        yield (done := done + len(weights)) / len(indices)
+    mean = np.asarray(moments.mean)
+    lower, upper = interval(
+        mean, quantile / np.asarray(moments.weight) * moments.se, pool.scale.mean_range
+    )
+    return pd.DataFrame(
+        {"mean": mean, "se": moments.se, "lower": lower, "upper": upper}, table.frame.index
+    )
+
+
+def interval(mean: Floats, reach: Floats, limits: tuple[float, float]) -> tuple[Floats, Floats]:
+    """Symmetric on the log or logit scale, where the response is positive or a proportion."""
+    low, high = limits
+    ends = mean + np.array([[-1], [1]]) * reach
+    if high == 1:
+        bent = special.expit(special.logit(mean) + (ends - mean) / (mean * (1 - mean)))
+    else:
+        bent = mean * np.exp((ends - mean) / mean) if low == 0 else ends
+    lower, upper = np.where((mean > low) & (mean < high), bent, np.clip(ends, low, high))
+    return lower, upper
+
+
+def averaged_coefficients(
+    ranking: Ranking, conditional: bool, se_factor: float
+) -> Task[pd.DataFrame]:
+    ranking.require_weights("Averaging")
+    indices = weighty(ranking.weight)
+    check_one_meaning(ranking.pool, ranking.ranked)
+    layout, moments, done = Layout(), dict[tuple[str, ...], _Moments](), 0
+    for part in ranking.pool.coefficients(indices):
+        assert part.present is not None
+        layout.add(part.names, part.terms)
+        weights = ranking.weight[part.indices, None] * part.present
+        moments.setdefault(tuple(part.names), _Moments()).add(
+            weights, part.value, part.se * se_factor
+        )
+        yield (done := done + len(weights)) / len(indices)
+    merged = _Moments()
+    for names, some in moments.items():
+        weights, values, se = np.zeros((3, 1, len(layout.names)))
+        at = layout.positions(names)
+        weights[0, at], values[0, at], se[0, at] = some.weight, some.mean, some.se
+        merged.add(weights, values, se)
+    seen = np.asarray(merged.weight) > 0
+    if not conditional:
+        absent = np.maximum(ranking.weight[indices].sum() - np.asarray(merged.weight), 0)[None]
+        merged.add(np.where(absent > 1e-14, absent, 0), 0 * absent, 0 * absent)
+    notes = np.array(layout.objections(ranking.pool, ranking.ranked), dtype=object)
+    estimate, se = np.where(notes == "", [merged.mean, merged.se], np.nan)
+    return pd.DataFrame({"estimate": estimate, "se": se, "note": notes}, layout.names)[seen]
+
+
+def check_one_meaning(pool: Pool, indices: Ints) -> None:
+    """Coefficients mean the same only under one family, link, response and offset."""
+    if pool.generated:
+        return
+    (first, reference), *others = zip(pool.names(indices), pool.models(indices), strict=True)
+    for name, model in [(first, reference), *others]:
+        mine, theirs = model.structure, reference.structure
+        if not (mine and isinstance(mine.predictors, Span) and model.coefficients().terms):
+            problem = f"{name!r} is not a sum of terms"
+        elif (
+            theirs
+            and isinstance(theirs.predictors, Span)
+            and (mine.family, mine.link) == (theirs.family, theirs.link)
+        ):
+            if same(mine.values, theirs.values) and same(
+                mine.predictors.offset, theirs.predictors.offset
+            ):
+                continue
+            problem = f"{first!r} and {name!r} differ in their response or offset"
+        else:
+            problem = f"{first!r} and {name!r} differ in their family or link"
+        raise NbselectError(
+            f"Coefficients cannot be averaged: {problem}. Average predictions with predict()."
+        )
+
+
+class Layout:
+    """The coefficients of several models, lined up."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._terms: list[frozenset[str]] = []
+        self._position: dict[frozenset[str], int] = {}
+        self._codings: dict[frozenset[str], set[frozenset[frozenset[str]]]] = {}
+
+    def add(self, names: Iterable[str], terms: Iterable[str]) -> None:
+        coding: dict[frozenset[str], set[frozenset[str]]] = {}
+        for name, term in zip(names, terms, strict=True):
+            coding.setdefault(term_key(term), set()).add(term_key(name))
+            if self._position.setdefault(term_key(name), len(self.names)) == len(self.names):
+                self.names.append(name)
+                self._terms.append(term_key(term))
+        for key, columns in coding.items():
+            self._codings.setdefault(key, set()).add(frozenset(columns))
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        return [self._position[term_key(name)] for name in names]
+
+    def objections(self, pool: Pool, indices: Ints) -> list[str]:
+        """For each coefficient, why it does not mean one thing in all these models, if so."""
+        keys = [term_key(term) for term in pool.terms]
+        recoded = {key for key, codings in self._codings.items() if len(codings) > 1}
+        reasons = dict.fromkeys(
+            recoded, "Not averaged: its term is coded differently in some models."
+        )
+        if any(len(key) == 1 for key in recoded):
+            reasons[term_key(INTERCEPT)] = "Not averaged: some models absorb it into a factor."
+        for position, key in enumerate(keys):
+            if wider := [other for other, outer in enumerate(keys) if key < outer]:
+                held = pool.membership[:, [position, *wider]][indices]
+                held = held[held.any(axis=1), 1:]
+                if (held != held[:1]).any():
+                    reasons[key] = "Not averaged: the models differ in its interactions."
+        return [reasons.get(term, "") for term in self._terms]
+
+
+def importance(ranking: Ranking) -> "pd.Series[float]":
+    ranking.require_weights("Importance")
+    weights, pool = np.nan_to_num(ranking.weight), ranking.pool
+    sums = [min(float(weights @ column), 1.0) for column in pool.membership.T]
+    series = pd.Series(sums, pd.Index(pool.terms, name="term"), dtype=float, name="importance")
+    return series.sort_values(ascending=False, kind="stable")

@@ -1,0 +1,148 @@
+"""Held-out predictions of several models on shared folds, a few repeats at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import tee
+
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
+from nbselect.models.model import HeldOut, Model, Wanted
+from nbselect.progress import Task
+from nbselect.selection.folds import Block, Folds, blocks
+from nbselect.selection.parallel import spread
+from nbselect.selection.scale import Conversion
+
+# Sizes of one step of work: small enough to interrupt, large enough to amortise Python.
+_CLOSED_FORM_ROWS = 1 << 15
+_ITERATED_CELLS = 1 << 21
+_REFITS = 5
+_CHUNK_CELLS = 1 << 18
+_KEPT_CELLS = 1 << 22
+
+Entry = tuple[Model, Conversion]
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Consecutive repeats. Arrays are shaped (models, repeats, ...)."""
+
+    mean: Floats
+    log_density: Floats | None
+    failed: Ints
+    """How many training sets."""
+    separated: Ints
+    tested: Bools
+    """Shaped (repeats, rows)."""
+    scored: Bools
+    """Tested, and predictable by every model."""
+
+    def __len__(self) -> int:
+        return len(self.scored)
+
+    def part(self, repeats: slice) -> "Chunk":
+        by_model = {
+            name: array[:, repeats] for name, array in vars(self).items() if array is not None
+        }
+        return replace(
+            self, **by_model | {"tested": self.tested[repeats], "scored": self.scored[repeats]}
+        )
+
+
+class Predictions:
+    """Keeps what it has predicted, when that is small, so a new loss or R refits nothing."""
+
+    def __init__(self, entries: Sequence[Entry], folds: Folds, n: int, n_jobs: int | None) -> None:
+        self.entries, self._folds, self._n, self._n_jobs = entries, folds, n, n_jobs
+        self._kept: dict[int, Chunk] = {}
+
+    def chunk(self, first: int, repeats: int, densities: bool) -> Task[Chunk]:
+        """At least one repeat, from `first` and before `repeats`."""
+        for start, kept in list(self._kept.items()):
+            if start <= first < start + len(kept):
+                return kept.part(slice(first - start, repeats - start))
+        small = len(self.entries) * self._n * repeats <= _KEPT_CELLS
+        count = min(self._repeats_at_once(), repeats - first)
+        chunk = yield from self._compute(range(first, first + count), Wanted(densities or small))
+        if small:
+            self._kept[first] = chunk
+        return chunk
+
+    def _repeats_at_once(self) -> int:
+        if not all(model.batched for model, _ in self.entries):
+            return 1
+        fits = 1 if all(model.closed_form for model, _ in self.entries) else self._folds.count
+        return max(
+            min(_CHUNK_CELLS // (self._n * fits), _KEPT_CELLS // (self._n * len(self.entries))), 1
+        )
+
+    def _compute(self, repeats: range, wanted: Wanted) -> Task[Chunk]:
+        shape = (len(self.entries), len(repeats), self._n)
+        chunk = Chunk(
+            np.zeros(shape),
+            np.zeros(shape) if wanted.densities else None,
+            *np.zeros((2, *shape[:2]), dtype=np.intp),
+            *np.zeros((2, *shape[1:]), dtype=bool),
+        )
+        unpredictable = np.zeros(chunk.tested.size, dtype=bool)
+        done, total = 0, len(self.entries) * len(repeats) * self._folds.count
+        placed: tuple[Block, Ints] | None = None
+        for index, block, held in predictions(
+            self.entries, self._folds, repeats, self._n, wanted, self._n_jobs
+        ):
+            if placed is None or placed[0] is not block:
+                placed = (
+                    block,
+                    (block.repeat[:, None] * self._n + block.holdouts.rows)[block.tested],
+                )
+                chunk.tested.reshape(-1)[placed[1]] = True
+            at, whole = placed[1], placed[1].size == block.tested.size
+            for target, values in ((chunk.mean, held.mean), (chunk.log_density, held.log_density)):
+                if target is not None and values is not None:
+                    target[index].reshape(-1)[at] = (
+                        values.reshape(-1) if whole else values[block.tested]
+                    )
+            if held.unpredictable.any():
+                unpredictable[at] |= held.unpredictable[block.tested]
+            for counts, flags in ((chunk.failed, held.failed), (chunk.separated, held.separated)):
+                counts[index] += np.bincount(block.repeat[flags], minlength=len(repeats))
+            done += len(block.holdouts)
+            yield done / total * len(repeats)
+        chunk.scored[:] = chunk.tested & ~unpredictable.reshape(chunk.tested.shape)
+        return chunk
+
+
+def predictions(
+    entries: Sequence[Entry],
+    folds: Folds,
+    repeats: range,
+    n: int,
+    wanted: Wanted,
+    n_jobs: int | None,
+) -> Iterator[tuple[int, Block, HeldOut]]:
+    """Every model's predictions for every block, on the common scale."""
+    partitions = [folds.partition(repeat) for repeat in repeats]
+    by_size: dict[tuple[int, int], list[int]] = {}
+    for index, (model, _) in enumerate(entries):
+        by_size.setdefault(_block_size(model, n), []).append(index)
+    for size, indices in by_size.items():
+        # Sending a closed-form fit to a worker takes longer than doing it.
+        workers = None if entries[indices[0]][0].closed_form else n_jobs
+        to_send, to_label = tee((b, i) for b in blocks(partitions, n, *size) for i in indices)
+        jobs = ((entries[index], block, wanted) for block, index in to_send)
+        for (block, index), held in zip(to_label, spread(_predict, jobs, workers), strict=True):
+            yield index, block, held
+
+
+def _block_size(model: Model, n: int) -> tuple[int, int]:
+    """The most members, and the most held-out rows."""
+    if model.closed_form:
+        return _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
+    return max(_ITERATED_CELLS // n, 1) if model.batched else _REFITS, _ITERATED_CELLS
+
+
+def _predict(entry: Entry, block: Block, wanted: Wanted) -> HeldOut:
+    model, conversion = entry
+    held = model.held_out(block.holdouts, wanted)
+    conversion.held_out(held, block.holdouts)
+    return held

@@ -1,0 +1,121 @@
+"""Name the candidates, and find the rows that all of them can use."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nbselect.arrays import Bools
+from nbselect.errors import NbselectError, blaming
+from nbselect.formula.scope import Rows
+from nbselect.formula.table import Table
+from nbselect.limits import MAX_CANDIDATES, check_limit
+from nbselect.models.adapters.statsmodels_results import ResultCandidate, is_statsmodels
+from nbselect.models.candidate import Candidate
+from nbselect.models.specifications import lm
+from nbselect.phrases import counted, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: Rows
+    offered: int
+    """How many rows the data had."""
+    notes: list[str]
+
+
+def as_candidate(value: object) -> Candidate:
+    if isinstance(value, Candidate):
+        return value
+    if isinstance(value, str):
+        return lm(value)
+    if is_statsmodels(value):
+        return ResultCandidate(value)
+    advice = (
+        "Give a formula, lm(), glm(), nls(), aft(), estimator() or a fitted statsmodels result."
+    )
+    if hasattr(value, "get_params"):
+        advice = "Wrap it with its formula: estimator(model, 'y ~ x')."
+    elif hasattr(value, "generate"):
+        advice = "Pass a generated set by itself, not inside a list or dict."
+    raise NbselectError(f"A {type(value).__name__} is not a candidate. {advice}")
+
+
+def named_candidates(candidates: Any) -> dict[str, Candidate]:
+    if isinstance(candidates, str | Candidate) or is_statsmodels(candidates):
+        candidates = [candidates]
+    if not isinstance(candidates, Mapping | list | tuple) or not candidates:
+        seen = (
+            "empty"
+            if isinstance(candidates, Mapping | list | tuple)
+            else f"a {type(candidates).__name__}"
+        )
+        raise NbselectError(f"candidates must be a dict or list of models, but it is {seen}.")
+    check_limit(len(candidates), MAX_CANDIDATES, "candidates", "For a search, use all_subsets().")
+    by_name = isinstance(candidates, Mapping)
+    entries = candidates.items() if isinstance(candidates, Mapping) else enumerate(candidates, 1)
+    converted: list[Candidate] = []
+    for key, value in entries:
+        with blaming(value if isinstance(value, str) and not by_name else str(key)):
+            converted.append(as_candidate(value))
+    if by_name:
+        names = [str(key) for key in candidates]
+    else:
+        variants = Counter(formula for formula, _ in {(c.formula, c.variant) for c in converted})
+        names = [
+            c.formula + (f" ({c.variant})" if variants[c.formula] > 1 else "") for c in converted
+        ]
+    named: dict[str, Candidate] = {}
+    for name, candidate in zip(names, converted, strict=True):
+        numbered = (f"{name} ({copy})" for copy in range(2, len(names) + 2))
+        named[next(n for n in numbered if n not in named) if name in named else name] = candidate
+    return named
+
+
+def table_for(candidates: Mapping[str, Candidate], data: object) -> Table:
+    if data is not None:
+        return Table(data)
+    results = [c for c in candidates.values() if isinstance(c, ResultCandidate)]
+    if len(results) < len(candidates):
+        raise NbselectError(
+            "data is needed, unless every candidate is a fitted statsmodels result."
+        )
+    return max(results, key=lambda r: (r.rows_offered, r.labels is not None)).own_table()
+
+
+def common_sample(candidates: Mapping[str, Candidate], table: Table, also: list[str]) -> Sample:
+    """`also` names further columns that must be complete."""
+    needed: dict[str, None] = {}
+    for name, candidate in candidates.items():
+        with blaming(name):
+            needed |= dict.fromkeys(candidate.columns(table))
+    needed |= dict.fromkeys(also)
+    gaps = {column: table.missing(column) for column in needed}
+    gaps = {column: missing for column, missing in gaps.items() if missing.any()}
+    dropped = _any(list(gaps.values()), len(table))
+    columns = listing((f"{name} ({missing.sum():,})" for name, missing in gaps.items()), most=8)
+    causes = (
+        [f"{counted(int(dropped.sum()), 'row')} with missing values in {columns}"] if gaps else []
+    )
+    kept = np.flatnonzero(~dropped)
+    exclusions: dict[str, list[Bools]] = {}
+    for name, candidate in candidates.items() if len(kept) else ():
+        with blaming(name):
+            for reason, rows in candidate.exclusions(table, kept).items():
+                exclusions.setdefault(reason, []).append(rows)
+    excluded = {reason: _any(masks, len(kept)) for reason, masks in exclusions.items()}
+    causes += [f"{counted(int(r.sum()), 'row')} ({why})" for why, r in excluded.items() if r.any()]
+    kept = kept[~_any(list(excluded.values()), len(kept))]
+    if len(kept) < 2:
+        after = f" after dropping {listing(causes)}" if causes else ""
+        raise NbselectError(
+            f"The data has {counted(len(kept), 'usable row')}{after}; at least 2 are needed."
+        )
+    notes = [f"Dropped for all candidates: {'; '.join(causes)}."] if causes else []
+    return Sample(Rows(table, needed, kept), len(table), notes)
+
+
+def _any(masks: list[Bools], length: int) -> Bools:
+    return np.asarray(np.any(masks, axis=0)) if masks else np.zeros(length, dtype=bool)

@@ -1,0 +1,161 @@
+"""`stepwise`: add or drop one term at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from nbselect.arrays import Bools, Floats
+from nbselect.errors import NbselectError, choose, probability
+from nbselect.progress import Task, share_of
+from nbselect.selection.criteria import CRITERIA, Criterion
+from nbselect.selection.generated import GeneratedPool, Search, Universe
+from nbselect.selection.nesting import f_statistic
+from nbselect.selection.overdispersion import estimate_overdispersion, quasi_criterion
+
+_GAIN = 1e-9
+
+
+def stepwise(
+    model: object, direction: str = "both", by: str = "AICc", alpha: float = 0.05, keep: object = ()
+) -> "Stepwise":
+    """The models on a stepwise path; `Comparison.path` lists the steps.
+
+    "forward" starts from the intercept and `keep`; "backward" and "both" start from the
+    whole formula, as R's `step` does. `by` is a criterion, or "p" for an F test (least
+    squares) or likelihood-ratio test at level `alpha`.
+    """
+    direction = choose("direction", direction, ("forward", "backward", "both"))
+    return Stepwise(
+        model, keep, direction, choose("by", by, (*CRITERIA, "p")), probability("alpha", alpha)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Stop:
+    member: Bools
+    loglik: float
+    k: float
+    move: str = "start"
+    term: str = ""
+    df: float = np.nan
+    statistic: float = np.nan
+    p_value: float = np.nan
+
+
+class Stepwise(Search):
+    def __init__(self, model: object, keep: object, direction: str, by: str, alpha: float) -> None:
+        super().__init__(model, keep, None)
+        self._direction, self._by, self._alpha = direction, by, alpha
+
+    def __repr__(self) -> str:
+        return f"stepwise({self.model!r}, {self._direction!r}, by={self._by!r})"
+
+    def search(self, universe: Universe) -> Task[GeneratedPool]:
+        submodels, lattice = universe.submodels, universe.lattice
+        criterion = Criterion("AIC" if self._by == "p" else self._by)
+        if criterion.is_quasi:
+            full = {self.model.formula: submodels.full}
+            criterion = quasi_criterion(
+                self._by, full, estimate_overdispersion(full, universe.c_hat)
+            )
+        start = lattice.kept | (self._direction != "forward")
+        loglik, k = yield from share_of(submodels.logliks(start[None]), 0, 0)
+        path = [_Stop(start, loglik[0], k[0])]
+        if np.isnan(criterion(loglik, k, submodels.n)[0]) and submodels.rows is None:
+            raise NbselectError(
+                f"The first model of the path, with k = {k[0]:g} on {submodels.n} rows, has no "
+                f'{criterion.name}. Use direction="forward", or fewer terms.'
+            )
+        seen = {start.tobytes()}
+        while True:
+            here = path[-1].member
+            terms = np.flatnonzero(
+                {"forward": ~here, "backward": here, "both": here | True}[self._direction]
+            )
+            neighbours = here ^ np.eye(len(here), dtype=bool)[terms]
+            unseen = np.array([member.tobytes() not in seen for member in neighbours], dtype=bool)
+            usable = lattice.allows(neighbours) & unseen
+            done = min(len(path) / (len(here) + 1), 0.95)
+            loglik, k = yield from share_of(submodels.logliks(neighbours[usable]), done, 0)
+            step = self._best_step(universe, criterion, path[-1], neighbours[usable], loglik, k)
+            if step is None:
+                return _pool(self, universe, path, criterion)
+            path.append(step)
+            seen.add(step.member.tobytes())
+
+    def _best_step(
+        self,
+        universe: Universe,
+        criterion: Criterion,
+        here: _Stop,
+        members: Bools,
+        loglik: Floats,
+        k: Floats,
+    ) -> _Stop | None:
+        submodels, adding = universe.submodels, members.sum(axis=1) > here.member.sum()
+        df = np.abs(k - here.k)
+        statistic = (
+            np.maximum(2 * np.where(adding, loglik - here.loglik, here.loglik - loglik), 0)
+            / criterion.c_hat
+        )
+        p_value = special.chdtrc(df, statistic)
+        if submodels.distribution.family.name == "normal":
+            residual_df = submodels.n - np.maximum(k, here.k) + 1
+            statistic = f_statistic(statistic, df, residual_df, submodels.n)
+            p_value = special.fdtrc(df, residual_df, statistic)
+        # A term that is wholly aliased costs nothing to drop, and goes first.
+        idle = ~adding & (df == 0)
+        if idle.any():
+            best = int(idle.argmax())
+        elif self._by != "p":
+            gain = criterion(np.array(here.loglik), np.array(here.k), submodels.n) - criterion(
+                loglik, k, submodels.n
+            )
+            if not (gain > _GAIN).any():
+                return None
+            best = int(np.nanargmax(gain))
+        elif (weak := ~adding & (p_value > self._alpha)).any():
+            best = int(np.where(weak, p_value, -1).argmax())
+        elif (strong := adding & (df > 0) & (p_value < self._alpha)).any():
+            best = int(np.lexsort((-statistic, np.where(strong, p_value, 2)))[0])
+        else:
+            return None
+        term = submodels.labels[int((members[best] != here.member).argmax())]
+        move = "add" if adding[best] else "drop"
+        return _Stop(
+            members[best],
+            loglik[best],
+            k[best],
+            move,
+            term,
+            df[best],
+            statistic[best],
+            p_value[best],
+        )
+
+
+class _PathPool(GeneratedPool):
+    def chosen(self, values: Floats) -> int | None:
+        """Where the path ends, whatever the table ranks first."""
+        return len(self) - 1 if np.isfinite(values[-1]) else super().chosen(values)
+
+
+def _pool(
+    search: Search, universe: Universe, path: list[_Stop], criterion: Criterion
+) -> GeneratedPool:
+    members, loglik, k = (
+        np.array([getattr(stop, name) for stop in path]) for name in ("member", "loglik", "k")
+    )
+    pool = _PathPool(search, universe, members, loglik, k)
+    if universe.submodels.rows is None:
+        steps = {
+            name: [getattr(stop, name) for stop in path]
+            for name in ("move", "term", "df", "statistic", "p_value")
+        }
+        values = {criterion.name: criterion(loglik, k, universe.submodels.n)}
+        pool.path = pd.DataFrame(
+            {"model": universe.naming.names(members), **steps, **values}
+        ).rename_axis("step")
+    return pool

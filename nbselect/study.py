@@ -1,0 +1,141 @@
+"""What all settings of one comparison share: the rows, the fits, and how folds are made."""
+
+from dataclasses import replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect.arrays import Ints
+from nbselect.errors import NbselectError, whole_number
+from nbselect.formula.values import Factor
+from nbselect.limits import MAX_FOLD_FITS, check_limit
+from nbselect.progress import finish
+from nbselect.selection.criteria import Criterion
+from nbselect.selection.dealing import Dealer
+from nbselect.selection.folds import Folds, generated_folds, supplied_folds
+from nbselect.selection.generated import Search
+from nbselect.selection.overdispersion import (
+    Overdispersion,
+    estimate_overdispersion,
+    quasi_criterion,
+)
+from nbselect.selection.pool import ListedPool, Pool
+from nbselect.selection.sample import common_sample, named_candidates, table_for
+from nbselect.settings import Settings
+
+_MOST_NUMERIC_STRATA = 20
+
+
+class Study:
+    def __init__(
+        self,
+        candidates: Any,
+        data: Any,
+        settings: Settings,
+        *,
+        folds: Any,
+        groups: Any,
+        strata: Any,
+        c_hat: Any,
+        n_jobs: Any,
+    ) -> None:
+        self._c_hat = _checked_c_hat(c_hat)
+        self.n_jobs = (
+            None if n_jobs is None else whole_number("n_jobs", n_jobs, least=-1024) or None
+        )
+        named = named_candidates(candidates.model if isinstance(candidates, Search) else candidates)
+        table = table_for(named, data)
+        also = [
+            _column_name(*pair)
+            for pair in (("groups", groups), ("strata", strata))
+            if pair[1] is not None
+        ]
+        self.sample = common_sample(named, table, also)
+        self.n = len(self.sample.rows)
+        if folds is None and settings.R and isinstance(settings.K, int) and self.n > settings.K:
+            check_fold_fits(settings.K * settings.R)
+        self.pool: Pool
+        if isinstance(candidates, Search):
+            self.pool = finish(
+                candidates.generate(table, self.sample, self._c_hat, self.n_jobs), "Searching"
+            )
+        else:
+            self.pool = ListedPool(named, table, self.sample)
+        self.groups = self._codes(groups) if groups is not None else self._model_groups()
+        self.strata = None if strata is None else self._codes(strata, binned=True)
+        self.supplied = None
+        if folds is not None:
+            self.supplied = supplied_folds(
+                folds, self.sample, self.pool.scale.response.values, self.groups
+            )
+
+    def _codes(self, column: str, binned: bool = False) -> Ints:
+        values = self.sample.rows.checked_spelling(column)
+        if isinstance(values, Factor):
+            values = values.codes
+        elif binned and len(np.unique(values)) > _MOST_NUMERIC_STRATA:
+            values = np.searchsorted(np.quantile(values, [0.25, 0.5, 0.75]), values)
+        return pd.factorize(values)[0]
+
+    def _model_groups(self) -> Ints | None:
+        """The coarsest of the models' own groupings, if the others lie within it."""
+        groupings = [m.groups for m in self.pool.representatives.values() if m.groups is not None]
+        coarsest = min(groupings, key=lambda codes: codes.max(), default=None)
+        for codes in groupings:
+            if len(np.unique(codes * self.n + coarsest)) > codes.max() + 1:
+                raise NbselectError(
+                    "The mixed models have crossed groups. Name the column to hold out by with groups=."
+                )
+        return coarsest
+
+    @cached_property
+    def overdispersion(self) -> Overdispersion | None:
+        return estimate_overdispersion(self.pool.representatives, self._c_hat)
+
+    def criterion(self, name: str) -> Criterion:
+        if name.startswith("Q"):
+            return quasi_criterion(name, self.pool.representatives, self.overdispersion)
+        return Criterion(name)
+
+    @cached_property
+    def _dealer(self) -> Dealer:
+        cells = {}
+        for model in self.pool.representatives.values():
+            cells |= {(name, hash(codes.tobytes())): codes for name, codes in model.cells.items()}
+        return Dealer(self.n, cells.values(), self.groups, self.strata)
+
+    def settled(self, settings: Settings) -> Settings:
+        """With supplied folds, K and R describe those."""
+        if self.supplied is None:
+            return settings
+        return replace(settings, K=self.supplied.count, R=settings.R and self.supplied.repeats)
+
+    def folds(self, settings: Settings) -> Folds:
+        folds = self.supplied or generated_folds(
+            self._dealer, settings.K, settings.R, settings.seed
+        )
+        closed_form = all(model.closed_form for model in self.pool.representatives.values())
+        if not (closed_form and folds.repeats == 1):
+            check_fold_fits(folds.count * folds.repeats)
+        return folds
+
+
+def check_fold_fits(count: int) -> None:
+    check_limit(count, MAX_FOLD_FITS, "training sets (K × R)", "Lower K or R.")
+
+
+def _column_name(argument: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise NbselectError(
+            f"{argument} must name a column of the data, not be a {type(value).__name__}."
+        )
+    return value
+
+
+def _checked_c_hat(value: Any) -> float | None:
+    if value is not None and not (isinstance(value, Real) and 1 <= float(value) < np.inf):
+        raise NbselectError(f"c_hat must be a number of at least 1, not {value!r}.")
+    return None if value is None else float(value)

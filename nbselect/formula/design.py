@@ -159,13 +159,12 @@ def _contrasted(terms: Terms, factors: set[str]) -> set[tuple[Term, str]]:
     """The factors that drop their reference level in a term, by R's rule.
 
     A factor does so when the rest of its term is part of an earlier one. With no
-    intercept, the first that would keeps all its levels.
+    intercept, the first factor keeps all its levels.
     """
-    contrasted: list[tuple[Term, str]] = []
+    drops: dict[tuple[Term, str], bool] = {}
     earlier: list[set[str]] = [set()]
     for term in terms.terms:
-        for text in term:
-            if text in factors and any(map((set(term) - {text}).issubset, earlier)):
-                contrasted.append((term, text))
+        for text in filter(factors.__contains__, term):
+            drops[term, text] = any(map((set(term) - {text}).issubset, earlier))
         earlier.append(set(term))
-    return set(contrasted[0 if terms.intercept else 1 :])
+    return {place for place in list(drops)[0 if terms.intercept else 1 :] if drops[place]}

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections import ChainMap
+from copy import copy
 from types import FrameType
 from typing import Any
 
@@ -27,8 +28,10 @@ def capture(*nodes: Node) -> Environment:
     for node in (part for root in nodes for part in walk(root)):
         if isinstance(node, Name):
             value = _look_up(node.name, visible)
-            if isinstance(value, int | float | str | np.number) or isinstance(value, list | tuple | range | np.ndarray):
+            if isinstance(value, int | float | str | np.number):
                 found[node.name] = value
+            elif isinstance(value, list | tuple | range | np.ndarray):
+                found[node.name] = copy(value)
         elif isinstance(node, Call):
             value = _look_up(node.function, visible)
             # `from math import log` must not replace R's log; a function written here may.

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -85,8 +85,11 @@ def _relevel(x: Any, ref: Any) -> Factor:
 
 
 def _interaction(*parts: Any) -> Factor:
-    labels = reduce(lambda one, other: one + "." + other, (as_factor(p).labels for p in parts))
-    return as_factor(labels)
+    """As in R, the first factor varies fastest."""
+    factors = [as_factor(part) for part in parts]
+    present, codes = np.unique([f.codes for f in reversed(factors)], axis=1, return_inverse=True)
+    labels = [np.array(f.levels)[own] for f, own in zip(factors, present[::-1], strict=True)]
+    return labelled(codes.ravel(), [".".join(cell) for cell in zip(*labels, strict=True)])
 
 
 def _as_numeric(x: Any) -> Any:
@@ -144,6 +147,7 @@ STATEFUL: dict[str, Function] = {
 DECLARATIONS: dict[str, Function] = {
     "factor": _factor,
     "as.factor": _factor,
+    "ordered": partial(_factor, ordered=True),
     "C": lambda x: _factor(x),
     "as.numeric": _as_numeric,
     "as.integer": lambda x: np.trunc(_as_numeric(x)),

@@ -114,6 +114,11 @@ def parse_formula(formula: object) -> tuple[Node, Node]:
     raise NbselectError(f"The formula {formula!r} must have the form 'response ~ predictors'.")
 
 
+def _as_r_prints(number: float) -> str:
+    mantissa, _, exponent = f"{number:.14e}".partition("e")
+    return min(f"{number:.15g}", f"{mantissa.rstrip('0').rstrip('.')}e{exponent}", key=len)
+
+
 @dataclass(frozen=True)
 class _Token:
     kind: str
@@ -143,7 +148,7 @@ class _Parser:
     def _operand(self) -> Node:
         token = self._take()
         if token.kind == "number":
-            return Literal(f"{float(token.text):.15g}", float(token.text))
+            return Literal(_as_r_prints(float(token.text)), float(token.text))
         if token.kind == "text":
             return Literal(f'"{token.text[1:-1]}"', token.text[1:-1])
         if token.kind in ("name", "quoted"):

@@ -8,6 +8,7 @@ import numpy as np
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.response import Response
 from nbselect.models.basis import weighted_grams
+from nbselect.models.boundaries import along_barrier, up_the_ladder
 from nbselect.models.families.family import Family, total
 from nbselect.models.newton import Search, maximise
 
@@ -62,16 +63,24 @@ class Likelihood:
     def solve(self, weights: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
         """From `start` if there is one, then from scratch for whatever did not converge."""
         if start is None:
-            parameters, converged = self._climb(self._cold_start(weights), weights)
-            if self.family.can_hit_boundary and not converged.all():
-                again = ~converged
-                parameters[again], converged[again] = self._of(again)._along_barrier(weights[again])
-            return parameters, converged
-        parameters, converged = self._climb(
-            np.broadcast_to(start, (len(weights), start.shape[-1])), weights
-        )
+            parameters, converged = self._ascend(self.cold_start(weights), weights)
+        else:
+            parameters, converged = self._ascend(np.broadcast_to(start, (len(weights), start.shape[-1])), weights)
         if (again := ~converged).any():
-            parameters[again], converged[again] = self._of(again).solve(weights[again])
+            if start is not None:
+                parameters[again], converged[again] = self.of(again).solve(weights[again])
+            elif self.family.can_hit_boundary:
+                parameters[again], converged[again] = along_barrier(self.of(again), weights[again])
+        return parameters, converged
+
+    def _ascend(self, start: Floats, weights: Floats) -> tuple[Floats, Bools]:
+        if not self.family.ladder:
+            return self.climb(start, weights, self.search)
+        reach = np.append(np.full(start.shape[1] - 1, np.inf), self.family.ladder[0])
+        near = replace(self.search, lower=-reach, upper=reach)
+        parameters, converged = self.climb(np.clip(start, -reach, reach), weights, near)
+        if (far := np.abs(parameters[:, -1]) == reach[-1]).any():
+            parameters[far], converged[far] = up_the_ladder(self.of(far), parameters[far], weights[far])
         return parameters, converged
 
     def extra(self, parameters: Floats, weights: Floats) -> Floats:
@@ -86,10 +95,12 @@ class Likelihood:
     def search(self) -> Search:
         family, free = self.family, np.full(self.rank, np.inf)
         search = Search(
+            alike=True,
             relative_to=len(self.offset) if family.has_dispersion else None,
             last_step=not family.can_hit_boundary,
             tolerance=1e-13 if family.can_hit_boundary else 1e-9,
-            evaluations=60 if family.can_hit_boundary else 600,
+            evaluations=60 if family.can_hit_boundary else 200,
+            good_enough=1e-6,
         )
         if not family.shapes:
             return search
@@ -100,8 +111,8 @@ class Likelihood:
             longest_step=np.append(free, [_LONGEST_SHAPE_STEP] * len(family.shapes)),
         )
 
-    def _climb(
-        self, start: Floats, weights: Floats, search: Search | None = None
+    def climb(
+        self, start: Floats, weights: Floats, search: Search
     ) -> tuple[Floats, Bools]:
         def objective(parameters: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
             value, gradient, curvature = self.evaluate(
@@ -109,12 +120,12 @@ class Likelihood:
             )
             if self.subspaces is None:
                 return value, gradient, curvature
-            free = self._of(members).projections(len(members))
+            free = self.of(members).projections(len(members))
             return value, (free @ gradient[..., None])[..., 0], restricted(curvature, free)
 
-        return maximise(objective, start, search or self.search)
+        return maximise(objective, start, search)
 
-    def _of(self, members: Ints | Bools) -> "Likelihood":
+    def of(self, members: Ints | Bools) -> "Likelihood":
         return self if self.subspaces is None else replace(self, subspaces=self.subspaces[members])
 
     def projections(self, members: int) -> Floats:
@@ -152,7 +163,7 @@ class Likelihood:
             free @ vectors * (scale[:, None] / np.sqrt(np.maximum(roots, floor)))[:, None, :]
         )
 
-    def _cold_start(self, weights: Floats) -> Floats:
+    def cold_start(self, weights: Floats) -> Floats:
         """The best of the family's special cases, or else of two rough guesses."""
         starts = []
         for simpler in self.family.simpler:
@@ -164,7 +175,7 @@ class Likelihood:
             starts = [self._rough(guess, weights) for guess in self._guesses()]
         if len(starts) == 1:
             return starts[0]
-        values = np.array([self._value(start, weights) for start in starts])
+        values = np.array([self.value(start, weights) for start in starts])
         best = np.nan_to_num(values, nan=-np.inf).argmax(axis=0)
         return np.asarray(np.array(starts)[best, np.arange(len(weights))])
 
@@ -179,26 +190,11 @@ class Likelihood:
         theta = self.projections(len(weights))[:, : self.rank, : self.rank] @ coordinates
         return np.hstack([theta, self.family.rough_shapes(self.y, self.predictor(theta), weights)])
 
-    def _value(self, parameters: Floats, weights: Floats) -> Floats:
+    def value(self, parameters: Floats, weights: Floats) -> Floats:
         eta, shapes = self.predictor(parameters), parameters[:, self.rank :]
         if self.family.has_dispersion:
             return total(self.family.derivatives(self.y, eta, shapes).value, weights)
         return total(self.family.log_density(self.y, eta, shapes), weights)
-
-    def _along_barrier(self, weights: Floats) -> tuple[Floats, Bools]:
-        """Reach a maximum at which some mean is exactly 0 or 1.
-
-        Moving such observations slightly inward acts as a logarithmic barrier.
-        """
-        top = self.family.mean_range[1]
-        inward = (self.y.values == 0).astype(float) - (self.y.values == top)
-        parameters, search = None, replace(self.search, tolerance=1e-9, evaluations=300)
-        for softness in 10.0 ** -np.arange(1, 11):
-            eased = replace(self, y=replace(self.y, values=self.y.values + softness * inward))
-            start = eased._cold_start(weights) if parameters is None else parameters
-            parameters, converged = eased._climb(start, weights, search)
-        assert parameters is not None
-        return parameters, converged
 
 
 def restricted(curvature: Floats, free: Floats) -> Floats:

@@ -10,6 +10,7 @@ from nbselect.arrays import Bools, Floats, Ints
 # Parameters and the members they belong to -> value, gradient and negated Hessian.
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
 
+_GROWTH = 4.0
 _SHORTEST_STEP = 2.0**-70
 # Below this predicted gain, a step that fails to improve has met rounding error.
 _ROUNDING = 1e-6
@@ -20,13 +21,21 @@ class Search:
     lower: Floats | None = None
     upper: Floats | None = None
     longest_step: Floats | None = None
+    alike: bool = False
+    """Whether the parameters share a scale. If so no step dwarfs them, as one along a flat
+    direction would, drowning the others' digits."""
     relative_to: float | None = None
     """For a sum of squares over this many rows: gains are then measured in mean squares."""
     tolerance: float = 1e-9
     """On twice the gain in log-likelihood that the next step predicts."""
     evaluations: int = 300
+    good_enough: float = 0.0
+    """The gain that may be left when the evaluations run out, as on a very flat ridge."""
     last_step: bool = True
     """Whether to take the step that met the tolerance, without evaluating it."""
+
+    def unit(self, value: Floats) -> Floats | float:
+        return 1.0 if self.relative_to is None else 2 * np.abs(value) / self.relative_to
 
 
 def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Floats, Bools]:
@@ -39,7 +48,7 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
     step, gain = _direction(theta, gradient[members], curvature[members], search)
     length = np.ones(len(members))
     for _ in range(search.evaluations):
-        unit = 1.0 if search.relative_to is None else 2 * np.abs(value) / search.relative_to
+        unit = search.unit(value)
         done = (gain <= search.tolerance * unit) | ((length < 0.1) & (gain <= _ROUNDING * unit))
         finished = done | (length < _SHORTEST_STEP)
         if finished.any():
@@ -64,12 +73,14 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
                 trial[better], gradient[better], curvature[better], search
             )
     result[members] = theta
+    converged[members] = gain <= search.good_enough * search.unit(value)
     return result, converged
 
 
 def ascent(curvature: Floats, gradient: Floats) -> Floats:
     """Newton's step, made to point uphill where the problem is not concave."""
     try:
+        curvature = curvature * (1 + 1e-14 * np.eye(curvature.shape[-1]))
         np.linalg.cholesky(curvature)
         return np.linalg.solve(curvature, gradient[..., None])[..., 0]
     except np.linalg.LinAlgError:
@@ -85,7 +96,7 @@ def _direction(
 ) -> tuple[Floats, Floats]:
     if search.lower is None or search.upper is None:
         step = ascent(curvature, gradient)
-        return step, (step * gradient).sum(axis=1)
+        return _tamed(step, theta, search), (step * gradient).sum(axis=1)
 
     def outward(direction: Floats) -> Bools:
         below, above = theta <= search.lower, theta >= search.upper
@@ -106,7 +117,14 @@ def _direction(
     if search.longest_step is not None:
         room = np.minimum(room, search.longest_step)
     share = np.where(step != 0, room / np.abs(step), 1).min(axis=1, initial=1.0)
-    return step * share[:, None], gain
+    return _tamed(step * share[:, None], theta, search), gain
+
+
+def _tamed(step: Floats, theta: Floats, search: Search) -> Floats:
+    if not search.alike:
+        return step
+    reach = _GROWTH * (1 + np.abs(theta).max(axis=1, initial=0))
+    return step * np.minimum(1, reach / np.abs(step).max(axis=1, initial=0))[:, None]
 
 
 def _clipped(theta: Floats, search: Search) -> Floats:

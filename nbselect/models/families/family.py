@@ -44,6 +44,8 @@ class Family(ABC):
     can_hit_boundary = False
     """Whether the link can reach an impossible mean while the likelihood still rises."""
     limit_note = ""
+    ladder: tuple[float, ...] = ()
+    """Sizes through which the last shape is led, if it can run away to either side."""
 
     @property
     def extra_count(self) -> int:
@@ -78,6 +80,10 @@ class Family(ABC):
     ) -> Floats:
         """Starting shapes, given the fit of one of the `simpler` families."""
         return self.rough_shapes(y, eta, weights)
+
+    def with_shape_held(self) -> "Family":
+        """For a family with a ladder: the same, but a search leaves its last shape alone."""
+        raise NotImplementedError
 
     def dispersion(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         """Its maximum-likelihood value for each member."""

@@ -1,7 +1,6 @@
 """Accelerated failure time families: log T = eta + scale * error, with right censoring."""
 
 from abc import abstractmethod
-from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -220,7 +219,8 @@ class GeneralizedGamma(_Prentice):
     name, title = "gengamma", "Generalized gamma"
     # At |Q| = 11,000 the likelihood is within about 2e-7 a row of its limit.
     shapes = (Shape(), Shape(-10.0, 10.0))
-    simpler: ClassVar = [Weibull(), LogNormal(), GammaLifetime()]  # type: ignore[misc]
+    ladder = (2.5, 2.8, 3.3, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0)
+    simpler = (Weibull(), LogNormal(), GammaLifetime())
     limit_note = "The shape Q runs to infinity, so the limiting likelihood is used; k counts Q."
 
     def _q_and_stretch(self, shape: Floats) -> tuple[Floats, Floats]:
@@ -228,6 +228,9 @@ class GeneralizedGamma(_Prentice):
 
     def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
         return with_shape(lambda shape: self._located(y, eta, extra[:, :1], shape), extra[:, 1:])
+
+    def with_shape_held(self) -> Family:
+        return _GeneralizedGammaAtQ()
 
     def shapes_from(
         self, simpler: Family, extra: Floats, y: Response, eta: Floats, weights: Floats
@@ -238,6 +241,13 @@ class GeneralizedGamma(_Prentice):
 
     def named(self, extra: Floats) -> dict[str, float]:
         return {"sigma": float(np.exp(extra[0]) / np.cosh(extra[1])), "Q": float(np.sinh(extra[1]))}
+
+
+class _GeneralizedGammaAtQ(GeneralizedGamma):
+    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
+        value, first, second = self._located(y, eta, extra[:, :1], extra[:, 1:])
+        flat = np.zeros_like(value)
+        return Derivatives(value, [*first, flat], [*second, [flat, flat, flat - 1]])
 
 
 def _growth(q: Floats, w: Floats) -> tuple[Floats, Floats]:

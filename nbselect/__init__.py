@@ -11,17 +11,22 @@ from nbselect.models.nls import nls
 from nbselect.models.specifications import aft, glm, lm
 from nbselect.selection.stepwise import stepwise
 from nbselect.selection.subsets import all_subsets
+from nbselect.simulation import Simulation, bias_variance
 
 if TYPE_CHECKING:
     from nbselect.display.comparison_widget import ModelComparison
+    from nbselect.display.lab_widget import BiasVariance
 
 __all__ = [
+    "BiasVariance",
     "Comparison",
     "Fit",
     "ModelComparison",
     "NbselectError",
+    "Simulation",
     "aft",
     "all_subsets",
+    "bias_variance",
     "compare",
     "estimator",
     "glm",
@@ -31,7 +36,17 @@ __all__ = [
 ]
 
 # Scripts should not pay for importing Jupyter's libraries.
-_WIDGETS = {"ModelComparison": "nbselect.display.comparison_widget"}
+_WIDGETS = {
+    "BiasVariance": "nbselect.display.lab_widget",
+    "ModelComparison": "nbselect.display.comparison_widget",
+}
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    """`%load_ext nbselect` gives the `%%compare` magic."""
+    from nbselect.display.magic import CompareMagic
+
+    ipython.register_magics(CompareMagic)
 
 
 def __getattr__(name: str) -> Any:

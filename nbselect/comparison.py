@@ -7,23 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nbselect.errors import NbselectError, probability, quiet, whole_number
+from nbselect.errors import NbselectError, probability, quiet
 from nbselect.evaluation import Evaluation
 from nbselect.fit import Fit
 from nbselect.formula.table import Table
-from nbselect.limits import MAX_RESAMPLES
-from nbselect.progress import Task, finish, share_of
+from nbselect.progress import finish
 from nbselect.selection import averaging
-from nbselect.selection.bootstrap import Bootstrap, Resampler, bootstrap
+from nbselect.selection.bootstrap import Bootstrap
 from nbselect.selection.losses import Loss, loss_name
-from nbselect.selection.selection_error import selection_error
 from nbselect.settings import Settings
 from nbselect.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_REPEATS_WHEN_OFF = 5
 
 
 @quiet
@@ -60,17 +56,11 @@ def compare(
         n_jobs: Workers for joblib.
     """
     settings = Settings.checked(criterion, K, R, loss, seed)
-    study = Study(
-        candidates,
-        data,
-        settings,
-        folds=folds,
-        groups=groups,
-        strata=strata,
-        c_hat=c_hat,
-        n_jobs=n_jobs,
+    return Comparison(
+        Evaluation(
+            Study(candidates, data, settings, folds, groups, strata, c_hat, n_jobs), settings
+        )
     )
-    return Comparison(Evaluation(study, study.settled(settings)))
 
 
 class Comparison:
@@ -179,16 +169,7 @@ class Comparison:
 
     @quiet
     def __getitem__(self, name: str) -> Fit:
-        study = self._pending.study
-        at = np.array([study.pool.index(name)])
-        name, model = study.pool.names(at)[0], study.pool.models(at)[0]
-        return Fit(
-            name,
-            model,
-            study.pool.scale.conversion(name),
-            study.sample.rows.labels,
-            self._pending.se_factor,
-        )
+        return self._pending.fit(name)
 
     def __len__(self) -> int:
         return int(self._pending.ranking.active.sum())
@@ -209,10 +190,8 @@ class Comparison:
 
         A coefficient that means different things in different models is NaN, with a `note`.
         """
-        task = averaging.averaged_coefficients(
-            self._pending.ranking, conditional, self._pending.se_factor
-        )
-        return finish(task, "Averaging")
+        task = averaging.averaged_coefficients(self._pending.ranking, self._pending.se_factor)
+        return finish(task, "Averaging")[bool(conditional)]
 
     @property
     @quiet
@@ -250,14 +229,14 @@ class Comparison:
 
     def bootstrap(self, B: int = 1000) -> Bootstrap:
         """Repeat the whole selection, any search included, on `B` resamples of the rows."""
-        return finish(bootstrap_task(self._pending, B), "Bootstrapping")
+        return finish(self._pending.bootstrap(B), "Bootstrapping")
 
     def selection_error(self) -> pd.DataFrame:
         """Cross-validate picking the `best` model, and taking the `average`, search included.
 
         `optimism` is how much better the chosen model's own `cv` looks than that.
         """
-        return finish(selection_error_task(self._pending), "Cross-validating the selection")
+        return finish(self._pending.selection_error(), "Cross-validating the selection")
 
     def plot(self, kind: str = "weights", **options: Any) -> "Figure":
         """A matplotlib figure: "weights", "cv", "residuals" (`model=`) or "fit" (`x=`, `by=`)."""
@@ -289,28 +268,3 @@ class Comparison:
         from nbselect.display.tables import render
 
         return render(self._evaluation, form)
-
-
-def bootstrap_task(evaluation: Evaluation, B: object) -> Task[Bootstrap]:
-    study = evaluation.study
-    resampler = Resampler(study.n, study.groups, study.strata, evaluation.settings.seed)
-    return bootstrap(
-        evaluation.ranking,
-        resampler,
-        whole_number("B", B, least=1, most=MAX_RESAMPLES),
-        study.n_jobs,
-    )
-
-
-def selection_error_task(evaluation: Evaluation) -> Task[pd.DataFrame]:
-    evaluation.ranking.require_weights("selection_error()")
-    evaluation = evaluation.with_cross_validation(_REPEATS_WHEN_OFF)
-    yield from share_of(evaluation.work(), 0, 0.2)
-    study, ranking, validation = evaluation.study, evaluation.ranking, evaluation.validation
-    assert validation is not None
-    task = selection_error(
-        ranking, validation.folds, validation.scores.loss, study.groups, study.n_jobs
-    )
-    errors = yield from share_of(task, 0.2, 0.8)
-    own = evaluation.scores().get(study.pool.chosen(ranking.competing) or 0)
-    return errors.assign(optimism=errors["cv"] - (own.cv if own else np.nan))

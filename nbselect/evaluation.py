@@ -8,15 +8,21 @@ import numpy as np
 import pandas as pd
 
 from nbselect.arrays import Floats, Ints
-from nbselect.errors import NbselectError
-from nbselect.progress import Task
+from nbselect.errors import NbselectError, whole_number
+from nbselect.fit import Fit
+from nbselect.limits import MAX_RESAMPLES
+from nbselect.progress import Task, share_of
+from nbselect.selection.bootstrap import Bootstrap, Resampler, bootstrap
 from nbselect.selection.criteria import Criterion, differences
 from nbselect.selection.cross_validation import CrossValidation
 from nbselect.selection.held_out import Predictions
 from nbselect.selection.losses import choose_loss
 from nbselect.selection.ranking import Ranking
+from nbselect.selection.selection_error import selection_error
 from nbselect.settings import Settings
 from nbselect.study import Study
+
+_REPEATS_WHEN_OFF = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Evaluation:
     def __init__(
         self, study: Study, settings: Settings, previous: "Evaluation | None" = None
     ) -> None:
-        self.study, self.settings, pool = study, settings, study.pool
+        self.study, self.settings, pool = study, study.settled(settings), study.pool
         if previous and (previous.settings.criterion, previous.settings.excluded) == (
             settings.criterion,
             settings.excluded,
@@ -169,9 +175,9 @@ class Evaluation:
         on_cv = self.validation and index in scores and self.validation.note_on(scores[index].slot)
         return [*self.ranking.remarks.get(index, ()), *([on_cv] if on_cv else [])]
 
-    def table(self) -> pd.DataFrame:
+    def table(self, most_rows: int | None = None) -> pd.DataFrame:
         scores = self.scores()
-        order = self.order(scores)
+        order = self.order(scores)[:most_rows]
         names = pd.Index(self.study.pool.names(order), name="model")
         return pd.DataFrame(self.columns(order, scores), names, copy=False)
 
@@ -208,12 +214,33 @@ class Evaluation:
             self.ranking.names[min(close, key=lambda i: (sizes[i], close[i].cv))] if close else None
         )
 
-    def with_cross_validation(self, repeats: int) -> "Evaluation":
-        return (
-            self
-            if self.settings.R
-            else Evaluation(self.study, replace(self.settings, R=repeats), self)
+    def fit(self, name: object) -> Fit:
+        pool = self.study.pool
+        at = np.array([pool.index(name)])
+        name, model = str(pool.names(at)[0]), pool.models(at)[0]
+        return Fit(
+            name, model, pool.scale.conversion(name), self.study.sample.rows.labels, self.se_factor
         )
+
+    def bootstrap(self, B: object) -> Task[Bootstrap]:
+        study, size = self.study, whole_number("B", B, least=1, most=MAX_RESAMPLES)
+        resampler = Resampler(study.n, study.groups, study.strata, self.settings.seed)
+        return bootstrap(self.ranking, resampler, size, study.n_jobs)
+
+    def selection_error(self) -> Task[pd.DataFrame]:
+        study, ranking, validated = self.study, self.ranking, self
+        ranking.require_weights("selection_error()")
+        if not self.settings.R:
+            validated = Evaluation(study, replace(self.settings, R=_REPEATS_WHEN_OFF), self)
+        yield from share_of(validated.work(), 0, 0.1)
+        validation = validated.validation
+        assert validation is not None
+        task = selection_error(
+            ranking, validation.folds, validation.scores.loss, study.groups, study.n_jobs
+        )
+        errors = yield from share_of(task, 0.1, 0.9)
+        own = validated.scores().get(study.pool.chosen(ranking.competing) or 0)
+        return errors.assign(optimism=errors["cv"] - (own.cv if own else np.nan))
 
 
 def _spread(known: dict[int, Any], indices: Ints, otherwise: Any) -> Floats:

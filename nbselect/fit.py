@@ -28,6 +28,7 @@ class Fit:
         se_factor: float,
     ) -> None:
         self.name, self.description, self.failure = name, model.description, model.failure
+        self.log_jacobian = conversion.log_jacobian
         self.k, self.loglik = model.k, model.loglik + conversion.log_jacobian
         self._any_model, self._conversion = model, conversion
         self._labels, self._se_factor = labels, se_factor
@@ -37,7 +38,8 @@ class Fit:
         return f"{heading}\n{self.failure or self.coefficients.to_string(float_format='{:.4g}'.format)}"
 
     @property
-    def _model(self) -> Model:
+    def model(self) -> Model:
+        """The engine's own object; not part of the public interface."""
         if self.failure:
             raise NbselectError(f"Candidate {self.name!r} has no fit. {self.failure}")
         return self._any_model
@@ -45,13 +47,13 @@ class Fit:
     @cached_property
     @quiet
     def _coefficients(self) -> Coefficients:
-        own = self._model.coefficients()
+        own = self.model.coefficients()
         return replace(own, root=own.root * self._se_factor)
 
     @cached_property
     @quiet
     def _diagnostics(self) -> Diagnostics:
-        return self._model.diagnostics()
+        return self.model.diagnostics()
 
     @property
     @quiet
@@ -67,16 +69,21 @@ class Fit:
         )
 
     @property
+    def labels(self) -> list[str]:
+        """The coefficients' names for display: `beta[ship]` where R has `beta2`."""
+        return list(self._coefficients.labels or self._coefficients.names)
+
+    @property
     @quiet
     def parameters(self) -> "pd.Series[float]":
         """Maximum-likelihood scales and shapes, such as sigma or theta."""
-        return pd.Series(self._model.parameters(), dtype=float)
+        return pd.Series(self.model.parameters(), dtype=float)
 
     @property
     @quiet
     def fitted(self) -> "pd.Series[float]":
         """The predicted mean of each row used, on the comparison's response scale."""
-        return self._by_row(self._conversion.prediction(self._model.fitted()).mean, "fitted")
+        return self._by_row(self._conversion.prediction(self.model.fitted()).mean, "fitted")
 
     @property
     def residuals(self) -> "pd.Series[float]":
@@ -100,7 +107,7 @@ class Fit:
     @quiet
     def predict(self, new: object) -> "pd.Series[float]":
         """The predicted mean of new rows; NaN where a predictor is missing."""
-        table, model = Table(new, "new"), self._model
+        table, model = Table(new, "new"), self.model
         with blaming(self.name):
             mean = self._conversion.prediction(model.predict(table)).mean
         return pd.Series(mean, table.frame.index, name="mean")

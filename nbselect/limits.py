@@ -11,6 +11,7 @@ MAX_SEARCH_TERMS = 100
 MAX_LINEAR_SUBSETS = 1 << 22
 MAX_OTHER_SUBSETS = 1 << 17
 MAX_RESAMPLES = 100_000
+MAX_SIMULATED_CELLS = 100_000_000
 
 
 def check_limit(size: int, limit: int, what: str, way_out: str) -> None:

@@ -35,7 +35,6 @@ class Study:
         candidates: Any,
         data: Any,
         settings: Settings,
-        *,
         folds: Any,
         groups: Any,
         strata: Any,
@@ -47,6 +46,8 @@ class Study:
             None if n_jobs is None else whole_number("n_jobs", n_jobs, least=-1024) or None
         )
         named = named_candidates(candidates.model if isinstance(candidates, Search) else candidates)
+        self.candidates = candidates if isinstance(candidates, Search) else named
+        self.options = {"groups": groups, "strata": strata, "c_hat": self._c_hat}
         table = table_for(named, data)
         also = [
             _column_name(*pair)

@@ -34,6 +34,7 @@ class Rows:
         self.positions, self.labels = positions, table.frame.index[positions]
         read = {name: table.read(name, positions) for name in names}
         self.columns = {name: value for name, (value, _) in read.items()}
+        self.dates = {name for name in read if table.series(name).dtype.kind == "M"}
         self._unchecked = {name for name, (_, is_text) in read.items() if is_text}
         # Candidates that use nothing but columns share their evaluated terms.
         self.evaluated: dict[str, Any] = {}
@@ -41,6 +42,15 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def plain(self, name: str, rows: Ints) -> Any:
+        """Some of a column's values, as a table of new data would hold them."""
+        column = self.columns[name]
+        return (
+            pd.Categorical.from_codes(column.codes[rows], pd.Index(column.levels), column.ordered)
+            if isinstance(column, Factor)
+            else column[rows]
+        )
 
     def checked(self, name: str) -> Any:
         if name in self._unchecked:

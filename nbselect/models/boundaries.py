@@ -19,7 +19,9 @@ def along_barrier(likelihood: "Likelihood", weights: Floats) -> tuple[Floats, Bo
     y = likelihood.y
     inward = (y.values == 0).astype(float) - (y.values == likelihood.family.mean_range[1])
     search = replace(likelihood.search, tolerance=1e-9, evaluations=300)
-    stages = [replace(likelihood, y=replace(y, values=y.values + inward / 10**k)) for k in range(1, 11)]
+    stages = [
+        replace(likelihood, y=replace(y, values=y.values + inward / 10**k)) for k in range(1, 11)
+    ]
     parameters = stages[0].cold_start(weights)
     for eased in stages:
         parameters, converged = eased.climb(parameters, weights, search)
@@ -32,7 +34,10 @@ def up_the_ladder(likelihood: "Likelihood", start: Floats, weights: Floats) -> t
     Far out the likelihood has walls, and a free search would jam against them.
     """
     rungs = likelihood.family.ladder
-    held, side = replace(likelihood, family=likelihood.family.with_shape_held()), np.sign(start[:, -1])
+    held, side = (
+        replace(likelihood, family=likelihood.family.with_shape_held()),
+        np.sign(start[:, -1]),
+    )
     path, values, reached = [start], [], []
     for index, rung in enumerate(rungs):
         guess = path[-1].copy()

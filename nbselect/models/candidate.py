@@ -32,12 +32,19 @@ class Candidate(ABC):
     variant: str
     """What tells it from other candidates with its formula."""
 
+    code: str | None = None
+    """The Python that makes it, if that can be written down."""
+
     def __repr__(self) -> str:
-        return f"<{self.variant}: {self.formula}>"
+        return self.code or f"<{self.variant}: {self.formula}>"
+
+    def predictors(self, table: Table) -> list[str]:
+        """The columns that a prediction depends on."""
+        return []
 
     def columns(self, table: Table) -> list[str]:
         """The columns that must be complete."""
-        return []
+        return self.predictors(table)
 
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         """Which of the `complete` rows it cannot use all the same, by reason."""
@@ -65,6 +72,9 @@ class FormulaCandidate(Candidate):
 
     @abstractmethod
     def _predictor_columns(self, table: Table, environment: Environment) -> list[str]: ...
+
+    def predictors(self, table: Table) -> list[str]:
+        return self._predictor_columns(table, self.environment)
 
     def _response_columns(self, table: Table, environment: Environment) -> list[str]:
         return columns_used(response_nodes(self.left), table, environment)
@@ -100,3 +110,9 @@ class FormulaCandidate(Candidate):
         problem = f"The weight {self.weights} is negative"
         scope.rows.require(np.asarray(weights > 0), weights, problem, "Weights must be 0 or more.")
         return weights
+
+
+def call_text(function: str, *arguments: object, **keywords: object) -> str:
+    """Python for a call, leaving out keywords that are None or empty."""
+    named = (f"{name}={value!r}" for name, value in keywords.items() if value not in (None, {}, []))
+    return f"{function}({', '.join([*map(repr, arguments), *named])})"

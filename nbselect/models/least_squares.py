@@ -24,7 +24,8 @@ class Problem:
         """Gauss-Newton for all, then a trust region for any member that is slow."""
         theta, converged = self._gauss_newton(starts, weights, self._search)
         for member in np.flatnonzero(~converged):
-            theta[member], converged[member] = self._trust_region(
+            alone = self if self.y.ndim == 1 else replace(self, y=self.y[member])
+            theta[member], converged[member] = alone._trust_region(
                 theta[member], weights[member], 1.0
             )
         return theta, converged

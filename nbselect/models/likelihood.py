@@ -65,7 +65,9 @@ class Likelihood:
         if start is None:
             parameters, converged = self._ascend(self.cold_start(weights), weights)
         else:
-            parameters, converged = self._ascend(np.broadcast_to(start, (len(weights), start.shape[-1])), weights)
+            parameters, converged = self._ascend(
+                np.broadcast_to(start, (len(weights), start.shape[-1])), weights
+            )
         if (again := ~converged).any():
             if start is not None:
                 parameters[again], converged[again] = self.of(again).solve(weights[again])
@@ -80,7 +82,9 @@ class Likelihood:
         near = replace(self.search, lower=-reach, upper=reach)
         parameters, converged = self.climb(np.clip(start, -reach, reach), weights, near)
         if (far := np.abs(parameters[:, -1]) == reach[-1]).any():
-            parameters[far], converged[far] = up_the_ladder(self.of(far), parameters[far], weights[far])
+            parameters[far], converged[far] = up_the_ladder(
+                self.of(far), parameters[far], weights[far]
+            )
         return parameters, converged
 
     def extra(self, parameters: Floats, weights: Floats) -> Floats:
@@ -111,9 +115,7 @@ class Likelihood:
             longest_step=np.append(free, [_LONGEST_SHAPE_STEP] * len(family.shapes)),
         )
 
-    def climb(
-        self, start: Floats, weights: Floats, search: Search
-    ) -> tuple[Floats, Bools]:
+    def climb(self, start: Floats, weights: Floats, search: Search) -> tuple[Floats, Bools]:
         def objective(parameters: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
             value, gradient, curvature = self.evaluate(
                 parameters, weights if len(members) == len(weights) else weights[members]

@@ -4,7 +4,7 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats
 from nbselect.formula.response import Response
-from nbselect.models.basis import WEAK
+from nbselect.models.basis import WEAK, Basis
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.model import HeldOut, Wanted
 from nbselect.models.regression import Regression
@@ -30,15 +30,9 @@ class LinearModel(Regression):
         self._adopt(theta, np.array([self._rss / self.n]), converged=True)
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
-        downdate = self.basis.without(holdouts)
         y = self.response.take(holdouts.rows)
         errors = (self._errors[holdouts.rows] * holdouts.valid)[..., None]
-        if downdate.held is not None:
-            missed = np.linalg.solve(downdate.system, errors)
-        else:
-            rows, rotation = self.basis.space.held(holdouts), self.basis.rotation
-            pull = rotation.T @ (rows.mT @ errors)
-            missed = errors + rows @ (rotation @ np.linalg.solve(downdate.system, pull))
+        missed, weak = held_out_errors(self.basis, holdouts, errors)
         rss = self._rss - (errors.mT @ missed)[:, 0, 0]
         size = self.n - holdouts.valid.sum(axis=1)
         eta = y.values - (
@@ -49,7 +43,7 @@ class LinearModel(Regression):
             held = 0 if y.weights is None else (np.log(y.weights) * holdouts.valid).sum(axis=1)
             log_weights = np.sum(np.log(self.response.weight)) - held
             result.loglik = normal_loglik(rss, size, log_weights)
-        return result, downdate.weak | (rss < WEAK * self._rss)
+        return result, weak | (rss < WEAK * self._rss)
 
     def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
         pull = (counts * self._errors) @ self.basis.space.q @ self.basis.rotation
@@ -60,6 +54,19 @@ class LinearModel(Regression):
         weights = self.response.weights
         loglik = normal_loglik(rss, size, 0 if weights is None else counts @ np.log(weights))
         return self.theta + shift, (rss / size)[:, None], loglik
+
+
+def held_out_errors(basis: Basis, holdouts: Holdouts, residuals: Floats) -> tuple[Floats, Bools]:
+    """Errors of prediction from the full fit's residuals on the held-out rows.
+
+    Both are shaped (members, width, responses). Also gives the members for which this fails.
+    """
+    downdate = basis.without(holdouts)
+    if downdate.held is not None:
+        return np.linalg.solve(downdate.system, residuals), downdate.weak
+    rows, rotation = basis.space.held(holdouts), basis.rotation
+    shift = np.linalg.solve(downdate.system, rotation.T @ (rows.mT @ residuals))
+    return residuals + rows @ (rotation @ shift), downdate.weak
 
 
 def normal_loglik(rss: Floats, n: Floats | int, log_weights: Floats | float) -> Floats:

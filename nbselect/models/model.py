@@ -124,6 +124,7 @@ class Model(ABC):
     """Whether a held-out row has a predictive density of its own."""
     has_mean = True
     is_normal = False
+    is_lifetime = False
     batched = True
     """False if each training set is a separate call into another library."""
     closed_form = False
@@ -165,6 +166,9 @@ class Model(ABC):
         """Estimated scales and shapes."""
         return {}
 
+    def training_log_loss(self) -> float:
+        return -self.loglik / len(self.response.values)
+
     def pearson_chi_square(self) -> float:
         raise NotImplementedError
 
@@ -179,9 +183,9 @@ class Model(ABC):
         """One row of means for each of some `Refits`."""
         raise NotImplementedError
 
-    def survival(self, table: Table, times: Floats) -> Floats | None:
+    def survival(self, table: Table, times: Floats) -> Floats:
         """P(T > time), shaped (times, rows), for lifetime models."""
-        return None
+        raise NotImplementedError
 
 
 def scatter(values: Floats, rows: Bools) -> Floats:

@@ -15,7 +15,7 @@ from nbselect.formula.scope import Rows, Scope, check_functions
 from nbselect.formula.syntax import names_in
 from nbselect.formula.table import Table
 from nbselect.formula.values import level_label
-from nbselect.models.candidate import Blueprint, FormulaCandidate
+from nbselect.models.candidate import Blueprint, FormulaCandidate, call_text
 from nbselect.models.nonlinear import NonlinearModel
 from nbselect.phrases import quoted
 
@@ -54,6 +54,9 @@ class NlsCandidate(FormulaCandidate):
                 f"bounds must map parameters among {quoted(start)} to (lower, upper), not {bounds!r}."
             )
         self.start, self.bounds = dict(start), dict(bounds)
+        self.code = call_text(
+            "nls", self.formula, start=self.start, bounds=self.bounds, weights=weights
+        )
 
     def _predictor_columns(self, table: Table, environment: Environment) -> list[str]:
         if clashing := [name for name in self.start if name in table.names]:

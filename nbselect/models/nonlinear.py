@@ -35,12 +35,12 @@ class NonlinearModel(ParametricModel):
     ) -> None:
         super().__init__(response, Normal("identity"))
         self.curve, self._start = curve, start
-        self._problem = Problem(curve, response.values, lower, upper)
+        self.problem = Problem(curve, response.values, lower, upper)
         self._weights = np.broadcast_to(response.weight, self.n)
         self.k = curve.size + 1
         if np.isfinite(curve.values(start[None])).all():
             curve.try_batching(start)
-            self._adopt(*self._problem.search_widely(start, self._weights))
+            self._adopt(*self.problem.search_widely(start, self._weights))
         else:
             self.failure = "The formula is infinite or undefined at the start. Try other values."
 
@@ -50,11 +50,11 @@ class NonlinearModel(ParametricModel):
         self.eta, self._jacobian = values[0], jacobian[0].T
         self.basis = Basis.of(self._jacobian, self.response.weights)
         self.extra = np.array([np.mean(self._weights * (self.response.values - self.eta) ** 2)])
-        self._at_bound = (theta <= self._problem.lower) | (theta >= self._problem.upper)
+        self._at_bound = (theta <= self.problem.lower) | (theta >= self.problem.upper)
         names, rank = np.array(self._names()[1]), _rank(self._jacobian)
         possible = rank if rank == self.curve.size else max(rank, self._rank_in_general())
         self.k, self.notes = possible + 1, []
-        stuck = self._problem.without_effect(theta, self._start) & ~self._at_bound.any()
+        stuck = self.problem.without_effect(theta, self._start) & ~self._at_bound.any()
         if converged and rank < possible and stuck.any():
             reason = (
                 f"The fit stopped where {listing(names[stuck])} had no effect. Try another start."
@@ -77,12 +77,12 @@ class NonlinearModel(ParametricModel):
         self.structure = Structure("normal", "identity", self.response, _Means(self))
 
     def _rank_in_general(self) -> int:
-        points = np.vstack([self._problem.near(self._start), self._problem.near(self.theta)])
+        points = np.vstack([self.problem.near(self._start), self.problem.near(self.theta)])
         return max(_rank(jacobian.T) for jacobian in self.curve.linearised(points)[1])
 
     def restart_from(self, nested: Model) -> None:
         start = _Means(self).locate(nested.fitted().mean[None])[0]
-        theta, converged = self._problem.search_widely(start, self._weights)
+        theta, converged = self.problem.search_widely(start, self._weights)
         errors = self.response.values - self.curve.values(theta[None])[0]
         if converged and np.mean(self._weights * errors**2) < self.extra[0]:
             self._adopt(theta, converged)
@@ -98,7 +98,7 @@ class NonlinearModel(ParametricModel):
     def _solve(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Parameters, means, variances and log-likelihoods (NaN without convergence)."""
         weights = counts * self._weights
-        theta, converged = self._problem.solve(np.tile(self.theta, (len(counts), 1)), weights)
+        theta, converged = self.problem.solve(np.tile(self.theta, (len(counts), 1)), weights)
         means = self.curve.values(theta)
         rss, size = total((self.response.values - means) ** 2, weights), counts.sum(axis=1)
         loglik = normal_loglik(rss, size, counts @ np.log(self._weights))
@@ -172,14 +172,14 @@ class _Means:
     @cached_property
     def _probes(self) -> Floats:
         model = self.model
-        means = model.curve.values(model._problem.near(model.theta, PROBES))
+        means = model.curve.values(model.problem.near(model.theta, PROBES))
         usable = np.isfinite(means).all(axis=1)
         return means[usable] if usable.any() else model.eta[None]
 
     def locate(self, targets: Floats) -> Floats:
         """The parameters that come closest to each target, from the fit and from the start."""
         model = self.model
-        problem = replace(model._problem, y=np.repeat(targets, 2, axis=0))
+        problem = replace(model.problem, y=np.repeat(targets, 2, axis=0))
         starts = np.tile([model.theta, model._start], (len(targets), 1))
         theta = problem.approach(starts, np.ones(problem.y.shape))
         misses = np.linalg.norm(model.curve.values(theta) - problem.y, axis=1).reshape(-1, 2)
@@ -199,7 +199,7 @@ class _Means:
         if not (sizes[:, -1] > _IDENTIFIED * sizes[:, 0]).all():
             return None
         reach = 1e-6 * (np.abs(model.theta) + np.abs(model._start))
-        bounded = (theta - model._problem.lower <= reach) | (model._problem.upper - theta <= reach)
+        bounded = (theta - model.problem.lower <= reach) | (model.problem.upper - theta <= reach)
         on_boundary = bounded.all(axis=0).sum()
         return Nesting(bool(on_boundary)) if on_boundary < 2 else None
 

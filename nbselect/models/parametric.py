@@ -12,6 +12,7 @@ from nbselect.formula.response import Response
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
 from nbselect.models.families.family import Family
+from nbselect.models.families.lifetimes import Lifetime
 from nbselect.models.model import Diagnostics, HeldOut, Model, Prediction, scatter
 
 # Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
@@ -33,6 +34,7 @@ class ParametricModel(Model):
         self.notes = []
         self.mean_range = family.mean_range
         self.is_normal = self.least_squares = family.name == "normal"
+        self.is_lifetime = isinstance(family, Lifetime)
         self.has_mean = response.events is None
 
     @abstractmethod

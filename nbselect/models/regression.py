@@ -144,9 +144,7 @@ class Regression(ParametricModel):
         root = self._root[: self.basis.rank]
         return Coefficients.in_basis(self.design, self.basis, self.theta, root, self._residual_df)
 
-    def survival(self, table: Table, times: Floats) -> Floats | None:
-        if self._pearson is not None:
-            return None
+    def survival(self, table: Table, times: Floats) -> Floats:
         eta, _, complete = self._linearised(table)
         grid = replace(self.response, values=times[:, None], events=None)
         return scatter(1 - self.family.cdf(grid, eta[None], self.extra[None]), complete)

@@ -14,7 +14,7 @@ from nbselect.formula.syntax import Call, names_in
 from nbselect.formula.table import Table
 from nbselect.formula.terms import Terms, expand
 from nbselect.models.basis import Basis
-from nbselect.models.candidate import Blueprint, FormulaCandidate
+from nbselect.models.candidate import Blueprint, FormulaCandidate, call_text
 from nbselect.models.families.binomial import Binomial
 from nbselect.models.families.family import Family
 from nbselect.models.families.glm import Gamma, InverseGaussian, NegativeBinomial, Normal, Poisson
@@ -126,6 +126,10 @@ class GlmCandidate(RegressionCandidate):
     ) -> None:
         super().__init__(formula, variant, weights)
         self.family, self.link = family, link
+        arguments = () if variant == "lm" else (family, link)
+        self.code = call_text(
+            "glm" if arguments else "lm", self.formula, *arguments, weights=weights
+        )
 
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         excluded = super().exclusions(table, complete)
@@ -141,5 +145,9 @@ class GlmCandidate(RegressionCandidate):
 
 
 class AftCandidate(RegressionCandidate):
+    def __init__(self, formula: str, dist: str) -> None:
+        super().__init__(formula, dist)
+        self.code = call_text("aft", self.formula, dist)
+
     def distribution(self, scope: Scope) -> Distribution:
         return Distribution(responses.survival(self.left, scope), LIFETIMES[self.variant]())

@@ -55,10 +55,10 @@ def weighty(weights: Floats, negligible: float = _NEGLIGIBLE) -> Ints:
 
 
 def averaged_predictions(
-    ranking: Ranking, table: Table, level: float, se_factor: float
+    ranking: Ranking, table: Table, level: float, se_factor: float, negligible: float = _NEGLIGIBLE
 ) -> Task[pd.DataFrame]:
     ranking.require_weights("Averaging")
-    pool, indices = ranking.pool, weighty(ranking.weight)
+    pool, indices = ranking.pool, weighty(ranking.weight, negligible)
     meanless = [
         name
         for name, c in pool.scale.conversions.items()
@@ -98,8 +98,9 @@ def interval(mean: Floats, reach: Floats, limits: tuple[float, float]) -> tuple[
 
 
 def averaged_coefficients(
-    ranking: Ranking, conditional: bool, se_factor: float
-) -> Task[pd.DataFrame]:
+    ranking: Ranking, se_factor: float
+) -> Task[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The full average, and the conditional one."""
     ranking.require_weights("Averaging")
     indices = weighty(ranking.weight)
     check_one_meaning(ranking.pool, ranking.ranked)
@@ -119,12 +120,16 @@ def averaged_coefficients(
         weights[0, at], values[0, at], se[0, at] = some.weight, some.mean, some.se
         merged.add(weights, values, se)
     seen = np.asarray(merged.weight) > 0
-    if not conditional:
-        absent = np.maximum(ranking.weight[indices].sum() - np.asarray(merged.weight), 0)[None]
-        merged.add(np.where(absent > 1e-14, absent, 0), 0 * absent, 0 * absent)
     notes = np.array(layout.objections(ranking.pool, ranking.ranked), dtype=object)
-    estimate, se = np.where(notes == "", [merged.mean, merged.se], np.nan)
-    return pd.DataFrame({"estimate": estimate, "se": se, "note": notes}, layout.names)[seen]
+
+    def frame() -> pd.DataFrame:
+        estimate, se = np.where(notes == "", np.array([merged.mean, merged.se]), np.nan)
+        return pd.DataFrame({"estimate": estimate, "se": se, "note": notes}, layout.names)[seen]
+
+    conditional = frame()
+    absent = np.maximum(ranking.weight[indices].sum() - np.asarray(merged.weight), 0)[None]
+    merged.add(np.where(absent > 1e-14, absent, 0), 0 * absent, 0 * absent)
+    return frame(), conditional
 
 
 def check_one_meaning(pool: Pool, indices: Ints) -> None:
@@ -195,7 +200,6 @@ class Layout:
 
 def importance(ranking: Ranking) -> "pd.Series[float]":
     ranking.require_weights("Importance")
-    weights, pool = np.nan_to_num(ranking.weight), ranking.pool
-    sums = [min(float(weights @ column), 1.0) for column in pool.membership.T]
-    series = pd.Series(sums, pd.Index(pool.terms, name="term"), dtype=float, name="importance")
+    terms = pd.Index(ranking.pool.terms, name="term")
+    series = pd.Series(ranking.importance, terms, dtype=float, name="importance")
     return series.sort_values(ascending=False, kind="stable")

@@ -67,6 +67,12 @@ class Ranking:
         running[self.ranked] = np.minimum(np.cumsum(self.weight[self.ranked]), 1)
         return running
 
+    @cached_property
+    def importance(self) -> list[float]:
+        """The summed weight of the models that hold each of the pool's terms."""
+        weights = np.nan_to_num(self.weight)
+        return [min(float(weights @ column), 1.0) for column in self.pool.membership.T]
+
     def confidence_set(self, level: float) -> Ints:
         self.require_weights("A confidence set")
         short = np.count_nonzero(self.cum_weight < level - 1e-12) if level < 1 else len(self.ranked)

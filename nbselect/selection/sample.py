@@ -23,6 +23,7 @@ class Sample:
     rows: Rows
     offered: int
     """How many rows the data had."""
+    predictors: list[str]
     notes: list[str]
 
 
@@ -114,7 +115,8 @@ def common_sample(candidates: Mapping[str, Candidate], table: Table, also: list[
             f"The data has {counted(len(kept), 'usable row')}{after}; at least 2 are needed."
         )
     notes = [f"Dropped for all candidates: {'; '.join(causes)}."] if causes else []
-    return Sample(Rows(table, needed, kept), len(table), notes)
+    predictors = dict.fromkeys(name for c in candidates.values() for name in c.predictors(table))
+    return Sample(Rows(table, needed, kept), len(table), list(predictors), notes)
 
 
 def _any(masks: list[Bools], length: int) -> Bools:

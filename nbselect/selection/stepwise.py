@@ -8,6 +8,7 @@ from scipy import special
 
 from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError, choose, probability
+from nbselect.models.candidate import call_text
 from nbselect.progress import Task, share_of
 from nbselect.selection.criteria import CRITERIA, Criterion
 from nbselect.selection.generated import GeneratedPool, Search, Universe
@@ -50,7 +51,10 @@ class Stepwise(Search):
         self._direction, self._by, self._alpha = direction, by, alpha
 
     def __repr__(self) -> str:
-        return f"stepwise({self.model!r}, {self._direction!r}, by={self._by!r})"
+        alpha = self._alpha if self._by == "p" else None
+        return call_text(
+            "stepwise", self.model, self._direction, by=self._by, alpha=alpha, keep=self._keep
+        )
 
     def search(self, universe: Universe) -> Task[GeneratedPool]:
         submodels, lattice = universe.submodels, universe.lattice

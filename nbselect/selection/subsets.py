@@ -5,6 +5,7 @@ import numpy as np
 from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError, whole_number
 from nbselect.limits import MAX_LINEAR_SUBSETS, MAX_OTHER_SUBSETS
+from nbselect.models.candidate import call_text
 from nbselect.models.sweep import Branching
 from nbselect.progress import Task
 from nbselect.selection.criteria import Criterion
@@ -27,7 +28,7 @@ def all_subsets(model: object, keep: object = (), max_terms: int | None = None) 
 
 class AllSubsets(Search):
     def __repr__(self) -> str:
-        return f"all_subsets({self.model!r})"
+        return call_text("all_subsets", self.model, keep=self._keep, max_terms=self._max_terms)
 
     def _check_size(self, lattice: Lattice, linear: bool) -> None:
         count, exact = lattice.count()

@@ -129,6 +129,10 @@ class EstimatorModel(RefittedModel):
         observed = table[np.arange(len(held)), self.response.values[held].astype(np.intp)]
         return table[:, 1], np.log(observed), np.nan
 
+    def training_log_loss(self) -> float:
+        table = self._probabilities(self._fitted, self._features)
+        return float(-np.log(table[np.arange(self.n), self.response.values.astype(np.intp)]).mean())
+
     def fitted(self) -> Prediction:
         return Prediction(self._mean(self._fitted, self._features))
 

@@ -81,8 +81,12 @@ class ResultCandidate(Candidate):
         problem = None
         if self._kind not in (*_FAMILY_AND_LINK, "GLM"):
             problem = self._kind
-        elif results.startswith(("Regularized", "L1")) or hasattr(self._result, "constraints") or any(
-            getattr(model, name, None) is not None for name in ("_freepat", "fe_pen", "cov_pen")
+        elif (
+            results.startswith(("Regularized", "L1"))
+            or hasattr(self._result, "constraints")
+            or any(
+                getattr(model, name, None) is not None for name in ("_freepat", "fe_pen", "cov_pen")
+            )
         ):
             problem = f"{self._kind} with a penalty or constraints"
         elif (
@@ -150,6 +154,13 @@ class ResultCandidate(Candidate):
                 "the same rows, or to DataFrames that share a unique index."
             )
         return np.asarray(labels.get_indexer(index))
+
+    def predictors(self, table: Table) -> list[str]:
+        words = re.findall(r"[\w.]+", self.formula.partition("~")[2])
+        mentioned = (
+            words if self._has_formula else [name for name in self._names if name != "const"]
+        )
+        return [name for name in dict.fromkeys(mentioned) if table.names.count(name) == 1]
 
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         own = self._rows_in(table)[complete]

@@ -1,0 +1,97 @@
+import type { Num } from "../format";
+import type { Scales } from "./Chart";
+
+type Values = readonly Num[];
+export interface Curve {
+  x: Values;
+  y: Values;
+}
+interface Placed extends Curve {
+  scales: Scales;
+}
+
+// Far enough out to be clipped, and near enough for the browser to draw.
+const FAR = 1e4;
+
+function place({ scales, x, y }: Placed): ([string, string] | null)[] {
+  return x.map((value, at) => {
+    const other = y[at];
+    if (value === null || other == null) return null;
+    return [scales.x(value).toFixed(1), Math.max(-FAR, Math.min(FAR, scales.y(other))).toFixed(1)];
+  });
+}
+
+/** A line that breaks where a value is missing. */
+export function path(placed: Placed, stepped = false): string {
+  return place(placed)
+    .map((point, at, all) => {
+      if (!point) return "";
+      if (!all[at - 1]) return `M${point}`;
+      return stepped ? `H${point[0]}V${point[1]}` : `L${point}`;
+    })
+    .join("");
+}
+
+export function Line(props: Placed & { look: string; stepped?: boolean }) {
+  return <path class={`nbs-line ${props.look}`} d={path(props, props.stepped)} />;
+}
+
+export function Level({ scales, at }: { scales: Scales; at: number }) {
+  return <line class="nbs-rule" x2={FAR} y1={scales.y(at)} y2={scales.y(at)} />;
+}
+
+export function Band(props: {
+  scales: Scales;
+  x: Values;
+  lower: Values;
+  upper: Values;
+  look?: string;
+}) {
+  const { scales, x, lower, upper, look = "" } = props;
+  const outline = [...place({ scales, x, y: lower }), ...place({ scales, x, y: upper }).reverse()];
+  return <polygon class={`nbs-band ${look}`} points={outline.filter(Boolean).join(" ")} />;
+}
+
+/** Censored rows are crosses. */
+export function Dots(
+  props: Placed & { censored?: boolean[] | null; sizes?: Values | null; look?: string },
+) {
+  const { censored, sizes, look = "nbs-s0" } = props;
+  const crowded = props.x.length > 300;
+  return (
+    <g class={`nbs-dots ${look}`} opacity={crowded ? 0.75 : 1}>
+      {place(props).map((point, at) => {
+        if (!point) return null;
+        const radius = (crowded ? 1.9 : 2.8) + 6 * Math.sqrt(Math.min(sizes?.[at] ?? 0, 1));
+        return censored?.[at] ? (
+          <path key={at} class="nbs-cross" d={`M${point}m-3.5 0h7m-3.5-3.5v7`} />
+        ) : (
+          <circle key={at} cx={point[0]} cy={point[1]} r={radius} />
+        );
+      })}
+    </g>
+  );
+}
+
+export type Key = [look: string, label: string, shape?: "line" | "band" | "dot" | "cross" | "ring"];
+
+export function Legend({ keys }: { keys: (Key | false | null | undefined)[] }) {
+  return (
+    <ul class="nbs-legend">
+      {keys
+        .filter((key) => !!key)
+        .map(([look, label, shape = "line"]) => (
+          <li key={label}>
+            <svg aria-hidden="true" width={shape === "line" ? 24 : 12} height={12} class={look}>
+              {shape === "line" && <path class={`nbs-line ${look}`} d="M0 6h24" />}
+              {shape === "band" && <rect class={`nbs-band ${look}`} width={12} height={12} />}
+              {shape === "dot" && <circle cx={6} cy={6} r={3.5} fill="currentColor" />}
+              {shape === "ring" && <path class="nbs-cross" d="M6 1l5 5-5 5-5-5z" />}
+              {shape === "cross" && <path class="nbs-cross" d="M2 6h8M6 2v8" />}
+            </svg>
+            {label}
+          </li>
+        ))}
+    </ul>
+  );
+}

@@ -1,0 +1,69 @@
+import { extent, tickStep, ticks } from "d3-array";
+import { format, precisionFixed } from "d3-format";
+import { type Num, shortened } from "../format";
+
+export type Domain = [number, number];
+export type Scale = (value: number) => number;
+export type Tick = [value: number, label: string];
+
+export interface Axis {
+  label: string;
+  domain: Domain;
+  /** Names for the positions 0, 1, 2, ... */
+  levels?: string[] | null;
+  /** Whether values are days since 1970. */
+  dates?: boolean;
+  whole?: boolean;
+}
+
+const DAY_MS = 86_400_000;
+
+/** The range of all the values, with a margin. */
+export function span(...series: (readonly Num[] | null | undefined)[]): Domain {
+  const [low = 0, high = 1] = extent(
+    series.flatMap((values) => values ?? []).filter((v) => v !== null),
+  );
+  const margin =
+    high - low > 1e-9 * Math.abs(high) ? (high - low) * 0.05 : Math.abs(high) * 0.05 || 1;
+  return [low - margin, high + margin];
+}
+
+export function fromZero(...series: (readonly Num[] | null | undefined)[]): Domain {
+  return [0, span([0], ...series)[1]];
+}
+
+export function byLevel(label: string, levels: string[]): Axis {
+  return { label, levels, domain: [-0.5, levels.length - 0.5] };
+}
+
+export function linear([low, high]: Domain, from: number, to: number): Scale {
+  return (value) => from + ((value - low) / (high - low)) * (to - from);
+}
+
+export function numberTicks([low, high]: Domain, wanted: number): Tick[] {
+  const step = tickStep(low, high, wanted);
+  const size = Math.max(Math.abs(low), Math.abs(high));
+  const digits = Math.max(1, Math.ceil(Math.log10(size / step)) + 1);
+  const specifier =
+    size >= 1e5 ? `.${digits}~s` : size < 1e-3 ? `.${digits}~e` : `.${precisionFixed(step)}f`;
+  return ticks(low, high, wanted).map((value) => [value, value ? format(specifier)(value) : "0"]);
+}
+
+/** As many labels as fit in `pixels`, at `pixelsEach`. */
+export function axisTicks(axis: Axis, pixels: number, pixelsEach: number): Tick[] {
+  const { levels, domain } = axis;
+  if (levels) {
+    const needed = Math.min(Math.max(...levels.map((level) => level.length)), 7) * 6.5 + 6;
+    const every = Math.ceil((levels.length * needed) / pixels);
+    const room = Math.max(Math.floor((pixels * every) / levels.length / 6.5), 3);
+    return levels.flatMap((level, at): Tick[] =>
+      at % every ? [] : [[at, shortened(level, room)]],
+    );
+  }
+  const wanted = Math.max(2, Math.floor(pixels / (axis.dates ? 130 : pixelsEach)));
+  const all = numberTicks(domain, wanted).filter(
+    ([value]) => !axis.whole || Number.isInteger(value),
+  );
+  if (!axis.dates) return all;
+  return all.map(([days]) => [days, new Date(days * DAY_MS).toISOString().slice(0, 10)]);
+}

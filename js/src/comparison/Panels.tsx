@@ -1,0 +1,67 @@
+import type { ComponentType } from "preact";
+import { Note } from "../ui/Sheet";
+import { Tabs } from "../ui/Tabs";
+import { Across } from "./panels/Across";
+import { Curves } from "./panels/Curves";
+import { Export } from "./panels/Export";
+import { Model } from "./panels/Model";
+import { Pair } from "./panels/Pair";
+import { Tests } from "./panels/Tests";
+import { Validation } from "./panels/Validation";
+import { agree, type PanelProps, type State, type View } from "./state";
+
+// Each with the parts of the view that it depends on.
+const PANELS: Record<string, [string, ComponentType<PanelProps<never>>, (keyof View)[]]> = {
+  model: ["Diagnostics", Model, ["selected", "against"]],
+  curves: ["Fits", Curves, ["x", "by"]],
+  pair: ["Two models", Pair, ["selected", "other"]],
+  validation: ["Cross-validation", Validation, []],
+  tests: ["Tests", Tests, []],
+  across: ["Averaging", Across, []],
+  export: ["Export", Export, ["form"]],
+};
+
+interface Props extends Pick<PanelProps<never>, "show" | "run" | "silent"> {
+  state: State;
+  stale: boolean;
+}
+
+export function Panels({ state, stale, silent, show, run }: Props) {
+  const { _view: view, _panel: panel, _status: status } = state;
+  const tab = view.tab ?? null;
+  const open = (key: string) => {
+    const selected = view.selected ?? (key === "model" ? state._overview.rows[0]?.name : null);
+    show({ tab: key === tab ? null : key, selected: selected ?? null });
+  };
+  const body = () => {
+    const [, Panel, reads = []] = PANELS[tab ?? ""] ?? [];
+    const current = status.panel_ready && agree(view, status.view, ["tab", ...reads]);
+    if (silent && !current) return <Note>This view needs a running kernel.</Note>;
+    if (!Panel || panel.tab !== tab || !panel.content)
+      return <p class="nbs-note nbs-waiting">Working…</p>;
+    return (
+      <div data-stale={stale || !current} aria-busy={stale || !current}>
+        {panel.content.error ? (
+          <Note>{panel.content.error}</Note>
+        ) : (
+          <Panel
+            content={panel.content as never}
+            show={show}
+            run={run}
+            silent={silent}
+            working={!!status.working}
+          />
+        )}
+      </div>
+    );
+  };
+  return (
+    <Tabs
+      tabs={Object.entries(PANELS).map(([key, [label]]) => [key, label])}
+      open={tab}
+      onOpen={open}
+    >
+      {tab !== null && body()}
+    </Tabs>
+  );
+}

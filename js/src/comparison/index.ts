@@ -1,0 +1,13 @@
+import { widget } from "../mount";
+import { App } from "./App";
+import { SETTINGS, type State } from "./state";
+
+export default widget<State>(App, [
+  ...SETTINGS,
+  "_options",
+  "_overview",
+  "_panel",
+  "_problem",
+  "_status",
+  "_view",
+]);

@@ -1,0 +1,141 @@
+import { Chart } from "../../chart/Chart";
+import { Band, type Curve, Dots, type Key, Legend, Line } from "../../chart/marks";
+import { type Axis, type Domain, fromZero, span } from "../../chart/scale";
+import { type Num, shortened } from "../../format";
+import { Choice } from "../../ui/fields";
+import { Note } from "../../ui/Sheet";
+import type { PanelProps } from "../state";
+import { type Predictor, predictorAxis } from "./Model";
+import { usePickedRow } from "./rows";
+
+interface Facet {
+  title: string;
+  points: { x: Num[]; y: Num[]; rows: string[] };
+  grid: Num[];
+  curves: Num[][];
+  average: { mean: Num[]; lower: Num[] | null; upper: Num[] | null } | null;
+  /** Kaplan-Meier; the points are then the censored rows. */
+  steps: Curve | null;
+}
+
+interface Content {
+  models: string[];
+  x: Predictor;
+  y_label: string;
+  predictors: string[];
+  by: string;
+  splits: string[];
+  facets: Facet[];
+  notes: string[];
+}
+
+/** The data's range, widened for the curves but not for one that shoots away. */
+function responseDomain(facets: Facet[]): Domain {
+  const data = facets.flatMap((facet) => facet.points.y);
+  const [low, high] = span(data);
+  const near = (value: Num) =>
+    value !== null && Math.abs(value - (low + high) / 2) < 0.75 * (high - low);
+  return span(data, facets.flatMap((facet) => facet.curves.flat()).filter(near));
+}
+
+function FacetChart({ facet, x, y, height }: { facet: Facet; x: Axis; y: Axis; height: number }) {
+  const { points, grid, average, steps } = facet;
+  const { picking, announcement } = usePickedRow(points.rows);
+  const summary = `${y.label} against ${x.label}, with fitted curves. ${facet.title}`;
+  return (
+    <div>
+      <Chart
+        title={facet.title || undefined}
+        summary={summary}
+        x={x}
+        y={y}
+        height={height}
+        picking={picking(points.x, points.y)}
+        data={facet}
+      >
+        {(scales) => (
+          <>
+            {average?.lower && average.upper && (
+              <Band scales={scales} x={grid} lower={average.lower} upper={average.upper} />
+            )}
+            {steps && <Line scales={scales} {...steps} look="nbs-steps" stepped />}
+            <Dots
+              scales={scales}
+              {...points}
+              censored={steps && points.x.map(() => true)}
+              look="nbs-plain"
+            />
+            {average && <Line scales={scales} x={grid} y={average.mean} look="nbs-average" />}
+            {facet.curves.map((curve, at) => (
+              <g key={at}>
+                <Line scales={scales} x={grid} y={curve} look={`nbs-s${at}`} />
+                {x.levels && <Dots scales={scales} x={grid} y={curve} look={`nbs-s${at}`} />}
+              </g>
+            ))}
+          </>
+        )}
+      </Chart>
+      {announcement}
+    </div>
+  );
+}
+
+export function Curves({ content, show, silent }: PanelProps<Content>) {
+  const { facets, predictors, splits } = content;
+  const [first] = facets;
+  const shared = predictorAxis(
+    content.x,
+    ...facets.flatMap((facet) => [facet.grid, facet.points.x]),
+  );
+  const y: Axis = {
+    label: shortened(content.y_label, 32),
+    domain: first?.steps ? [0, 1.03] : responseDomain(facets),
+  };
+  return (
+    <>
+      <div class="nbs-controls">
+        {predictors.length > 1 && (
+          <Choice
+            label="Against"
+            value={content.x.label}
+            options={predictors}
+            disabled={silent}
+            onChange={(x) => show({ x })}
+          />
+        )}
+        {splits.length > 0 && (
+          <Choice
+            label="Split by"
+            value={content.by}
+            options={[["", "Nothing"], ...splits]}
+            disabled={silent}
+            onChange={(by) => show({ by })}
+          />
+        )}
+      </div>
+      <Legend
+        keys={[
+          ...content.models.map((name, at): Key => [`nbs-s${at}`, name]),
+          first?.average && ["nbs-average", "Weighted average"],
+          first?.average?.lower && ["", "Its 95% interval", "band"],
+          first?.steps && ["nbs-steps", "Kaplan-Meier"],
+          first?.steps &&
+            facets.some((facet) => facet.points.x.length) && ["nbs-plain", "Censored", "cross"],
+        ]}
+      />
+      <div class="nbs-charts" data-count={facets.length}>
+        {facets.map((facet) => (
+          <FacetChart
+            key={facet.title}
+            facet={facet}
+            // Groups can live on very different time scales.
+            x={facet.steps ? { ...content.x, domain: fromZero(facet.grid) } : shared}
+            y={y}
+            height={facets.length > 2 ? 240 : 310}
+          />
+        ))}
+      </div>
+      <Note>{content.notes.join(" ")}</Note>
+    </>
+  );
+}

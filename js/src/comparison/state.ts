@@ -1,0 +1,98 @@
+// The traits of nbselect.ModelComparison.
+import type { Num } from "../format";
+import type { Problem } from "../ui/fields";
+
+export interface Settings {
+  criterion: string;
+  K: number | string;
+  R: number | string;
+  loss: string;
+  seed: number;
+  excluded: string[];
+}
+
+export const SETTINGS = ["criterion", "K", "R", "loss", "seed", "excluded"] as const;
+
+export interface Row {
+  name: string;
+  k: Num;
+  loglik: Num;
+  value: Num;
+  delta: Num;
+  weight: Num;
+  cum_weight: Num;
+  cv: Num;
+  cv_delta: Num;
+  cv_delta_se: Num;
+  infinite: boolean;
+  note: string;
+  on: boolean;
+  /** "1" for each term of a search that the model holds. */
+  terms?: string;
+}
+
+export interface Sorting {
+  sort: string | null;
+  descending: boolean;
+}
+
+export interface Overview {
+  /** The settings that made these numbers. */
+  settings: Settings;
+  headline: string[];
+  context: string;
+  notes: string[];
+  rows: Row[];
+  total: number;
+  /** Null when `rows` is the whole table. */
+  paging: (Sorting & { page: number; size: number }) | null;
+  terms: { name: string; importance: Num }[] | null;
+  top_weight: number;
+  cv: { done: number; repeats: number; loss: string; decimals: number | null } | null;
+}
+
+export interface View extends Partial<Sorting> {
+  tab?: string | null;
+  selected?: string | null;
+  other?: string;
+  against?: string;
+  x?: string;
+  by?: string;
+  form?: string;
+  page?: number;
+}
+
+export interface Status {
+  working: string | null;
+  progress: number;
+  stoppable: boolean;
+  stopped: boolean;
+  panel_ready: boolean;
+  /** The view that the kernel last heard of. */
+  view: View;
+  turn: number;
+}
+
+export interface State extends Settings {
+  _options: { criteria: string[]; losses: string[]; most_folds: number; supplied: boolean };
+  _overview: Overview;
+  _panel: { tab?: string; content?: { error?: string } };
+  _problem: Problem | null;
+  _status: Status;
+  _view: View;
+}
+
+export interface PanelProps<Content> {
+  content: Content;
+  show(changes: View): void;
+  run(job: string): void;
+  /** Whether requests to the kernel would go unanswered or have to wait. */
+  silent: boolean;
+  working: boolean;
+}
+
+export function agree<T>(one: T, other: T, keys: readonly (keyof T)[]): boolean {
+  return keys.every(
+    (key) => JSON.stringify(one[key] ?? null) === JSON.stringify(other[key] ?? null),
+  );
+}

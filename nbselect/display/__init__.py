@@ -1,0 +1,1 @@
+"""Widgets, static tables and figures: the only importers of anywidget and matplotlib."""

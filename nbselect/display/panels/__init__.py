@@ -1,0 +1,1 @@
+"""The numbers behind each view, shared by the widget and the matplotlib figures."""

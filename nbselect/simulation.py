@@ -19,6 +19,7 @@ from nbselect.models.candidate import Candidate, FormulaCandidate
 from nbselect.models.linear import normal_loglik
 from nbselect.models.replicates import Replicates, replicate
 from nbselect.phrases import counted
+from nbselect.randomness import stream
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.dealing import Dealer
 from nbselect.selection.folds import blocks, generated_folds
@@ -129,7 +130,7 @@ def bias_variance(
         "Lower draws.",
     )
     means, response = _truth_at(truth, frame, design), _response_name(named)
-    responses = means + sigma * np.random.default_rng(seed).standard_normal((draws, len(means)))
+    responses = means + sigma * stream("noise", seed).standard_normal((draws, len(means)))
     table = Table(frame.assign(**{response: responses[0]}))
     sample = common_sample(named, table, [])
     if len(sample.rows) < len(frame):

@@ -19,7 +19,7 @@ _MOST_ROWS = 100_000
 
 
 def _wave(x: Any) -> Any:
-    return np.sin(3.5 * x) + 0.8 * np.cos(2 * x)
+    return np.sin(3 * x) + 0.8 * np.cos(2 * x)
 
 
 class BiasVariance(LiveWidget):

@@ -1,6 +1,7 @@
 """The widget's first screen: the sentence, the controls' options, and a page of the table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -110,9 +111,21 @@ class Overview:
             for row in zip(*(columns[key].tolist() for key in keys), strict=True)
         ]
         if pool.generated:
-            for row, member in zip(rows, pool.membership[indices], strict=True):
+            ranks = (
+                np.searchsorted(
+                    evaluation.ranking.competing, columns["value"], sorter=self._by_value
+                )
+                + 1
+            )
+            for row, member, rank in zip(rows, pool.membership[indices], ranks, strict=True):
+                row["rank"] = None if np.isnan(row["weight"]) else rank
                 row["terms"] = "".join("01"[has] for has in member.tolist())
         return rows
+
+    @cached_property
+    def _by_value(self) -> Ints:
+        ranking = self._evaluation.ranking
+        return np.append(ranking.ranked, np.flatnonzero(np.isnan(ranking.competing)))
 
     def _terms(self) -> list[Payload]:
         ranking = self._evaluation.ranking

@@ -54,15 +54,27 @@ def headline(evaluation: Evaluation, scores: dict[int, Score]) -> Sentence:
     sentence = _joined(
         [opening], _support(evaluation, [name(index) for index in ranking.ranked[:2]])
     )
-    if len(by_cv) > 1 and ranking.best in usable:
-        own = usable[ranking.best]
-        if own.cv_delta <= 1e-9 * abs(own.cv):
-            sentence = _joined(sentence, [", and it predicts best"])
-        elif _within_noise(own):
-            sentence = _joined(sentence, [", and it predicts about as well as any"])
-        else:
-            sentence = _joined(sentence, [", but ", name(by_cv[0]), " predicts better"])
-    return _joined(sentence, ["."])
+    sentence = _joined(sentence, ["."])
+    if len(by_cv) < 2 or ranking.best not in usable:
+        return sentence
+    own = usable[ranking.best]
+    if own.cv_delta <= 1e-9 * abs(own.cv):
+        return _joined(
+            sentence,
+            [
+                " Cross-validation puts them in the same order."
+                if _is_close(evaluation)
+                else " Cross-validation agrees."
+            ],
+        )
+    if _within_noise(own):
+        return _joined(sentence, [" Cross-validation finds none clearly better."])
+    return _joined(sentence, [" Cross-validation prefers ", name(by_cv[0]), "."])
+
+
+def _is_close(evaluation: Evaluation) -> bool:
+    weights = evaluation.ranking.weight[evaluation.ranking.ranked[:2]]
+    return bool(weights[0] < 2 * weights[-1])
 
 
 def _support(evaluation: Evaluation, leaders: list[str]) -> Sentence:
@@ -74,7 +86,7 @@ def _support(evaluation: Evaluation, leaders: list[str]) -> Sentence:
     weight = f"{ranking.criterion.name} weight {share}"
     if first >= 0.9:
         return ["", leaders[0], f" has nearly all the support ({weight})"]
-    if first >= 2 * second:
+    if not _is_close(evaluation):
         return [
             "",
             leaders[0],
@@ -101,6 +113,7 @@ def cv_decimals(scores: Iterable[Score]) -> int | None:
         return None
     decimals = 3 - math.floor(math.log10(size))
     noise = min(
-        (score.cv_delta_se for score in finite if score.cv_delta_se > 1e-9 * size), default=size
+        (score.cv_delta_se for score in finite if 1e-9 * size < score.cv_delta_se < math.inf),
+        default=size,
     )
     return max(min(max(decimals, -math.floor(math.log10(noise))), decimals + 1), 0)

@@ -108,8 +108,11 @@ def parse_formula(formula: object) -> tuple[Node, Node]:
     if not isinstance(formula, str):
         raise NbselectError(f"A formula is text such as 'y ~ x', not {type(formula).__name__}.")
     if formula.count("~") and (node := parse(formula)) and isinstance(node, Call):
-        tildes = sum(is_call(part, "~") for part in walk(node))
-        if node.function == "~" and len(node.arguments) == 2 and tildes == 1:
+        if (
+            node.function == "~"
+            and len(node.arguments) == 2
+            and not is_call(node.arguments[0], "~")
+        ):
             return node.arguments[0], node.arguments[1]
     raise NbselectError(f"The formula {formula!r} must have the form 'response ~ predictors'.")
 

@@ -126,8 +126,8 @@ def _as_pandas(data: Any, argument: str) -> pd.DataFrame:
     # Column by column, since Polars needs pyarrow to convert a whole frame.
     def column(name: str) -> Any:
         series = frame[name]
-        if series.dtype == narwhals.Enum:
-            return pd.Categorical(series.to_list(), series.cat.get_categories().to_list())
+        if isinstance(series.dtype, narwhals.Enum):
+            return pd.Categorical(series.to_list(), list(series.dtype.categories))
         if series.dtype == narwhals.Categorical:
             return pd.Categorical(series.to_list())
         return series.to_numpy() if series.dtype.is_numeric() else series.to_list()

@@ -148,14 +148,8 @@ class GeneralizedModel(Regression):
         return self._likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
 
     def _leverage(self) -> Floats:
-        if pearson := self._pearson:
-            weights = pearson[1]
-        else:
-            second = self.family.derivatives(self.response, self.eta[None], self.extra[None]).second
-            weights = np.maximum(-second[0][0][0], 0)
-        return np.asarray(
-            (np.linalg.qr(self.basis.matrix() * np.sqrt(weights)[:, None]).Q ** 2).sum(axis=1)
-        )
+        weighted = self.basis.matrix() * np.sqrt(self._working()[1])[:, None]
+        return np.asarray((np.linalg.qr(weighted).Q ** 2).sum(axis=1))
 
 
 def _take_limit(result: HeldOut, member: int, uncertain: Basis, held: Design) -> None:

@@ -118,4 +118,8 @@ class Problem:
             )
         except (ValueError, np.linalg.LinAlgError):
             return start, False
-        return result.x, result.status > 0
+        # The method stays strictly inside the bounds, and only reports which it has reached.
+        theta = np.select(
+            [result.active_mask < 0, result.active_mask > 0], [self.lower, self.upper], result.x
+        )
+        return theta, result.status > 0

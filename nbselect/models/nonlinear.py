@@ -77,7 +77,9 @@ class NonlinearModel(ParametricModel):
         self.structure = Structure("normal", "identity", self.response, _Means(self))
 
     def _rank_in_general(self) -> int:
-        points = np.vstack([self.problem.near(self._start), self.problem.near(self.theta)])
+        """At the fit and the start the mean may be flat, so two neutral points are tried too."""
+        neutral = (np.full(self.curve.size, value) for value in (1.0, 1e-3))
+        points = np.vstack([self.problem.near(at) for at in (self._start, self.theta, *neutral)])
         return max(_rank(jacobian.T) for jacobian in self.curve.linearised(points)[1])
 
     def restart_from(self, nested: Model) -> None:

@@ -14,6 +14,7 @@ from nbselect.models.basis import Basis
 from nbselect.models.families.family import Family
 from nbselect.models.families.lifetimes import Lifetime
 from nbselect.models.model import Diagnostics, HeldOut, Model, Prediction, scatter
+from nbselect.randomness import stream
 
 # Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
 EXACT_FIT = 1e-14
@@ -124,6 +125,14 @@ class ParametricModel(Model):
         """A root of the covariance of the coordinates, then of any shapes."""
         return self._scale * np.eye(self.basis.rank)
 
+    def _working(self) -> tuple[Floats, Floats]:
+        """Pearson residuals and Fisher weights, or for lifetimes their observed counterparts."""
+        if pearson := self._pearson:
+            return pearson
+        _, first, second = self.family.derivatives(self.response, self.eta[None], self.extra[None])
+        weights = np.maximum(-second[0][0][0], 1e-300)
+        return first[0][0] / np.sqrt(weights), weights
+
     def _leverage(self) -> Floats:
         return np.asarray((self.basis.matrix() ** 2).sum(axis=1))
 
@@ -137,7 +146,7 @@ class ParametricModel(Model):
         else:
             residuals = standardized = self._quantile_residuals()
             kind = "Quantile residual"
-        scaled = pearson[0] / self._scale if pearson else residuals
+        scaled = self._working()[0] / self._scale
         influence = scaled**2 * leverage / (max(self.basis.rank, 1) * room**2)
         predictor = None if pearson else self.eta
         return Diagnostics(residuals, standardized, kind, leverage, influence, predictor)
@@ -179,5 +188,5 @@ def mean_and_se(
 
 def quantile_residuals(low: Floats, high: Floats) -> Floats:
     """Dunn and Smyth's residuals: a fixed uniform draw between two values of the CDF."""
-    uniform = low + (high - low) * np.random.default_rng(0).random(len(low))
+    uniform = low + (high - low) * stream("residuals").random(len(low))
     return np.asarray(special.ndtri(np.clip(uniform, 1e-16, 1 - 1e-16)))

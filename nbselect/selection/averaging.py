@@ -139,7 +139,7 @@ def check_one_meaning(pool: Pool, indices: Ints) -> None:
     (first, reference), *others = zip(pool.names(indices), pool.models(indices), strict=True)
     for name, model in [(first, reference), *others]:
         mine, theirs = model.structure, reference.structure
-        if not (mine and isinstance(mine.predictors, Span) and model.coefficients().terms):
+        if not (mine and isinstance(mine.predictors, Span)) or mine.inflation:
             problem = f"{name!r} is not a sum of terms"
         elif (
             theirs

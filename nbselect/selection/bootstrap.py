@@ -12,6 +12,7 @@ from nbselect.errors import NbselectError, blaming, probability, quiet
 from nbselect.formula.table import Table
 from nbselect.models.model import Model, Refits
 from nbselect.progress import Task
+from nbselect.randomness import stream
 from nbselect.selection.averaging import Layout, check_one_meaning
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.parallel import spread
@@ -19,7 +20,6 @@ from nbselect.selection.pool import Pool, term_key
 from nbselect.selection.ranking import Ranking
 
 _CELLS_AT_ONCE = 1 << 20
-_STREAM = 0xB007  # Keeps these draws apart from the folds'.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Resampler:
     seed: int
 
     def counts(self, first: int, size: int) -> Floats:
-        rng = np.random.default_rng([self.seed, _STREAM, first])
+        rng = stream("bootstrap", self.seed, first)
         units = self.n if self.groups is None else int(self.groups.max()) + 1
         strata = np.zeros(units, dtype=np.intp) if self.strata is None else self.strata
         if self.strata is not None and self.groups is not None:

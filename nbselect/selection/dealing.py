@@ -28,7 +28,7 @@ class Dealer:
         self._constraints: dict[int, _Constraints | None] = {}
 
     def deal(self, folds: int, rng: np.random.Generator) -> Ints:
-        """Each unit's fold."""
+        """Each row's fold."""
         order = rng.permutation(self.units)
         if self._sizes is not None and np.ptp(self._sizes):
             labels = self._balanced(order, folds, rng)
@@ -41,7 +41,7 @@ class Dealer:
             self._constraints[folds] = self._constraints_for(folds)
         if constraints := self._constraints[folds]:
             constraints.satisfy(labels, rng)
-        return labels
+        return labels if self._sizes is None else labels[self.unit_of_row]
 
     def _balanced(self, order: Ints, folds: int, rng: np.random.Generator) -> Ints:
         """Roughly largest first, each group to the fold with the fewest rows so far."""

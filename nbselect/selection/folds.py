@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nbselect.errors import NbselectError
 from nbselect.limits import MAX_FOLD_FITS, check_limit
 from nbselect.models.holdouts import Holdouts
 from nbselect.phrases import named_rows
+from nbselect.randomness import stream
 from nbselect.selection.dealing import Dealer
 from nbselect.selection.sample import Sample
 
@@ -54,20 +56,22 @@ def generated_folds(dealer: Dealer, folds: int | str, repeats: int, seed: int) -
     unit = "row" if dealer.units == len(dealer.unit_of_row) else "group"
     if folds in ("loo", dealer.units) and dealer.units > 1:
         description = "leave-one-out" if unit == "row" else "leave-one-group-out"
-        return Folds(
-            "loo", dealer.units, 1, description, lambda _: Partition.of_labels(dealer.unit_of_row)
-        )
+        return Folds("loo", dealer.units, 1, description, partial(_one_each, dealer))
     if isinstance(folds, str) or folds > dealer.units:
         raise NbselectError(
             f"K must be at least 2 and at most the number of {unit}s, {dealer.units:,}, not {folds}."
         )
 
-    def partition(repeat: int) -> Partition:
-        labels = dealer.deal(folds, np.random.default_rng([seed, repeat]))
-        return Partition.of_labels(labels if unit == "row" else labels[dealer.unit_of_row])
-
     description = f"{folds}-fold{'' if unit == 'row' else ' by group'}"
-    return Folds((folds, seed), folds, repeats, description, partition)
+    return Folds((folds, seed), folds, repeats, description, partial(_dealt, dealer, folds, seed))
+
+
+def _one_each(dealer: Dealer, repeat: int) -> Partition:
+    return Partition.of_labels(dealer.unit_of_row)
+
+
+def _dealt(dealer: Dealer, folds: int, seed: int, repeat: int) -> Partition:
+    return Partition.of_labels(dealer.deal(folds, stream("folds", seed, repeat)))
 
 
 def supplied_folds(folds: Any, sample: Sample, y: Floats, groups: Ints | None) -> Folds:

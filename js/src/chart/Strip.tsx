@@ -1,6 +1,7 @@
 // Marks on one horizontal axis inside table cells, placed in percent so that they follow the column.
 import type { ComponentChildren } from "preact";
 import type { Num } from "../format";
+import { useWidth } from "./Chart";
 import { type Domain, linear, numberTicks } from "./scale";
 
 export function across(domain: Domain): (value: number) => string {
@@ -29,22 +30,31 @@ export function Strip({
 }
 
 export function StripAxis({ domain, ticks }: { domain: Domain; ticks: number }) {
+  const [ref, width] = useWidth<HTMLDivElement>();
   const at = across(domain);
+  const all = numberTicks(domain, ticks);
+  const needed = Math.max(...all.map(([, label]) => label.length)) * 6.6 + 12;
+  const every = Math.ceil((needed * all.length) / (width || 200));
   return (
-    <svg class="nbs-strip nbs-ticks" aria-hidden="true">
-      {numberTicks(domain, ticks).map(([value, label]) => (
-        <text key={value} x={at(value)} y={11} text-anchor="middle">
-          {label}
-        </text>
-      ))}
-    </svg>
+    <div ref={ref}>
+      <svg class="nbs-strip nbs-ticks" aria-hidden="true">
+        {all.map(
+          ([value, label], index) =>
+            index % every === 0 && (
+              <text key={value} x={at(value)} y={11} text-anchor="middle">
+                {label}
+              </text>
+            ),
+        )}
+      </svg>
+    </div>
   );
 }
 
-export function Bar({ share, look = "" }: { share: Num; look?: string }) {
-  return (
-    <span class={`nbs-bar ${look}`} aria-hidden="true">
-      {share !== null && <span style={{ width: `${100 * share}%` }} />}
+export function Bar({ share }: { share: Num }) {
+  return share === null ? null : (
+    <span class="nbs-bar" aria-hidden="true">
+      <span style={{ width: `${100 * share}%` }} />
     </span>
   );
 }

@@ -1,3 +1,4 @@
+import { count } from "../format";
 import { Scroller } from "../ui/Sheet";
 import { moveFocus } from "../ui/Tabs";
 import { useTip } from "../ui/Tips";
@@ -19,6 +20,9 @@ interface Props {
   onExclude(excluded: string[]): void;
 }
 
+// Past this the grid leaves no room for formulas, and says the same.
+const MOST_TERMS_NAMED = 6;
+
 const MODEL = {
   key: "name",
   label: "Model",
@@ -29,6 +33,7 @@ const MODEL = {
 export function Table(props: Props) {
   const { overview, rows, notes, selected, excluded } = props;
   const tip = useTip();
+  const byRank = (overview.terms?.length ?? 0) > MOST_TERMS_NAMED;
   const numbers = columns(overview, rows);
   const sorting =
     props.sorting.sort === null ? { sort: "value", descending: false } : props.sorting;
@@ -87,7 +92,8 @@ export function Table(props: Props) {
               title={overview.terms ? row.name : undefined}
               {...tip(mark ? row.note : undefined)}
             >
-              <span>{row.name}</span>
+              {byRank && <span aria-hidden="true">{row.rank ? count(row.rank) : "–"}</span>}
+              <span class={byRank ? "nbs-hidden" : undefined}>{row.name}</span>
             </button>
           </div>
         </th>
@@ -104,6 +110,7 @@ export function Table(props: Props) {
     <Scroller>
       <table
         class={`nbs-table ${overview.terms ? "nbs-search" : ""}`}
+        style={{ "--terms": overview.terms?.length ?? 0 }}
         aria-label="Model comparison"
         aria-busy={props.stale}
         data-stale={props.stale}

@@ -145,7 +145,7 @@ export function columns(overview: Overview, rows: Row[]): Column[] {
       look: "nbs-weight",
       cell: (row) => (
         <div>
-          <span>{fixed(row.weight, full < 0.01 ? 5 : 3)}</span>
+          <span>{fixed(row.weight, full < 0.001 ? 5 : full < 0.02 ? 4 : 3)}</span>
           <Bar share={row.weight === null ? null : row.weight / full} />
         </div>
       ),
@@ -153,6 +153,7 @@ export function columns(overview: Overview, rows: Row[]): Column[] {
     {
       key: "cum_weight",
       label: "Cum.",
+      look: "nbs-optional",
       tip: "Cumulative weight: the summed weight of this model and all better ones.",
       cell: (row) => fixed(row.cum_weight, 3),
     },

@@ -29,6 +29,7 @@ export interface Row {
   on: boolean;
   /** "1" for each term of a search that the model holds. */
   terms?: string;
+  rank?: Num;
 }
 
 export interface Sorting {

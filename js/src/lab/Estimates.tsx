@@ -53,7 +53,7 @@ export function Estimates({ simulation, chosen }: ViewProps) {
   });
   return (
     <>
-      <div class="nbs-charts" data-count={2}>
+      <div class="nbs-charts nbs-roomy">
         <ByCandidate
           simulation={simulation}
           title="The true error, and what each method says on average"
@@ -69,7 +69,7 @@ export function Estimates({ simulation, chosen }: ViewProps) {
         />
         <ByCandidate
           simulation={simulation}
-          title="R² never falls as a model grows"
+          title="R² on the training data rewards size"
           label="R²"
           domain={span(column(simulation, "r2"), column(simulation, "new_r2"))}
           series={[
@@ -118,7 +118,7 @@ export function Criteria({ simulation }: ViewProps) {
   });
   return (
     <>
-      <div class="nbs-charts" data-count={2}>
+      <div class="nbs-charts nbs-roomy">
         <ByCandidate
           simulation={simulation}
           title="The expected Kullback-Leibler loss, and its estimates"

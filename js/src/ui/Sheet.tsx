@@ -52,11 +52,15 @@ export function Sheet<Row>(props: {
               {columns.map((column, at) =>
                 at ? (
                   <td key={at} class={look(column, at)}>
-                    {column.cell(row)}
+                    {column.kind === "text" ? (
+                      <span class="nbs-label">{column.cell(row)}</span>
+                    ) : (
+                      column.cell(row)
+                    )}
                   </td>
                 ) : (
                   <th key={at} scope="row" class="nbs-text">
-                    {column.cell(row)}
+                    <span class="nbs-label">{column.cell(row)}</span>
                   </th>
                 ),
               )}

@@ -17,6 +17,7 @@ from nbselect.formula.table import Table
 from nbselect.formula.values import as_factor, level_label
 from nbselect.phrases import listing
 from nbselect.progress import Task, share_of
+from nbselect.randomness import stream
 from nbselect.selection.averaging import averaged_predictions
 
 NO_SPLIT = ""
@@ -53,7 +54,7 @@ def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) ->
         by = next((name for name in (*factors, *splits) if name in splits), NO_SPLIT)
     by = _chosen("by", by or None, splits)
     facets, notes = _facets(sample.rows, by)
-    if len(fits) < ranking.active.sum():
+    if len(fits) == _MOST_CURVES < ranking.active.sum():
         notes.append(f"Curves are drawn for the {len(fits)} leading models.")
     panel = {
         "models": [fit.name for fit in fits],
@@ -192,7 +193,7 @@ def _survival(evaluation: Evaluation, fits: list[Fit], facets: Facets) -> Payloa
     for title, own in facets:
         times = response.values[own]
         grid = times.max() * np.linspace(1e-4, 1, _GRID) ** 2
-        some = np.random.default_rng(0).permutation(own)[:_ROWS_AVERAGED]
+        some = stream("thinning").permutation(own)[:_ROWS_AVERAGED]
         table = Table(
             pd.DataFrame(
                 {name: sample.rows.plain(name, some) for name in sample.predictors},

@@ -12,6 +12,7 @@ from nbselect.display.wire import Payload, rounded
 from nbselect.evaluation import Evaluation
 from nbselect.formula.scope import Rows
 from nbselect.formula.values import Factor, as_factor
+from nbselect.randomness import stream
 
 MOST_POINTS = 1200
 _EXTREMES = 25
@@ -32,9 +33,7 @@ def thinned(n: int, measures: Iterable[Floats | None], most: int = MOST_POINTS) 
                 known = known[np.append(order[:_EXTREMES], order[-_EXTREMES:])]
             ends.append(known)
     extremes = np.unique(np.concatenate(ends))
-    return np.union1d(
-        extremes, np.random.default_rng(0).choice(n, most - len(extremes), replace=False)
-    )
+    return np.union1d(extremes, stream("thinning").choice(n, most - len(extremes), replace=False))
 
 
 def thinning_note(shown: int, n: int) -> str | None:
@@ -84,7 +83,7 @@ def axis(rows: Rows, name: str) -> tuple[Floats, Payload]:
 
 
 def jittered(positions: Floats, scale: Payload) -> Floats:
-    spread = np.random.default_rng(1).uniform(-0.18, 0.18, len(positions)) if scale["levels"] else 0
+    spread = stream("jitter").uniform(-0.18, 0.18, len(positions)) if scale["levels"] else 0
     return rounded(positions + spread)
 
 

@@ -190,42 +190,48 @@ export function Across({ content, run, silent, working }: PanelProps<Content>) {
                     tip="The share of resamples in which it is chosen."
                     rows={bootstrap.models}
                   />
-                  <Shares
-                    name="Bootstrap wins by term"
-                    of="Term"
-                    label="Wins"
-                    tip="The share of resamples whose winner holds it."
-                    rows={bootstrap.terms}
-                  />
-                  {bootstrap.intervals && (
-                    <Sheet
-                      name="Intervals after selection"
-                      rows={bootstrap.intervals}
-                      columns={[
-                        { label: "Coefficient", cell: (row) => row.name },
-                        {
-                          label: "Mean",
-                          tip: "Over the winners, with zero where it is left out.",
-                          cell: (row) => figures(row.estimate),
-                        },
-                        {
-                          label: "2.5%",
-                          tip: "The lower end of an interval that includes the selection.",
-                          cell: (row) => figures(row.lower),
-                        },
-                        {
-                          label: "97.5%",
-                          tip: "The upper end of that interval.",
-                          cell: (row) => figures(row.upper),
-                        },
-                      ]}
-                    />
-                  )}
                   <Note>{`From ${count(bootstrap.resamples)} resamples.`}</Note>
                 </>
               ),
           )}
         </Section>
+        {bootstrap?.terms?.some(({ share }) => share !== 1) && (
+          <Section title="How often each term is chosen">
+            <Shares
+              name="Bootstrap wins by term"
+              of="Term"
+              label="Wins"
+              tip="The share of resamples whose winner holds it."
+              rows={bootstrap.terms}
+            />
+          </Section>
+        )}
+        {bootstrap?.intervals && (
+          <Section title="Intervals that include the selection">
+            <Sheet
+              name="Intervals after selection"
+              rows={bootstrap.intervals}
+              columns={[
+                { label: "Coefficient", cell: (row) => row.name },
+                {
+                  label: "Mean",
+                  tip: "Over the winners, with zero where it is left out.",
+                  cell: (row) => figures(row.estimate),
+                },
+                {
+                  label: "2.5%",
+                  tip: "The lower percentile of the winners' estimates.",
+                  cell: (row) => figures(row.lower),
+                },
+                {
+                  label: "97.5%",
+                  tip: "The upper percentile of the winners' estimates.",
+                  cell: (row) => figures(row.upper),
+                },
+              ]}
+            />
+          </Section>
+        )}
         <Section title="The error of the whole procedure">
           {job(
             "selection_error",

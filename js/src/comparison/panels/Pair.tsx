@@ -1,7 +1,7 @@
 import { Chart } from "../../chart/Chart";
 import { type Curve, Dots, Level, Line } from "../../chart/marks";
 import { span } from "../../chart/scale";
-import { figures, type Num, percent, shortened } from "../../format";
+import { figures, type Num, percent, shortened, trimmed } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
@@ -87,7 +87,7 @@ export function Pair({ content, show, silent }: PanelProps<Content>) {
         />
       </div>
       <Verdict content={content} />
-      <div class="nbs-charts" data-count={2}>
+      <div class="nbs-charts nbs-roomy">
         {models.map((side, at) => (
           <Chart
             key={at}
@@ -133,7 +133,7 @@ export function Pair({ content, show, silent }: PanelProps<Content>) {
                   {
                     label: "Observed",
                     tip: "Its response.",
-                    cell: (at) => figures(observed[at] ?? null),
+                    cell: (at) => trimmed(observed[at] ?? null),
                   },
                   {
                     label: "Difference",

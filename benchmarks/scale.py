@@ -1,0 +1,67 @@
+"""Growth with the rows, peak memory and import time, each in a fresh process."""
+
+import statistics
+import subprocess
+import sys
+
+from benchmarks.timing import duration, timed
+from nbselect import BiasVariance
+
+_MEASURED = """
+import resource, time
+from benchmarks.workloads import formula, names, regression
+from nbselect import all_subsets, compare, glm
+data = regression({n}, 20)
+def work():
+    start = time.perf_counter()
+    result = {call}
+    result.table, result.importance
+    return time.perf_counter() - start
+print(min(work() for _ in range({runs})), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+
+
+def _python(script):
+    return [float(word) for word in subprocess.check_output([sys.executable, "-c", script]).split()]
+
+
+def rows():
+    for name, left, family in (("Linear", "y", "gaussian"), ("Logistic", "yes", "binomial")):
+        call = f"compare([glm(formula({left!r}, p), {family!r}) for p in (5, 10, 20)], data, K=10, R=3)"
+        (small, _), (large, memory) = (
+            _python(_MEASURED.format(n=n, call=call, runs=3)) for n in (100_000, 1_000_000)
+        )
+        growth = f"{duration(small)} to {duration(large)}: {large / small:.1f}x"
+        yield (
+            f"{name}, 3 models of up to 20 predictors, K=10, R=3: 100,000 to 1,000,000 rows",
+            growth,
+            "at most 12x",
+        )
+        yield (
+            f"{name}: peak memory at 1,000,000 rows, data included",
+            f"{memory / 1e9:.2f} GB",
+            "under 2 GB",
+        )
+
+
+def subsets_memory():
+    _, memory = _python(
+        _MEASURED.format(n=500, call="compare(all_subsets(formula('y', 20)), data, R=0)", runs=1)
+    )
+    yield "All 2^20 linear subsets: peak memory", f"{memory / 1e9:.2f} GB", "under 1 GB"
+
+
+def imports():
+    script = "import pandas, scipy, formulaic, time; t = time.perf_counter(); import nbselect; print(time.perf_counter() - t)"
+    seconds = statistics.median(_python(script)[0] for _ in range(5))
+    yield "`import nbselect` after pandas, scipy and formulaic", duration(seconds), "at most 300 ms"
+
+
+def lab():
+    widget = BiasVariance()
+    seconds, _ = timed(lambda: setattr(widget, "sigma", widget.sigma * 1.01))
+    yield (
+        "Lab: a control's new result (degrees 1 to 10, n=50, 1,000 draws)",
+        duration(seconds),
+        "under 300 ms",
+    )

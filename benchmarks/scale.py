@@ -8,7 +8,7 @@ from benchmarks.timing import duration, timed
 from nbselect import BiasVariance
 
 _MEASURED = """
-import resource, time
+import re, time
 from benchmarks.workloads import formula, names, regression
 from nbselect import all_subsets, compare, glm
 data = regression({n}, 20)
@@ -17,7 +17,8 @@ def work():
     result = {call}
     result.table, result.importance
     return time.perf_counter() - start
-print(min(work() for _ in range({runs})), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(min(work() for _ in range({runs})), end=" ")
+print(1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
 """
 
 

@@ -12,6 +12,7 @@ def design(frame):
     return np.column_stack([np.ones(len(frame)), frame["x"], frame["g"] == "b", frame["g"] == "c"])
 
 
+@np.errstate(all="ignore")
 def _best(loglik, start):
     found = optimize.minimize(
         lambda at: -loglik(at), start, method="BFGS", jac="3-point", options={"gtol": 1e-8}

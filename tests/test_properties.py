@@ -104,9 +104,9 @@ def test_equivalent_models_of_different_kinds_tie(twins, loss, seed):
 
 
 PIECES = [
-    *"x z g w y count yes time 0 1 2 -1 1e400 . `x` 'a' TRUE".split(),
-    *"+ - * : / ^ %in% | > == , ( ) [ ] ~ = ! $ \\ é".split(),
-    *"log( I( poly( ns( bs( factor( offset( cbind( Surv( scale( ifelse( cut( c( mean( relevel( exp( pmax( interaction(".split(),
+    *["x", "z", "g", "w", "y", "count", "yes", "time", "0", "1", "2", "-1", "1e400", ".", "`x`", "'a'", "TRUE"],
+    *["+", "-", "*", ":", "/", "^", "%in%", "|", ">", "==", ",", "(", ")", "[", "]", "~", "=", "!", "$", "\\", "é"],
+    *["log(", "I(", "poly(", "ns(", "bs(", "factor(", "offset(", "cbind(", "Surv(", "scale(", "ifelse(", "cut(", "c(", "mean(", "relevel(", "exp(", "pmax(", "interaction("],
 ]
 FORMULAS = [
     "y ~ x + g",

@@ -131,7 +131,8 @@ class Curve:
             for column in range(self.size):
                 jacobian[:, column] = self._difference(theta, values, column)
         # 0 * inf arises where the mean has levelled off, as x^b does at x = 0.
-        jacobian[~np.isfinite(jacobian)] = 0
+        if not np.isfinite(jacobian.sum()):
+            jacobian[~np.isfinite(jacobian)] = 0
         return values, jacobian
 
     def _difference(self, theta: Floats, values: Floats, column: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -87,7 +88,7 @@ class Coding:
         values = {text: self._value(text, scope) for text in self._terms.variables}
         named: list[tuple[str, Floats, str]] = []
         if self._terms.intercept:
-            named.append((INTERCEPT, np.broadcast_to(1.0, n), INTERCEPT))
+            named.append((INTERCEPT, constant(1.0, n), INTERCEPT))
         cells: dict[str, Ints] = {}
         for term in self._terms.terms:
             product = self._columns(term, term[0], values[term[0]])
@@ -101,7 +102,7 @@ class Coding:
                 raise NbselectError(f"{':'.join(term)} overflows. Rescale its columns.")
             named += [(name, column, ":".join(term)) for name, column in product]
             cells |= _cells({text: values[text] for text in term})
-        offset = sum(map(scope.numbers, self._terms.offsets), np.broadcast_to(0.0, n))
+        offset = sum(map(scope.numbers, self._terms.offsets), constant(0.0, n))
         names, columns, owners = ([entry[part] for entry in named] for part in range(3))
         return Design(names, columns, owners, offset, self._replay, cells)  # type: ignore[arg-type]
 
@@ -119,6 +120,12 @@ class Coding:
             return [(f"{text}{level}", value.codes == code) for code, level in coded]
         suffixes = value.suffixes if len(value.suffixes) > 1 else ("",)
         return [(f"{text}{suffix}", value.matrix[:, i]) for i, suffix in enumerate(suffixes)]
+
+
+@lru_cache(maxsize=8)
+def constant(value: float, n: int) -> Floats:
+    """One object for all designs, so that they can tell at a glance that they share it."""
+    return np.broadcast_to(value, n)
 
 
 def indicator_cells(column: Floats) -> Ints | None:

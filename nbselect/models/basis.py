@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.design import Design
@@ -18,6 +17,7 @@ _CANCELLED = 4e-15
 # Subtracting held-out rows loses digits when some direction keeps less than this share.
 WEAK = 1e-6
 _MOST_SHARED_COLUMNS = 64
+_GRAM_CELLS = 1 << 17
 
 
 class Space:
@@ -27,7 +27,7 @@ class Space:
         self.root_weights = None if weights is None else np.sqrt(weights)
         if self.root_weights is not None:
             matrix = matrix * self.root_weights[:, None]
-        q, self.r = np.linalg.qr(matrix)
+        q, self.r = _cholesky_qr(matrix) or np.linalg.qr(matrix)
         self.q = np.ascontiguousarray(q)
 
     def held(self, holdouts: Holdouts) -> Floats:
@@ -80,7 +80,14 @@ class Basis:
         return cls(Space(matrix, weights))
 
     def matrix(self) -> Floats:
-        return self.space.q @ self.rotation
+        """Stored by column, as `held` is: NumPy is fastest along long rows of memory."""
+        return np.asarray(self.rotation.T @ self.space.q.T).T
+
+    def held(self, holdouts: Holdouts) -> Floats:
+        """The held-out rows of `matrix`, shaped (members, width, rank), zero on the padding."""
+        rows = self.space.held(holdouts)
+        flat = self.rotation.T @ rows.reshape(holdouts.rows.size, len(self.rotation)).T
+        return np.moveaxis(flat.reshape(self.rank, *holdouts.rows.shape), 0, -1)
 
     def triangle(self) -> Floats:
         """The design's columns, scaled to unit length, in this basis."""
@@ -125,8 +132,12 @@ class Basis:
             return False
         if other.space is not self.space:
             return self.holds(other.space_probe, tolerance)
-        left_over = other.probe - self.rotation @ (other.probe @ self.rotation)
-        return bool(left_over @ left_over <= tolerance**2 * other.rank)
+        left_over = self._complement.dot(other.probe)
+        return bool(left_over.dot(left_over) <= tolerance**2 * other.rank)
+
+    @cached_property
+    def _complement(self) -> Floats:
+        return np.asarray(np.eye(len(self.rotation)) - self.rotation @ self.rotation.T)
 
     @cached_property
     def probe(self) -> Floats:
@@ -141,9 +152,9 @@ class Basis:
         if holdouts.rows.shape[1] >= len(self.rotation):
             lost = self.rotation.T @ self.space.held_gram(holdouts) @ self.rotation
         else:
-            rows = self.space.held(holdouts) @ self.rotation
+            rows = self.held(holdouts)
             held = rows if rows.shape[1] < self.rank else None
-            lost = rows.mT @ rows if held is None else rows @ rows.mT
+            lost = rows.mT @ rows if held is None else _outer_rows(rows)
         system = np.eye(lost.shape[1]) - lost
         weak = is_weak(system)
         system[weak] = np.eye(lost.shape[1])
@@ -165,7 +176,14 @@ def arbitrary(*shape: int) -> Floats:
     return np.sign(np.sin(12.9898 * index**2)) * (1 + 0.5 * np.sin(78.233 * index**2))
 
 
+def _outer_rows(rows: Floats) -> Floats:
+    one_each = rows.shape[1] == 1
+    return np.asarray(np.einsum("bir,bjr->bij", rows, rows) if one_each else rows @ rows.mT)
+
+
 def is_weak(grams: Floats) -> Bools:
+    if grams.shape[1] == 1:
+        return np.asarray(grams[:, 0, 0] < WEAK)
     try:
         np.linalg.cholesky(grams - WEAK * np.eye(grams.shape[1]))
     except np.linalg.LinAlgError:
@@ -174,12 +192,17 @@ def is_weak(grams: Floats) -> Bools:
 
 
 def weighted_grams(matrix: Floats, weights: Floats) -> Floats:
-    """matrix' diag(w) matrix for each row w of `weights`."""
-    rows, width = matrix.shape
-    if len(weights) > width:
+    """matrix' diag(w) matrix for each row w of `weights`; `matrix` may be one for each."""
+    rows, width = matrix.shape[-2:]
+    if matrix.ndim == 2 and len(weights) > width:
         products = (matrix[:, :, None] * matrix[:, None, :]).reshape(rows, width * width)
         return np.asarray((weights @ products).reshape(len(weights), width, width))
-    return np.asarray((matrix.T * weights[:, None, :]) @ matrix)
+    grams = np.zeros((len(weights), width, width))
+    step = max(_GRAM_CELLS // max(width * len(weights), 1), 512)
+    for first in range(0, rows, step):
+        part = matrix[..., first : first + step, :]
+        grams += (part.mT * weights[:, None, first : first + step]) @ part
+    return grams
 
 
 def shared_bases(designs: Sequence[tuple[Design, Floats | None]]) -> list[Basis]:
@@ -223,13 +246,35 @@ class _Pool:
         return Space(np.array(self._columns, dtype=float).reshape(-1, self._n).T, self._weights)
 
 
+def _cholesky_qr(matrix: Floats) -> tuple[Floats, Floats] | None:
+    """Several times faster than Householder's on tall matrices, and as exact if well conditioned."""
+    if matrix.size < 20_000:
+        return None
+    r = np.eye(matrix.shape[1])
+    for _ in range(2):
+        try:
+            factor = np.linalg.cholesky(matrix.T @ matrix).T
+        except np.linalg.LinAlgError:
+            return None
+        inverse = np.linalg.inv(factor)
+        condition = np.linalg.norm(inverse * np.linalg.norm(factor, axis=0)[:, None]) / np.sqrt(
+            len(r)
+        )
+        if not condition < 1e3:
+            return None
+        matrix, r = matrix @ inverse, factor @ r
+        if condition < 5:
+            break
+    return matrix, r
+
+
 def _independent(scaled: Floats) -> tuple[Ints, Floats, Floats]:
     """The columns to keep, their Q, and the inverse of their R."""
     height, width = scaled.shape
     if 0 < width <= height:
         q, r = np.linalg.qr(scaled)
         if np.abs(np.diagonal(r)).min() > _ALIASED:
-            inverse = linalg.lapack.dtrtri(r)[0]
+            inverse = np.linalg.inv(r)
             if np.abs(inverse).sum(axis=0).max() * _CANCELLED < 1:
                 return np.arange(width), q, inverse
     q, inverse = np.zeros((width, height)), np.zeros((width, width))

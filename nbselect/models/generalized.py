@@ -9,27 +9,38 @@ from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.models.basis import Basis, is_weak, weighted_grams
+from nbselect.models.chord import worthwhile
 from nbselect.models.holdouts import Holdouts
-from nbselect.models.likelihood import Likelihood
+from nbselect.models.likelihood import Likelihood, Peak
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
 from nbselect.models.regression import Regression
 from nbselect.phrases import listing
 
 # A row whose outcome gets a log probability above this is fitted with certainty.
 _CERTAIN = -1e-5
+_KEPT_CELLS = 1 << 19
 
 
 class GeneralizedModel(Regression):
     _uncertain: Basis | None = None
     """Under separation, the basis of the rows that are not fitted with certainty."""
+    _kept: Likelihood | None = None
 
     @property
-    def _likelihood(self) -> Likelihood:
-        # Not kept: at a million rows, a matrix for every candidate would fill the memory.
-        return Likelihood(self.family, self.response, self.basis.matrix(), self.design.offset)
+    def likelihood(self) -> Likelihood:
+        kept = self._kept or Likelihood(
+            self.family, self.response, self.basis.matrix(), self.design.offset
+        )
+        # At a million rows, a matrix for every candidate would fill the memory.
+        self._kept = kept if kept.matrix.size <= _KEPT_CELLS else None
+        return kept
+
+    @cached_property
+    def peak(self) -> Peak:
+        return self.likelihood.peak(self._parameters)
 
     def _fit(self, start: Floats | None = None) -> None:
-        likelihood, everyone = self._likelihood, np.ones((1, self.n), dtype=bool)
+        likelihood, everyone = self.likelihood, np.ones((1, self.n), dtype=bool)
         parameters, converged = likelihood.solve(everyone, start)
         extra = likelihood.extra(parameters, everyone)
         self._parameters = parameters[0]
@@ -72,22 +83,34 @@ class GeneralizedModel(Regression):
         return None if self._uncertain or runaway else self._parameters
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
-        weak = self.basis.without(holdouts).weak
-        likelihood, count = self._likelihood, len(holdouts)
+        likelihood, count, rank = self.likelihood, len(holdouts), self.basis.rank
+        held = self.basis.held(holdouts)
         parameters, extra = np.tile(self._parameters, (count, 1)), np.tile(self.extra, (count, 1))
-        converged, loglik = np.ones(count, dtype=bool), np.full(count, np.nan)
-        separations: dict[int, Basis] = {}
-        for members in self._blocks(np.flatnonzero(~weak), self.n + self.basis.rank**2):
+        weak, near = self.basis.without(holdouts).weak, np.zeros(count, dtype=bool)
+        regular = self.warm_start is not None and not (
+            self.family.can_hit_boundary or self._shapes_at_limit.any()
+        )
+        if regular and worthwhile(self.n, rank) and count * rank**2 <= 16 * _KEPT_CELLS:
+            found, near = likelihood.solve_near(self.peak, holdouts, held)
+            parameters[near] = found[near]
+        converged, loglik, separations = np.ones(count, dtype=bool), np.full(count, np.nan), {}
+        for members in self._blocks(np.flatnonzero(~weak & ~near), self.n + rank**2):
             weights = holdouts.weights(members)
             fit, converged[members] = likelihood.solve(weights, self.warm_start)
-            parameters[members], extra[members] = fit, likelihood.extra(fit, weights)
-            found = self._separations(likelihood, fit, extra[members], weights)
-            separations |= {int(members[index]): basis for index, basis in found.items()}
-            if wanted.training_loglik:
-                loglik[members] = likelihood.loglik(fit, extra[members], weights)
-        theta = parameters[:, : self.basis.rank] @ self.basis.rotation.T
-        eta = (self.basis.space.held(holdouts) @ theta[..., None])[..., 0]
-        eta += self.design.offset[holdouts.rows]
+            parameters[members] = fit
+            found_in = self._separations(likelihood, fit, fit[:, rank:], weights)
+            separations |= {int(members[index]): basis for index, basis in found_in.items()}
+        if self.family.shapes:
+            extra = parameters[:, rank:]
+        if wanted.training_loglik or self.family.has_dispersion:
+            for members in self._blocks(np.flatnonzero(~weak), self.n):
+                weights = holdouts.weights(members)
+                extra[members] = likelihood.extra(parameters[members], weights)
+                if wanted.training_loglik:
+                    loglik[members] = likelihood.loglik(
+                        parameters[members], extra[members], weights
+                    )
+        eta = (held @ parameters[:, :rank, None])[..., 0] + self.design.offset[holdouts.rows]
         result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
         result.failed, result.loglik = ~converged, np.where(converged, loglik, np.nan)
         for member, uncertain in separations.items():
@@ -101,7 +124,7 @@ class GeneralizedModel(Regression):
         return single
 
     def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
-        likelihood = self._likelihood
+        likelihood = self.likelihood
         fit, converged = likelihood.solve(counts, self.warm_start)
         extra = likelihood.extra(fit, counts)
         loglik = np.where(converged, likelihood.loglik(fit, extra, counts), np.nan)
@@ -145,7 +168,7 @@ class GeneralizedModel(Regression):
 
     @cached_property
     def _root(self) -> Floats:
-        return self._likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
+        return self.likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
 
     def _leverage(self) -> Floats:
         weighted = self.basis.matrix() * np.sqrt(self._working()[1])[:, None]

@@ -69,7 +69,9 @@ class Problem:
 
     @property
     def _search(self) -> Search:
-        search = Search(relative_to=self.curve.n, tolerance=1e-12, evaluations=60)
+        search = Search(
+            relative_to=self.curve.n, tolerance=1e-12, foreseen=1e-14 * self.curve.n, evaluations=60
+        )
         bounded = np.isfinite(self.lower).any() or np.isfinite(self.upper).any()
         return replace(search, lower=self.lower, upper=self.upper) if bounded else search
 
@@ -79,13 +81,17 @@ class Problem:
     def _gauss_newton(
         self, starts: Floats, weights: Floats, search: Search
     ) -> tuple[Floats, Bools]:
+        # Rounding error, below which an exact fit has nothing to gain.
+        floor = 1e-20 * (weights * self.y**2).sum(axis=1)
+
         def objective(theta: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
             values, jacobian = self.curve.linearised(theta)
-            weight, y = weights[members], self.y if self.y.ndim == 1 else self.y[members]
-            errors = np.where(weight > 0, y - values, 0)
+            weight = weights if len(members) == len(weights) else weights[members]
+            errors = (self.y if self.y.ndim == 1 else self.y[members]) - values
+            if not np.isfinite(errors.sum()):
+                errors[weight == 0] = 0
             weighted = jacobian * weight[:, None, :]
-            # The floor is rounding error, below which an exact fit has nothing to gain.
-            value = -0.5 * (weight * (errors * errors + 1e-20 * y * y)).sum(axis=1)
+            value = -0.5 * (np.einsum("bi,bi,bi->b", weight, errors, errors) + floor[members])
             return value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT
 
         return maximise(objective, starts, search)

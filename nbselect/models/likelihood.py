@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,22 @@ from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.response import Response
 from nbselect.models.basis import weighted_grams
 from nbselect.models.boundaries import along_barrier, up_the_ladder
-from nbselect.models.families.family import Family, total
+from nbselect.models.chord import refine
+from nbselect.models.families.family import Derivatives, Family, total
+from nbselect.models.holdouts import Holdouts
 from nbselect.models.newton import Search, maximise
 
 _BLOCK_CELLS = 1 << 15
 _LONGEST_SHAPE_STEP = 1.5
+
+
+class Peak(NamedTuple):
+    """A fit to all rows, with what `Likelihood.evaluate` gives there."""
+
+    parameters: Floats
+    value: Floats
+    gradient: Floats
+    curvature: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,29 +48,59 @@ class Likelihood:
 
     def evaluate(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """The value, gradient and negated Hessian, summed over blocks of rows that fit the cache."""
-        (members, size), rank = parameters.shape, self.rank
-        value, gradient = np.zeros(members), np.zeros((members, size))
-        hessian = np.zeros((members, size, size))
-        step = max(_BLOCK_CELLS // members, 256)
-        for first_row in range(0, len(self.offset), step):
-            rows = slice(first_row, first_row + step)
-            matrix, weight = self.matrix[rows], weights[:, rows]
-            eta = parameters[:, :rank] @ matrix.T + self.offset[rows]
-            each, first, second = self.family.derivatives(
-                self.y.take(rows), eta, parameters[:, rank:]
+        parts = []
+        for rows in self._row_blocks(len(parameters)):
+            matrix = self.matrix[rows]
+            eta = parameters[:, : self.rank] @ matrix.T + self.offset[rows]
+            derivatives = self.family.derivatives(
+                self.y.take(rows), eta, parameters[:, self.rank :]
             )
-            value += total(each, weight)
-            gradient[:, :rank] += _weighted(first[0], weight) @ matrix
-            hessian[:, :rank, :rank] += weighted_grams(matrix, _weighted(second[0][0], weight))
-            for shape in range(1, len(first)):
-                at = rank + shape - 1
-                gradient[:, at] += total(first[shape], weight)
-                hessian[:, at, :rank] += _weighted(second[shape][0], weight) @ matrix
-                for other in range(1, shape + 1):
-                    hessian[:, at, rank + other - 1] += total(second[shape][other], weight)
-        for at in range(rank, size):
-            hessian[:, :at, at] = hessian[:, at, :at]
-        return value, gradient, -hessian
+            parts.append(_summed(derivatives, matrix, weights[:, rows]))
+        value, gradient, curvature = (
+            parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        )
+        return value, gradient, curvature
+
+    def _row_blocks(self, members: int) -> list[slice]:
+        step = max(_BLOCK_CELLS // max(members, 4), 256)
+        return [slice(first, first + step) for first in range(0, len(self.offset), step)]
+
+    def solve_near(self, peak: "Peak", holdouts: Holdouts, held: Floats) -> tuple[Floats, Bools]:
+        """Training sets as the full data less their `held` rows of the matrix, so with no weights."""
+        y, offset, rank = self.y.take(holdouts.rows), self.offset[holdouts.rows], self.rank
+
+        def score(parameters: Floats, members: Ints) -> Floats:
+            some = members if len(members) < len(holdouts) else slice(None)
+            theta, shapes = parameters[:, :rank], parameters[:, rank:]
+            eta = (held[some] @ theta[..., None])[..., 0] + offset[some]
+            scores = [
+                part * holdouts.valid[some]
+                for part in self.family.scores(y.take(some), eta, shapes)
+            ]
+            gradient = -_gradient(scores, held[some])
+            for rows in self._row_blocks(len(members)):
+                eta = theta @ self.matrix[rows].T
+                eta += self.offset[rows]
+                gradient += _gradient(
+                    self.family.scores(self.y.take(rows), eta, shapes), self.matrix[rows]
+                )
+            return gradient
+
+        shapes = np.tile(peak.parameters[rank:], (len(holdouts), 1))
+        derivatives = self.family.derivatives(y, held @ peak.parameters[:rank] + offset, shapes)
+        _, gradient, curvature = _summed(derivatives, held, holdouts.valid)
+        size = len(self.offset) * float(np.mean(self.search.unit(peak.value)))
+        found, converged = refine(
+            score, peak.parameters, peak.gradient - gradient, peak.curvature - curvature, size
+        )
+        if self.search.lower is not None:
+            converged &= ((found > self.search.lower) & (found < self.search.upper)).all(axis=1)
+        return found, converged
+
+    def peak(self, parameters: Floats) -> "Peak":
+        return Peak(
+            parameters, *self.evaluate(parameters[None], np.ones((1, len(self.offset)), dtype=bool))
+        )
 
     def solve(self, weights: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
         """From `start` if there is one, then from scratch for whatever did not converge."""
@@ -203,6 +245,33 @@ def restricted(curvature: Floats, free: Floats) -> Floats:
     """Curvature within a subspace, and of like size across it so that it can be inverted."""
     size = np.abs(np.trace(curvature, axis1=1, axis2=2))[:, None, None] / max(free.shape[1], 1)
     return np.asarray(free @ curvature @ free + size * (np.eye(free.shape[1]) - free))
+
+
+def _summed(
+    derivatives: Derivatives, matrix: Floats, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """`matrix` is shared by all members, or has a first axis for them."""
+    value, first, second = derivatives
+    gradient, rank = (
+        _gradient([_weighted(part, weights) for part in first], matrix),
+        matrix.shape[-1],
+    )
+    curvature = weighted_grams(matrix, -_weighted(second[0][0], weights))
+    if len(first) > 1:
+        curvature = np.pad(curvature, [(0, 0), (0, len(first) - 1), (0, len(first) - 1)])
+    for at, row in enumerate(second[1:], rank):
+        crossed = -_gradient([_weighted(part, weights) for part in row], matrix)
+        curvature[:, at, : at + 1] = curvature[:, : at + 1, at] = crossed
+    return total(value, weights), gradient, curvature
+
+
+def _gradient(scores: list[Floats], matrix: Floats) -> Floats:
+    along = scores[0] @ matrix if matrix.ndim == 2 else (scores[0][:, None, :] @ matrix)[:, 0]
+    return (
+        np.column_stack([along, *(part.sum(axis=1) for part in scores[1:])])
+        if scores[1:]
+        else along
+    )
 
 
 def _weighted(values: Floats, weights: Floats) -> Floats:

@@ -62,6 +62,8 @@ def held_out_errors(basis: Basis, holdouts: Holdouts, residuals: Floats) -> tupl
     Both are shaped (members, width, responses). Also gives the members for which this fails.
     """
     downdate = basis.without(holdouts)
+    if downdate.held is not None and residuals.shape[1] == 1:
+        return residuals / downdate.system, downdate.weak
     if downdate.held is not None:
         return np.linalg.solve(downdate.system, residuals), downdate.weak
     rows, rotation = basis.space.held(holdouts), basis.rotation

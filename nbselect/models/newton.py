@@ -29,6 +29,8 @@ class Search:
     tolerance: float = 1e-9
     """On twice the gain in log-likelihood that the next step predicts."""
     evaluations: int = 300
+    foreseen: float = 0.0
+    """A search also ends if the gain after the next step, at its present rate, is below this."""
     good_enough: float = 0.0
     """The gain that may be left when the evaluations run out, as on a very flat ridge."""
     last_step: bool = True
@@ -46,10 +48,11 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
     members = members[_usable(value, gradient, curvature)]
     theta, value = start[members], value[members]
     step, gain = _direction(theta, gradient[members], curvature[members], search)
-    length = np.ones(len(members))
+    length, rate = np.ones(len(members)), np.ones(len(members))
     for _ in range(search.evaluations):
         unit = search.unit(value)
         done = (gain <= search.tolerance * unit) | ((length < 0.1) & (gain <= _ROUNDING * unit))
+        done |= 4 * gain * rate <= search.foreseen * unit
         finished = done | (length < _SHORTEST_STEP)
         if finished.any():
             last = (done & search.last_step)[:, None] * length[:, None] * step
@@ -63,6 +66,7 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
         trial = _clipped(theta + length[:, None] * step, search)
         reached, gradient, curvature = objective(trial, members)
         better = (reached > value) & _usable(reached, gradient, curvature)
+        whole, before = better & (length == 1), gain.copy()
         length = np.where(better, 1.0, length / 2)
         if better.all():
             theta, value = trial, reached
@@ -72,6 +76,7 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
             step[better], gain[better] = _direction(
                 trial[better], gradient[better], curvature[better], search
             )
+        rate = np.where(whole, np.minimum(gain / before, 1), 1)
     result[members] = theta
     converged[members] = gain <= search.good_enough * search.unit(value)
     return result, converged

@@ -10,11 +10,12 @@ from nbselect.formula.curve import Curve
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
+from nbselect.models.chord import worthwhile
 from nbselect.models.families.family import total
 from nbselect.models.families.glm import Normal
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.least_squares import Problem
-from nbselect.models.linear import normal_loglik
+from nbselect.models.linear import held_out_errors, normal_loglik
 from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
 from nbselect.models.parametric import ParametricModel
 from nbselect.models.structure import PROBES, Nesting, Structure
@@ -97,10 +98,10 @@ class NonlinearModel(ParametricModel):
     def terms(self) -> list[str]:
         return self.curve.columns
 
-    def _solve(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def _solve(self, counts: Floats, starts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Parameters, means, variances and log-likelihoods (NaN without convergence)."""
         weights = counts * self._weights
-        theta, converged = self.problem.solve(np.tile(self.theta, (len(counts), 1)), weights)
+        theta, converged = self.problem.solve(starts, weights)
         means = self.curve.values(theta)
         rss, size = total((self.response.values - means) ** 2, weights), counts.sum(axis=1)
         loglik = normal_loglik(rss, size, counts @ np.log(self._weights))
@@ -108,13 +109,15 @@ class NonlinearModel(ParametricModel):
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         eta, extra = np.empty(holdouts.rows.shape), np.empty((len(holdouts), 1))
-        loglik = np.empty(len(holdouts))
+        loglik, (starts, weak) = np.empty(len(holdouts)), self._first_steps(holdouts)
         for members in self._blocks(np.arange(len(holdouts)), self.n * self.curve.size):
-            _, means, extra[members], loglik[members] = self._solve(holdouts.weights(members))
+            _, means, extra[members], loglik[members] = self._solve(
+                holdouts.weights(members), starts[members]
+            )
             eta[members] = np.take_along_axis(means, holdouts.rows[members], axis=1)
         result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
         result.loglik, result.failed = loglik, np.isnan(loglik)
-        for member in map(int, np.flatnonzero(self.basis.without(holdouts).weak)):
+        for member in map(int, np.flatnonzero(weak)):
             training = Basis.of(self._jacobian[holdouts.training(member)])
             result.unpredictable[member] = ~training.determines(
                 self._jacobian[holdouts.rows[member]]
@@ -122,9 +125,25 @@ class NonlinearModel(ParametricModel):
             result.aliased[member] = self.basis.rank - training.rank
         return result
 
+    def _first_steps(self, holdouts: Holdouts) -> tuple[Floats, Bools]:
+        """With many rows, start from the fit of the linearised model, which has a closed form."""
+        errors = ((self.response.values - self.eta) * np.sqrt(self._weights))[
+            holdouts.rows
+        ] * holdouts.valid
+        missed, weak = held_out_errors(self.basis, holdouts, errors[..., None])
+        starts = np.tile(self.theta, (len(holdouts), 1))
+        if worthwhile(self.n, self.curve.size) and self._identified:
+            shifts = -self.basis.coefficients((missed.mT @ self.basis.held(holdouts))[:, 0])
+            modest = ~weak & (np.abs(shifts) <= 0.2 * np.abs(self.theta)).all(axis=1)
+            starts[modest] += shifts[modest]
+        return np.clip(starts, self.problem.lower, self.problem.upper), weak
+
     def refit(self, counts: Floats) -> Refits:
         blocks = self._blocks(np.arange(len(counts)), self.n * self.curve.size)
-        parts = zip(*(self._solve(counts[members]) for members in blocks), strict=True)
+        parts = zip(
+            *(self._solve(counts[some], np.tile(self.theta, (len(some), 1))) for some in blocks),
+            strict=True,
+        )
         theta, _, extra, loglik = map(np.concatenate, parts)
         # A level that was not drawn leaves its parameter unknown.
         unseen = (counts @ (self._jacobian != 0) == 0) & self._jacobian.any(axis=0)

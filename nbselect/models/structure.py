@@ -136,12 +136,6 @@ def same(
 ) -> bool:
     if one is other or one is None or other is None:
         return one is other
-    if (
-        np.ndim(one)
-        and np.ndim(other)
-        and not any(np.asarray(one).strides + np.asarray(other).strides)
-    ):
-        one, other = np.asarray(one)[0], np.asarray(other)[0]
     return bool(
         np.all(np.abs(np.subtract(one, other, dtype=float)) <= tolerance * np.abs(one).max())
     )

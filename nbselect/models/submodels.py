@@ -14,6 +14,7 @@ from nbselect.formula.design import INTERCEPT, Coding, Design
 from nbselect.formula.scope import Scope
 from nbselect.formula.terms import Terms
 from nbselect.models.basis import shared_bases
+from nbselect.models.generalized import GeneralizedModel
 from nbselect.models.likelihood import Likelihood, restricted
 from nbselect.models.linear import normal_loglik
 from nbselect.models.newton import ascent
@@ -21,9 +22,11 @@ from nbselect.models.parametric import EXACT_FIT
 from nbselect.models.regression import Regression
 from nbselect.models.specifications import Distribution
 from nbselect.models.sweep import Branching, sweep
+from nbselect.parallel import spread
 from nbselect.progress import Task
 
 _BATCH_CELLS = 1 << 19
+_ALONE_AT_ONCE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,21 +105,32 @@ class Submodels:
         bases = shared_bases([(design, weights) for design in designs])
         return [self.distribution.fit(*pair) for pair in zip(designs, bases, strict=True)]
 
-    def logliks(self, members: Bools) -> Task[tuple[Floats, Floats]]:
+    def logliks(self, members: Bools, n_jobs: int | None = None) -> Task[tuple[Floats, Floats]]:
         """Log-likelihoods and k."""
-        loglik, k = np.full((2, len(members)), np.nan)
-        if self.share_columns:
-            for batch in self.batches(members):
-                loglik[batch.positions] = batch.loglik
-                k[batch.positions] = batch.rank + self.distribution.family.extra_count
-                yield batch.positions.stop / len(members)
+        size = self._batch_size() if self.share_columns else _ALONE_AT_ONCE
+        parts = np.split(members, range(size, len(members), size))
+        workers = n_jobs if len(parts) > 1 else None
+        found = []
+        for part in spread(self._logliks, ((part,) for part in parts), workers):
+            found.append(part)
+            yield len(found) / len(parts)
+        loglik, k = np.hstack(found)
+        return loglik, k
+
+    def _logliks(self, members: Bools) -> Floats:
+        loglik, k = found = np.full((2, len(members)), np.nan)
+        for batch in self.batches(members) if self.share_columns else ():
+            loglik[batch.positions] = batch.loglik
+            k[batch.positions] = batch.rank + self.distribution.family.extra_count
         # A fit of its own is more careful, and is also how any failure gets its reason.
-        alone = np.flatnonzero(np.isnan(loglik) & ~(k > self.n))
-        for done, index in enumerate(alone):
+        for index in np.flatnonzero(np.isnan(loglik) & ~(k > self.n)):
             model = self.models(members[[index]])[0]
             loglik[index], k[index] = model.loglik, model.k
-            yield 1.0 if self.share_columns else done / len(alone)
-        return loglik, k
+        return found
+
+    def _batch_size(self, cells_each: int = 0) -> int:
+        own = 4 * len(self.design.names) ** 2 + (1 if self.distribution.is_linear else 2 * self.n)
+        return max(_BATCH_CELLS // (cells_each + own), 1)
 
     def swept(
         self, steps: Sequence[Branching], counts: Floats | None = None
@@ -139,8 +153,7 @@ class Submodels:
 
     def batches(self, members: Bools, cells_each: int = 0) -> Iterator[Batch]:
         """`cells_each` is the memory that the caller will use for each submodel."""
-        linear, width = self.distribution.is_linear, len(self.design.names)
-        size = max(_BATCH_CELLS // (cells_each + 4 * width**2 + (1 if linear else 2 * self.n)), 1)
+        linear, size = self.distribution.is_linear, self._batch_size(cells_each)
         for first in range(0, len(members), size):
             positions = slice(first, min(first + size, len(members)))
             subspaces, rank = self._subspaces(self.columns(members[positions]))
@@ -186,25 +199,20 @@ class Submodels:
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        matrix = self.full.basis.matrix()
-        return Likelihood(
-            self.distribution.family, self.distribution.response, matrix, self.design.offset
-        )
-
-    @cached_property
-    def _peak(self) -> tuple[Floats, Floats] | None:
-        """The full fit and its curvature, if the submodels can start from there."""
-        start = self.full.warm_start
-        if start is None or self.full.failure or self.distribution.family.simpler:
-            return None
-        return start, self._likelihood.evaluate(start[None], np.ones((1, self.n), dtype=bool))[2]
+        assert isinstance(self.full, GeneralizedModel)
+        return self.full.likelihood
 
     def _maximised(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
         likelihood = replace(self._likelihood, subspaces=subspaces)
         everyone, start = np.ones((len(subspaces), self.n), dtype=bool), None
-        if self._peak:
+        full = self.full
+        if (
+            isinstance(full, GeneralizedModel)
+            and full.warm_start is not None
+            and not (full.failure or full.family.simpler)
+        ):
             # The best point of each subspace, were the likelihood quadratic about its peak.
-            (peak, curvature), free = self._peak, likelihood.projections(len(subspaces))
+            (peak, _, _, curvature), free = full.peak, likelihood.projections(len(subspaces))
             start = ascent(restricted(curvature, free), free @ (curvature[0] @ peak))
         parameters, converged = likelihood.solve(everyone, start)
         extra = likelihood.extra(parameters, everyone)

@@ -11,11 +11,11 @@ from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError, blaming, probability, quiet
 from nbselect.formula.table import Table
 from nbselect.models.model import Model, Refits
+from nbselect.parallel import spread
 from nbselect.progress import Task
 from nbselect.randomness import stream
 from nbselect.selection.averaging import Layout, check_one_meaning
 from nbselect.selection.criteria import Criterion
-from nbselect.selection.parallel import spread
 from nbselect.selection.pool import Pool, term_key
 from nbselect.selection.ranking import Ranking
 

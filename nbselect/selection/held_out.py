@@ -8,14 +8,15 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.models.model import HeldOut, Model, Wanted
+from nbselect.parallel import spread, worker_count
 from nbselect.progress import Task
 from nbselect.selection.folds import Block, Folds, blocks
-from nbselect.selection.parallel import spread
 from nbselect.selection.scale import Conversion
 
 # Sizes of one step of work: small enough to interrupt, large enough to amortise Python.
 _CLOSED_FORM_ROWS = 1 << 15
 _ITERATED_CELLS = 1 << 21
+_FEWEST_ITERATED = 10
 _REFITS = 5
 _CHUNK_CELLS = 1 << 18
 _KEPT_CELLS = 1 << 22
@@ -62,7 +63,7 @@ class Predictions:
             if start <= first < start + len(kept):
                 return kept.part(slice(first - start, repeats - start))
         small = len(self.entries) * self._n * repeats <= _KEPT_CELLS
-        count = min(self._repeats_at_once(), repeats - first)
+        count = min(self._repeats_at_once() * worker_count(self._n_jobs), repeats - first)
         chunk = yield from self._compute(range(first, first + count), Wanted(densities or small))
         if small:
             self._kept[first] = chunk
@@ -125,10 +126,13 @@ def predictions(
     by_size: dict[tuple[int, int], list[int]] = {}
     for index, (model, _) in enumerate(entries):
         by_size.setdefault(_block_size(model, n), []).append(index)
-    for size, indices in by_size.items():
+    for (members, rows), indices in by_size.items():
         # Sending a closed-form fit to a worker takes longer than doing it.
         workers = None if entries[indices[0]][0].closed_form else n_jobs
-        to_send, to_label = tee((b, i) for b in blocks(partitions, n, *size) for i in indices)
+        members = min(members, -(-len(repeats) * folds.count // worker_count(workers)))
+        to_send, to_label = tee(
+            (b, i) for b in blocks(partitions, n, members, rows) for i in indices
+        )
         jobs = ((entries[index], block, wanted) for block, index in to_send)
         for (block, index), held in zip(to_label, spread(_predict, jobs, workers), strict=True):
             yield index, block, held
@@ -138,7 +142,9 @@ def _block_size(model: Model, n: int) -> tuple[int, int]:
     """The most members, and the most held-out rows."""
     if model.closed_form:
         return _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
-    return max(_ITERATED_CELLS // n, 1) if model.batched else _REFITS, _ITERATED_CELLS
+    return max(
+        _ITERATED_CELLS // n, _FEWEST_ITERATED
+    ) if model.batched else _REFITS, _ITERATED_CELLS
 
 
 def _predict(entry: Entry, block: Block, wanted: Wanted) -> HeldOut:

@@ -8,6 +8,7 @@ from scipy import special
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.models.model import Wanted
+from nbselect.parallel import spread
 from nbselect.progress import Task, share_of
 from nbselect.selection.averaging import weighty
 from nbselect.selection.criteria import Criterion, akaike_weights
@@ -16,7 +17,6 @@ from nbselect.selection.folds import Folds, blocks
 from nbselect.selection.generated import GeneratedPool
 from nbselect.selection.held_out import predictions
 from nbselect.selection.losses import Loss, score
-from nbselect.selection.parallel import spread
 from nbselect.selection.ranking import Ranking
 
 PROCEDURES = ("best", "average")

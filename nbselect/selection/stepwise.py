@@ -82,7 +82,9 @@ class Stepwise(Search):
             unseen = np.array([member.tobytes() not in seen for member in neighbours], dtype=bool)
             usable = lattice.allows(neighbours) & unseen
             done = min(len(path) / (len(here) + 1), 0.95)
-            loglik, k = yield from share_of(submodels.logliks(neighbours[usable]), done, 0)
+            loglik, k = yield from share_of(
+                submodels.logliks(neighbours[usable], universe.n_jobs), done, 0
+            )
             step = self._best_step(universe, criterion, path[-1], neighbours[usable], loglik, k)
             if step is None:
                 return _pool(self, universe, path, criterion)

@@ -45,7 +45,7 @@ class AllSubsets(Search):
             loglik, k = submodels.swept(steps)
             return _SweptPool(self, universe, membership, loglik[0], k[0], steps)
         return GeneratedPool(
-            self, universe, membership, *(yield from submodels.logliks(membership))
+            self, universe, membership, *(yield from submodels.logliks(membership, universe.n_jobs))
         )
 
 

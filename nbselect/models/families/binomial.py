@@ -28,8 +28,10 @@ def _logit(eta: Floats) -> _Logs:
 
 
 def _probit(eta: Floats) -> _Logs:
-    slope = -0.5 * eta * eta - LOG_ROOT_TWO_PI
-    return _Logs(special.log_ndtr(eta), special.log_ndtr(-eta), slope, -eta)
+    rare = special.log_ndtr(-np.abs(eta))
+    common = np.log1p(-np.exp(rare))
+    sides = np.where(eta < 0, rare, common), np.where(eta < 0, common, rare)
+    return _Logs(*sides, -0.5 * eta * eta - LOG_ROOT_TWO_PI, -eta)
 
 
 def _cloglog(eta: Floats) -> _Logs:
@@ -93,9 +95,9 @@ class Binomial(Family):
         if self.link == "logit":
             odds = np.exp(-np.abs(eta))
             likelier = 1 / (1 + odds)
-            unlikelier, above = odds * likelier, eta > 0
+            unlikelier, above = odds * likelier, ~np.signbit(eta)
             value = eta * (share - above) - np.log1p(odds)
-            first = (share - above) + np.where(above, unlikelier, -unlikelier)
+            first = (share - above) + np.copysign(unlikelier, eta)
             second = -likelier * unlikelier
         else:
             logs = _LINKS[self.link].logs(eta)
@@ -107,6 +109,16 @@ class Binomial(Family):
             size = _trials(y) * y.weight
             value, first, second = value * size, first * size, second * size
         return Derivatives(value, [first], [[second]])
+
+    def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
+        if self.link != "logit":
+            return super().scores(y, eta, extra)
+        # In place, since this is the inner loop of large logistic comparisons.
+        np.exp(eta, out=eta)
+        eta += 1
+        np.reciprocal(eta, out=eta)
+        eta += y.values - 1
+        return [eta if y.trials is None and y.weights is None else eta * (_trials(y) * y.weight)]
 
     def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
         value = self.derivatives(y, eta, extra).value

@@ -72,6 +72,10 @@ class Family(ABC):
     def rough_predictor(self, y: Response) -> Floats:
         """The linear predictor that would put the mean near each observation."""
 
+    def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
+        """The first derivatives alone, where that is quicker. It may overwrite `eta`."""
+        return self.derivatives(y, eta, extra).first
+
     def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         return np.zeros((len(eta), len(self.shapes)))
 
@@ -113,7 +117,7 @@ def with_shape(derivatives: Callable[[Floats], Derivatives], shape: Floats) -> D
 
 def total(values: Floats, weights: Floats) -> Floats:
     """Each member's weighted sum. A row of weight zero may hold any value, even NaN."""
-    sums = (values * weights).sum(axis=-1)
+    sums = np.einsum("...i,...i->...", values, weights)
     if np.isfinite(sums).all():
         return np.asarray(sums)
     return np.asarray(np.where(weights > 0, values * weights, 0).sum(axis=-1))

@@ -126,6 +126,11 @@ class Gamma(Dispersed):
         excess = np.expm1(log_ratio)
         return [log_ratio - excess, excess, -1 - excess]
 
+    def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
+        if self.link != "log":
+            return super().scores(y, eta, extra)
+        return [(y.values * np.exp(-eta) - 1) * y.weight]
+
     def _variance(self, mean: Floats, extra: Floats) -> Floats:
         return mean * mean
 

@@ -22,7 +22,8 @@ def chosen(*modules):
 
 warnings.simplefilter("ignore")
 print(
-    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, NumPy {np.__version__}\n"
+    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, "
+    f"NumPy {np.__version__}\n"
 )
 print("| Work | nbselect | Peers, fastest first | Ratio | Target |\n|:--|--:|:--|--:|--:|")
 for races in chosen(core, search, wide):

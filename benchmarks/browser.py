@@ -17,7 +17,10 @@ _TIMED = """async (root, value) => {
     await frame();
     return (performance.now() - start) / 1000;
 }"""
-_SET = "const input = root.querySelector('input[type=%s]'); input.value = value; input.dispatchEvent(new Event('%s'))"
+_SET = (
+    "const input = root.querySelector('input[type=%s]'); input.value = value; "
+    "input.dispatchEvent(new Event('%s'))"
+)
 
 
 def _median(widget, action, done, values):
@@ -33,7 +36,10 @@ def repaint():
     ):
         notebook = server.open(offline_page(browser), _SETUP + "ModelComparison(CRAB_MODELS, data)")
         notebook.widget.wait_for()
-        shown = "root.querySelector('.nbs-context').textContent.includes(`: ${value}-fold`) && !root.querySelector('progress')"
+        shown = (
+            "root.querySelector('.nbs-context').textContent.includes(`: "
+            "${value}-fold`) && !root.querySelector('progress')"
+        )
         yield (
             "Crabs: changing K to the repainted table",
             _median(
@@ -42,7 +48,10 @@ def repaint():
             "median under 100 ms",
         )
 
-        rerun = "const old = root.querySelector('.nbs'); jupyterapp.commands.execute('notebook:run-all-cells')"
+        rerun = (
+            "const old = root.querySelector('.nbs'); "
+            "jupyterapp.commands.execute('notebook:run-all-cells')"
+        )
         fresh = "root.querySelector('.nbs table') && root.querySelector('.nbs') !== old"
         yield (
             "Crabs: running the cell to the widget's first paint",

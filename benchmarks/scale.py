@@ -28,7 +28,10 @@ def _python(script):
 
 def rows():
     for name, left, family in (("Linear", "y", "gaussian"), ("Logistic", "yes", "binomial")):
-        call = f"compare([glm(formula({left!r}, p), {family!r}) for p in (5, 10, 20)], data, K=10, R=3)"
+        call = (
+            f"compare([glm(formula({left!r}, p), {family!r}) for p in (5, 10, 20)], data, K=10, "
+            "R=3)"
+        )
         (small, _), (large, memory) = (
             _python(_MEASURED.format(n=n, call=call, runs=3)) for n in (100_000, 1_000_000)
         )
@@ -53,7 +56,10 @@ def subsets_memory():
 
 
 def imports():
-    script = "import pandas, scipy, formulaic, time; t = time.perf_counter(); import nbselect; print(time.perf_counter() - t)"
+    script = (
+        "import pandas, scipy, formulaic, time; t = time.perf_counter(); import nbselect; "
+        "print(time.perf_counter() - t)"
+    )
     seconds = statistics.median(_python(script)[0] for _ in range(5))
     yield "`import nbselect` after pandas, scipy and formulaic", duration(seconds), "at most 300 ms"
 

@@ -105,6 +105,7 @@ def run(race):
     ratio = min(times.values()) / ours if times else None
     shown = "" if ratio is None else f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.1f}x"
     print(
-        f"| {race.title} | {duration(ours)} | {'; '.join(peers + missing)} | {shown} | {race.target:g}x |",
+        f"| {race.title} | {duration(ours)} | {'; '.join(peers + missing)} | {shown} | "
+        f"{race.target:g}x |",
         flush=True,
     )

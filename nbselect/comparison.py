@@ -79,7 +79,7 @@ class Comparison:
 
     @quiet
     def replace(self, **changes: Any) -> "Comparison":
-        """Change `criterion`, `K`, `R`, `loss`, `seed` or `excluded`, redoing only what that affects.
+        """Change `criterion`, `K`, `R`, `loss`, `seed` or `excluded`, redoing what that affects.
 
         `excluded` names candidates to leave out; the rows used and the folds stay the same.
         """
@@ -99,13 +99,13 @@ class Comparison:
     def c_hat(self) -> float | None:
         """The overdispersion, if it was given or there is a count or grouped-binomial model."""
         overdispersion = self._pending.study.overdispersion
-        return overdispersion and overdispersion.c_hat
+        return overdispersion.c_hat if overdispersion else None
 
     @property
     def loss(self) -> str | None:
         """The loss that cross-validation used, which tells what "auto" came to."""
         validation = self._evaluation.validation
-        return validation and loss_name(validation.scores.loss)
+        return loss_name(validation.scores.loss) if validation else None
 
     @cached_property
     @quiet
@@ -222,7 +222,7 @@ class Comparison:
 
     @quiet
     def simplest_within_one_se(self) -> str:
-        """The model with the fewest parameters whose CV is within one standard error of the best."""
+        """The model of lowest k whose CV is within one standard error of the best."""
         if (name := self._evaluation.simplest_within_one_se()) is None:
             raise NbselectError("No candidate has a cross-validation score. Set R to 1 or more.")
         return name

@@ -60,9 +60,9 @@ class Evaluation:
         usable = {name: model for name, model in pool.representatives.items() if not model.failure}
         self.folds = study.folds(settings) if settings.R and usable else None
         self.loss = choose_loss(settings.loss, usable, pool.scale)
-        self._inherited: CrossValidation | None = previous and (
-            vars(previous).get("validation") or previous._inherited
-        )
+        self._inherited: CrossValidation | None = None
+        if previous:
+            self._inherited = vars(previous).get("validation") or previous._inherited
 
     def changed(self, **changes: Any) -> "Evaluation":
         if unknown := changes.keys() - vars(self.settings).keys():
@@ -202,7 +202,7 @@ class Evaluation:
         return self.study.pool.hierarchy.tests(
             {name: ranking.detailed[index] for index, name in names.items()},
             {name: self.study.pool.loglik[index] for index, name in names.items()},
-            overdispersion and overdispersion.c_hat,
+            overdispersion.c_hat if overdispersion else None,
         )
 
     def simplest_within_one_se(self) -> str | None:
@@ -246,10 +246,6 @@ class Evaluation:
 def _spread(known: dict[int, Any], indices: Ints, otherwise: Any) -> Floats:
     """A few known values among many models, without a Python loop over the many."""
     values = np.full(len(indices), otherwise, dtype=object if isinstance(otherwise, str) else None)
-    at = (
-        np.flatnonzero(np.isin(indices, list(known), kind="table"))
-        if known and len(indices)
-        else []
-    )
+    at = np.flatnonzero(np.isin(indices, np.array(list(known), dtype=np.intp), kind="table"))
     values[at] = [known[index] for index in indices[at].tolist()]
     return values

@@ -35,7 +35,8 @@ class Fit:
 
     def __repr__(self) -> str:
         heading = f"{self.name}: {self.description}"
-        return f"{heading}\n{self.failure or self.coefficients.to_string(float_format='{:.4g}'.format)}"
+        body = self.failure or self.coefficients.to_string(float_format="{:.4g}".format)
+        return f"{heading}\n{body}"
 
     @property
     def model(self) -> Model:
@@ -58,7 +59,7 @@ class Fit:
     @property
     @quiet
     def coefficients(self) -> pd.DataFrame:
-        """`estimate, se, statistic, p_value` as in R's `summary`, and the variance inflation `vif`."""
+        """`estimate, se, statistic, p_value` as in R's `summary`, and `vif`."""
         own = self._coefficients
         se = np.hypot.reduce(own.root, axis=1, initial=0.0)
         statistic = own.estimate / se
@@ -87,7 +88,7 @@ class Fit:
 
     @property
     def residuals(self) -> "pd.Series[float]":
-        """Observed less fitted on the model's own scale; quantile residuals for GLMs and lifetimes."""
+        """Observed less fitted, on its own scale; quantile residuals for GLMs and lifetimes."""
         return self._by_row(self._diagnostics.residuals, "residual")
 
     @property
@@ -114,7 +115,7 @@ class Fit:
 
     @quiet
     def test(self, hypothesis: str | Sequence[str] | None = None) -> "pd.Series[float]":
-        """A Wald test such as "x2 = 1.5" or "x1 = x2, x3 = 0"; by default, that all slopes are zero.
+        """A Wald test such as "x2 = 1.5" or "x1 = x2, x3 = 0"; by default, of all slopes.
 
         The `statistic` is F where the dispersion is estimated, and otherwise chi-square.
         """

@@ -41,7 +41,7 @@ _CURVES_KEPT = 20
 
 @dataclass(frozen=True, eq=False)
 class Along:
-    """Fits along the first numeric predictor; `curves` holds a few single fits of each candidate."""
+    """Fits along the first numeric predictor; `curves` holds a few single fits."""
 
     name: str
     response: str

@@ -79,16 +79,19 @@ class Study:
             values = values.codes
         elif binned and len(np.unique(values)) > _MOST_NUMERIC_STRATA:
             values = np.searchsorted(np.quantile(values, [0.25, 0.5, 0.75]), values)
-        return pd.factorize(values)[0]
+        return np.asarray(pd.factorize(values)[0])
 
     def _model_groups(self) -> Ints | None:
         """The coarsest of the models' own groupings, if the others lie within it."""
         groupings = [m.groups for m in self.pool.representatives.values() if m.groups is not None]
-        coarsest = min(groupings, key=lambda codes: codes.max(), default=None)
+        if not groupings:
+            return None
+        coarsest = min(groupings, key=lambda codes: codes.max())
         for codes in groupings:
             if len(np.unique(codes * self.n + coarsest)) > codes.max() + 1:
                 raise NbselectError(
-                    "The mixed models have crossed groups. Name the column to hold out by with groups=."
+                    "The mixed models have crossed groups. "
+                    "Name the column to hold out by with groups=."
                 )
         return coarsest
 
@@ -103,7 +106,7 @@ class Study:
 
     @cached_property
     def _dealer(self) -> Dealer:
-        cells = {}
+        cells: dict[tuple[str, int], Ints] = {}
         for model in self.pool.representatives.values():
             cells |= {(name, hash(codes.tobytes())): codes for name, codes in model.cells.items()}
         return Dealer(self.n, cells.values(), self.groups, self.strata)

@@ -140,8 +140,10 @@ def test_input_past_a_limit_is_refused_before_allocating(candidates, options):
 
 def test_scripts_import_no_heavy_library():
     script = (
-        "import sys, nbselect; repr(nbselect.compare(['y ~ x'], {'y': [1, 3, 2, 5, 4, 7], 'x': range(6)}));"
-        "print(*{'statsmodels', 'matplotlib', 'anywidget', 'ipywidgets', 'sklearn', 'joblib'} & set(sys.modules))"
+        "import sys, nbselect; repr(nbselect.compare(['y ~ x'], {'y': [1, 3, 2, 5, 4, 7], 'x': "
+        "range(6)}));"
+        "print(*{'statsmodels', 'matplotlib', 'anywidget', 'ipywidgets', 'sklearn', "
+        "'joblib'} & set(sys.modules))"
     )
     assert (
         subprocess.run(

@@ -152,7 +152,7 @@ class ModelComparison(LiveWidget):
         }
 
     def _work(self, seconds: float, **also: Any) -> None:
-        """One slice, and one message. A failure goes to the page, which may be all that is watching."""
+        """One slice, and one message. A failure goes to the page: no cell may be running."""
         try:
             self._session.advance(seconds)
         except KeyboardInterrupt:

@@ -30,7 +30,10 @@ def headline(simulation: Simulation) -> Sentence:
 
 
 def context(simulation: Simulation) -> str:
-    return f"{simulation.draws:,} simulated data sets · n = {simulation.n:,} · σ = {simulation.sigma:g}"
+    return (
+        f"{simulation.draws:,} simulated data sets · n = {simulation.n:,} · σ = "
+        f"{simulation.sigma:g}"
+    )
 
 
 def short_names(names: list[str]) -> tuple[str, list[str]]:

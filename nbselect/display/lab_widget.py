@@ -145,7 +145,7 @@ class BiasVariance(LiveWidget):
 
 
 def _resized(design: pd.DataFrame, n: int, spread: float) -> pd.DataFrame:
-    numeric = list(design.select_dtypes("number"))
+    numeric = list(design.select_dtypes("number").columns)
     if n != len(design) and list(design) == numeric[:1] and design[numeric[0]].is_unique:
         design = pd.DataFrame({numeric[0]: np.quantile(design[numeric[0]], np.linspace(0, 1, n))})
     elif n != len(design):

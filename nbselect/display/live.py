@@ -24,7 +24,7 @@ def static(name: str) -> "traitlets.Unicode[str, str | bytes]":
 
 class LiveWidget(anywidget.AnyWidget):
     _css = static("widget.css")
-    _problem = traitlets.Dict(None, allow_none=True).tag(sync=True)
+    _problem = traitlets.Any().tag(sync=True)
     """Why the last change from the browser was refused."""
 
     _writable: ClassVar[tuple[str, ...]]
@@ -42,7 +42,8 @@ class LiveWidget(anywidget.AnyWidget):
             try:
                 super().set_state(changes)
             except traitlets.TraitError as error:
-                self._refuse(next(iter(changes)), str(error))
+                named = (name for name in changes if str(error).startswith(name))
+                self._refuse(next(named, next(iter(changes))), str(error))
                 self.send_state(list(changes))
 
     def _refuse(self, setting: str | None, message: str) -> None:

@@ -1,11 +1,12 @@
 """The `%%compare` cell magic."""
 
+import argparse
 import re
-from typing import Any
+import shlex
+from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
-from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
 from IPython.display import display
 
 import nbselect
@@ -17,38 +18,39 @@ _BUILDERS = ("lm", "glm", "nls", "aft", "estimator", "all_subsets", "stepwise")
 _QUOTED = r"\"[^\"]*\"|'[^']*'|`[^`]*`"
 
 
+class _Arguments(argparse.ArgumentParser):
+    def __init__(self) -> None:
+        super().__init__("%%compare", add_help=False, argument_default=argparse.SUPPRESS)
+        self.add_argument("data", nargs="?")
+        self.add_argument("--K", "-K", type=lambda text: int(text) if text.isdigit() else text)
+        self.add_argument("--R", "-R", type=int)
+        self.add_argument("--seed", type=int)
+        self.add_argument("--c-hat", type=float)
+        for name in ("--criterion", "--loss", "--groups", "--strata"):
+            self.add_argument(name, type=lambda text: text.strip("\"'"))
+        self.add_argument("--as", "--out", "-o", dest="variable")
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\n{self.format_usage()}")
+
+
 @magics_class
 class CompareMagic(Magics):
-    @magic_arguments()  # type: ignore[untyped-decorator]
-    @argument("data", nargs="?", help="a variable or expression that gives the data")  # type: ignore[untyped-decorator]
-    @argument("--K", "-K", help='the number of folds, or "loo"')  # type: ignore[untyped-decorator]
-    @argument("--R", "-R", type=int, help="the number of repeats; 0 turns cross-validation off")  # type: ignore[untyped-decorator]
-    @argument("--criterion", help="AICc, AIC, BIC, QAICc or QAIC")  # type: ignore[untyped-decorator]
-    @argument("--loss", help="auto, mse, mae or log")  # type: ignore[untyped-decorator]
-    @argument("--seed", type=int)  # type: ignore[untyped-decorator]
-    @argument("--groups", help="a column whose rows are held out together")  # type: ignore[untyped-decorator]
-    @argument("--strata", help="a column to spread evenly over the folds")  # type: ignore[untyped-decorator]
-    @argument("--c-hat", type=float)  # type: ignore[untyped-decorator]
-    @argument("--as", "--out", "-o", dest="variable", help="a variable to bind the widget to")  # type: ignore[untyped-decorator]
     @no_var_expand
     @cell_magic
     def compare(self, line: str, cell: str) -> None:
         """Compare models: one `name: formula` or `name: candidate expression` a line.
 
-        The name is optional, and `#` starts a comment.
+        %%compare DATA [--K 10] [--R 25] [--criterion AICc] [--loss auto] [--seed 0]
+                  [--groups COLUMN] [--strata COLUMN] [--c-hat 2] [--as VARIABLE]
+
+        DATA is a variable or an expression without spaces. Names are optional, `#` starts a
+        comment, and `--as` binds the widget to a variable.
         """
-        options = {
-            key: value
-            for key, value in vars(parse_argstring(self.compare, line)).items()
-            if value is not None
-        }
+        options = vars(_Arguments().parse_args(shlex.split(line, posix=False)))
         namespace, variable = self.shell.user_ns, options.pop("variable", None)  # type: ignore[union-attr]
         if variable is not None and not variable.isidentifier():
             raise UsageError(f"--as needs a variable name, not {variable!r}.")
-        if options.get("K", "").isdigit():
-            options["K"] = int(options["K"])
-        for key in options.keys() & {"groups", "strata"}:
-            options[key] = options[key].strip("\"'")
         if "data" in options:
             options["data"] = _evaluate(options["data"], namespace)
         widget = nbselect.ModelComparison(_candidates(cell, namespace), **options)

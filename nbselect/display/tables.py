@@ -130,7 +130,8 @@ def sheet(evaluation: Evaluation, most_rows: int | None = None) -> Sheet:
     if evaluation.validation and not evaluation.finished:
         below.insert(
             0,
-            f"Cross-validation had done only {evaluation.validation.scores.repeats} of its repeats.",
+            f"Cross-validation had done only {evaluation.validation.scores.repeats} of its "
+            "repeats.",
         )
     generated = evaluation.folds and evaluation.folds.repeats > 1 and not evaluation.study.supplied
     seed = f", seed {evaluation.settings.seed}" if generated else ""

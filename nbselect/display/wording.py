@@ -45,7 +45,8 @@ def headline(evaluation: Evaluation, scores: dict[int, Score]) -> Sentence:
     if ranking.best is None or (len(ranking.ranked) == 1 and len(by_cv) > 1):
         if not by_cv:
             return [
-                f"{opening}Nothing ranks these models: they have no weights and no cross-validation."
+                f"{opening}Nothing ranks these models: "
+                "they have no weights and no cross-validation."
             ]
         sentence = [opening, name(by_cv[0]), " predicts best in cross-validation"]
         if len(by_cv) > 1 and _within_noise(usable[by_cv[1]]):
@@ -106,7 +107,7 @@ def _joined(first: Sentence, second: Sentence) -> Sentence:
 
 
 def cv_decimals(scores: Iterable[Score]) -> int | None:
-    """Four figures of the best score, and more if the differences need them. None: use exponents."""
+    """Four figures of the best score, or five for close ones. None means exponents."""
     finite = [score for score in scores if math.isfinite(score.cv)]
     size = min((abs(score.cv) for score in finite), default=0) or 1
     if not 1e-4 <= size < 1e7:

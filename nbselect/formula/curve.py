@@ -44,10 +44,10 @@ def indexes(right: Node, names: list[str]) -> dict[str, Node]:
                 raise NbselectError(
                     f"The parameter {name.text!r} is indexed in two different ways."
                 )
-    for name, index in found.items():
-        uses = [node.text for node in walk(right)]
-        if uses.count(name) != uses.count(f"{name}[{index.text}]"):
-            raise NbselectError(f"The parameter {name!r} is used both with and without an index.")
+    uses = [node.text for node in walk(right)]
+    for parameter, index in found.items():
+        if uses.count(parameter) != uses.count(f"{parameter}[{index.text}]"):
+            raise NbselectError(f"The parameter {parameter!r} is used with and without an index.")
     return found
 
 
@@ -140,7 +140,7 @@ class Curve:
             shift = step * (np.arange(self.size) == column)
             up = (self.values(theta + shift) - values) / step
             down = (values - self.values(theta - shift)) / step
-            return np.where(np.isfinite(up + down), (up + down) / 2, np.fmax(up, down))
+            return np.asarray(np.where(np.isfinite(up + down), (up + down) / 2, np.fmax(up, down)))
 
         size = np.abs(theta[:, [column]])
         step = _RELATIVE_STEP * np.where(size > 0, size, 1)

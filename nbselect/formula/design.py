@@ -157,7 +157,8 @@ def _levels_present(text: str, factor: Factor) -> tuple[str, ...]:
     levels = factor.without_unused().levels
     if len(levels) < 2:
         raise NbselectError(
-            f"{text} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula."
+            f"{text} has only one level, {levels[0]!r}, in the rows used. "
+            "Remove it from the formula."
         )
     return levels
 

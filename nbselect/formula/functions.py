@@ -16,7 +16,7 @@ Function = Callable[..., Any]
 
 
 def _numeric(function: Function, arity: int) -> Function:
-    # The arity check matters: a ufunc would take a further argument as its output, and overwrite it.
+    # Without the check, a ufunc would take a further argument as its output and overwrite it.
     def call(*arguments: Any) -> Any:
         if len(arguments) != arity:
             raise NbselectError(f"it takes {arity} argument(s), not {len(arguments)}.")

@@ -150,7 +150,8 @@ def survival(left: Node, scope: Scope) -> Response:
         (codes == first) | (codes == first + 1),
         codes,
         f"The event {event[0].text} is not coded as Surv() expects",
-        f"Use 0/1, 1/2 or False/True for censored/observed, or a test such as {event[0].text} == 2.",
+        "Use 0/1, 1/2 or False/True for censored/observed, "
+        f"or a test such as {event[0].text} == 2.",
     )
     events = codes > first
     if not events.any():

@@ -107,13 +107,11 @@ def parse_formula(formula: object) -> tuple[Node, Node]:
     """The left and right sides of `response ~ predictors`."""
     if not isinstance(formula, str):
         raise NbselectError(f"A formula is text such as 'y ~ x', not {type(formula).__name__}.")
-    if formula.count("~") and (node := parse(formula)) and isinstance(node, Call):
-        if (
-            node.function == "~"
-            and len(node.arguments) == 2
-            and not is_call(node.arguments[0], "~")
-        ):
-            return node.arguments[0], node.arguments[1]
+    node = parse(formula) if "~" in formula else None
+    if isinstance(node, Call) and node.function == "~" and len(node.arguments) == 2:
+        left, right = node.arguments
+        if not is_call(left, "~"):
+            return left, right
     raise NbselectError(f"The formula {formula!r} must have the form 'response ~ predictors'.")
 
 

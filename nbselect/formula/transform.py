@@ -52,10 +52,9 @@ class Form:
             polynomial = self.core == "power" and (1 / self.power).is_integer()
             count = min(int(1 / self.power) // 2 + 1, 100) if polynomial else _QUADRATURE_NODES
             nodes, weights = hermegauss(count)
-            inner = sum(
-                weight * self._inverse(centre + spread * node, polynomial)
-                for node, weight in zip(nodes, weights / weights.sum(), strict=True)
-            )
+            inner = np.zeros(centre.shape)
+            for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+                inner += weight * self._inverse(centre + spread * node, polynomial)
         return np.asarray((inner - self.inner_shift) / self.inner_scale)
 
     def _inverse(self, value: Floats, polynomial: bool) -> Floats:
@@ -109,7 +108,7 @@ def _slope(node: Node, scope: Scope, column: str, y: Floats) -> Floats:
         return np.asarray(scope.on(rows).evaluate(node), dtype=float)
 
     def central(step: Floats) -> Floats:
-        return (at(y + step) - at(y - step)) / ((y + step) - (y - step))
+        return np.asarray((at(y + step) - at(y - step)) / ((y + step) - (y - step)))
 
     slope = np.full(len(y), np.nan)
     # A finer step serves values close to the edge of the domain, such as 0.9999 in a logit.

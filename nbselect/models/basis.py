@@ -95,15 +95,17 @@ class Basis:
 
     def project(self, values: Floats) -> Floats:
         """Coordinates of the weighted least-squares fit to each row of `values`."""
-        return self._weighted(values) @ self.space.q @ self.rotation
+        return np.asarray(self._weighted(values) @ self.space.q @ self.rotation)
 
     def expand(self, coordinates: Floats) -> Floats:
         values = coordinates @ self.rotation.T @ self.space.q.T
-        return values if self.space.root_weights is None else values / self.space.root_weights
+        return np.asarray(
+            values if self.space.root_weights is None else values / self.space.root_weights
+        )
 
     def coordinates(self, matrix: Floats) -> Floats:
         """Rows of a design, in this basis."""
-        return matrix[:, self.kept] @ self.to_coefficients
+        return np.asarray(matrix[:, self.kept] @ self.to_coefficients)
 
     def coefficients(self, coordinates: Floats) -> Floats:
         """With zero for aliased columns."""
@@ -173,7 +175,7 @@ class Basis:
 def arbitrary(*shape: int) -> Floats:
     """Fixed numbers of about unit size with no pattern that a model could share."""
     index = np.arange(1, np.prod(shape, dtype=int) + 1).reshape(shape)
-    return np.sign(np.sin(12.9898 * index**2)) * (1 + 0.5 * np.sin(78.233 * index**2))
+    return np.asarray(np.sign(np.sin(12.9898 * index**2)) * (1 + 0.5 * np.sin(78.233 * index**2)))
 
 
 def _outer_rows(rows: Floats) -> Floats:
@@ -247,7 +249,7 @@ class _Pool:
 
 
 def _cholesky_qr(matrix: Floats) -> tuple[Floats, Floats] | None:
-    """Several times faster than Householder's on tall matrices, and as exact if well conditioned."""
+    """Much faster than Householder's on tall matrices, and as exact if well conditioned."""
     if matrix.size < 20_000:
         return None
     r = np.eye(matrix.shape[1])

@@ -93,7 +93,8 @@ class GeneralizedModel(Regression):
         if regular and worthwhile(self.n, rank) and count * rank**2 <= 16 * _KEPT_CELLS:
             found, near = likelihood.solve_near(self.peak, holdouts, held)
             parameters[near] = found[near]
-        converged, loglik, separations = np.ones(count, dtype=bool), np.full(count, np.nan), {}
+        converged, loglik = np.ones(count, dtype=bool), np.full(count, np.nan)
+        separations: dict[int, Basis] = {}
         for members in self._blocks(np.flatnonzero(~weak & ~near), self.n + rank**2):
             weights = holdouts.weights(members)
             fit, converged[members] = likelihood.solve(weights, self.warm_start)
@@ -168,7 +169,9 @@ class GeneralizedModel(Regression):
 
     @cached_property
     def _root(self) -> Floats:
-        return self.likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
+        return np.asarray(
+            self.likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
+        )
 
     def _leverage(self) -> Floats:
         weighted = self.basis.matrix() * np.sqrt(self._working()[1])[:, None]

@@ -1,6 +1,7 @@
 """Minimise a curve's weighted squared error: in batches when near, by SciPy when far."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class Problem:
             * arbitrary(count, len(theta))
         )
         outside = (theta + shift < self.lower) | (theta + shift > self.upper)
-        return np.clip(theta + np.where(outside, -shift, shift), self.lower, self.upper)
+        return np.asarray(np.clip(theta + np.where(outside, -shift, shift), self.lower, self.upper))
 
     @property
     def _search(self) -> Search:
@@ -96,9 +97,7 @@ class Problem:
 
         return maximise(objective, starts, search)
 
-    def _trust_region(
-        self, start: Floats, weights: Floats, scaling: float | str
-    ) -> tuple[Floats, bool]:
+    def _trust_region(self, start: Floats, weights: Floats, scaling: Any) -> tuple[Floats, bool]:
         from scipy.optimize import least_squares
 
         rows = np.flatnonzero(weights)
@@ -111,7 +110,7 @@ class Problem:
             return np.asarray(self.curve.linearised(theta[None])[1][0].T[rows] * roots[:, None])
 
         try:
-            result = least_squares(  # type: ignore[call-overload]
+            result = least_squares(
                 errors,
                 start,
                 jacobian,

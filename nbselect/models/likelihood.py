@@ -1,7 +1,7 @@
 """Maximise a family's likelihood over a linear predictor, for a batch of row weights."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,10 +44,10 @@ class Likelihood:
         return int(self.matrix.shape[1])
 
     def predictor(self, parameters: Floats) -> Floats:
-        return parameters[:, : self.rank] @ self.matrix.T + self.offset
+        return np.asarray(parameters[:, : self.rank] @ self.matrix.T + self.offset)
 
     def evaluate(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-        """The value, gradient and negated Hessian, summed over blocks of rows that fit the cache."""
+        """The value, gradient and negated Hessian, summed over cache-sized blocks of rows."""
         parts = []
         for rows in self._row_blocks(len(parameters)):
             matrix = self.matrix[rows]
@@ -56,9 +56,7 @@ class Likelihood:
                 self.y.take(rows), eta, parameters[:, self.rank :]
             )
             parts.append(_summed(derivatives, matrix, weights[:, rows]))
-        value, gradient, curvature = (
-            parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
-        )
+        value, gradient, curvature = (reduce(np.add, each) for each in zip(*parts, strict=True))
         return value, gradient, curvature
 
     def _row_blocks(self, members: int) -> list[slice]:
@@ -66,7 +64,7 @@ class Likelihood:
         return [slice(first, first + step) for first in range(0, len(self.offset), step)]
 
     def solve_near(self, peak: "Peak", holdouts: Holdouts, held: Floats) -> tuple[Floats, Bools]:
-        """Training sets as the full data less their `held` rows of the matrix, so with no weights."""
+        """Training sets as the full data less their `held` rows: no weights are needed."""
         y, offset, rank = self.y.take(holdouts.rows), self.offset[holdouts.rows], self.rank
 
         def score(parameters: Floats, members: Ints) -> Floats:

@@ -129,7 +129,7 @@ def _tamed(step: Floats, theta: Floats, search: Search) -> Floats:
     if not search.alike:
         return step
     reach = _GROWTH * (1 + np.abs(theta).max(axis=1, initial=0))
-    return step * np.minimum(1, reach / np.abs(step).max(axis=1, initial=0))[:, None]
+    return np.asarray(step * np.minimum(1, reach / np.abs(step).max(axis=1, initial=0))[:, None])
 
 
 def _clipped(theta: Floats, search: Search) -> Floats:

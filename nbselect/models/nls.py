@@ -51,7 +51,8 @@ class NlsCandidate(FormulaCandidate):
             for name, pair in bounds.items()
         ):
             raise NbselectError(
-                f"bounds must map parameters among {quoted(start)} to (lower, upper), not {bounds!r}."
+                f"bounds must map parameters among {quoted(start)} to (lower, upper), "
+                f"not {bounds!r}."
             )
         self.start, self.bounds = dict(start), dict(bounds)
         self.code = call_text(

@@ -64,10 +64,12 @@ class ParametricModel(Model):
         return bool(np.linalg.norm(error / size) <= EXACT_FIT * np.linalg.norm(y.values / size))
 
     def _mean(self) -> Floats:
-        return self.family.mean(self.eta[None], self.extra[None])[0]
+        return np.asarray(self.family.mean(self.eta[None], self.extra[None])[0])
 
     def _log_densities(self) -> Floats:
-        return self.family.log_density(self.response, self.eta[None], self.extra[None])[0]
+        return np.asarray(
+            self.family.log_density(self.response, self.eta[None], self.extra[None])[0]
+        )
 
     def scored(self, y: Response, eta: Floats, extra: Floats, densities: bool) -> HeldOut:
         log_density = None
@@ -155,7 +157,7 @@ class ParametricModel(Model):
         y = self.response
 
         def cdf(response: Response) -> Floats:
-            return self.family.cdf(response, self.eta[None], self.extra[None])[0]
+            return np.asarray(self.family.cdf(response, self.eta[None], self.extra[None])[0])
 
         low = high = cdf(y)
         if y.discrete:

@@ -54,7 +54,9 @@ class _Linear(Replicates):
 
     def predict(self, table: Table) -> Floats:
         design, _ = self._model.design.replay(table)
-        return self._theta @ self._model.basis.coordinates(design.matrix()).T + design.offset
+        return np.asarray(
+            self._theta @ self._model.basis.coordinates(design.matrix()).T + design.offset
+        )
 
     def held_out_errors(self, draws: slice, holdouts: Holdouts) -> Floats:
         basis, residuals = self._model.basis, (self._responses[draws] - self.fitted[draws]).T

@@ -139,7 +139,7 @@ class Submodels:
         y = self.distribution.response
         counts = np.ones((1, self.n)) if counts is None else counts
         matrix = np.column_stack([self.design.matrix(), y.values - self.design.offset])
-        factors = np.linalg.qr(matrix * np.sqrt(counts * y.weight)[..., None], mode="r")
+        factors = np.asarray(np.linalg.qr(matrix * np.sqrt(counts * y.weight)[..., None], mode="r"))
         factors = np.pad(factors, [(0, 0), (0, matrix.shape[1] - factors.shape[1]), (0, 0)])
         widths = [self.design.terms.count(label) for label in self.labels]
         rss, rank = sweep(factors, self.terms.intercept, widths, steps)
@@ -169,7 +169,7 @@ class Submodels:
 
     def covariance_root(self, batch: Batch) -> Floats:
         if self.distribution.is_linear:
-            return (
+            return np.asarray(
                 batch.subspaces
                 * np.sqrt(batch.extra[:, 0] * self.n / (self.n - batch.rank))[:, None, None]
             )

@@ -39,7 +39,7 @@ def sweep(
     norms[:, :, -1] = 1
     # The submodels run along the last axes, so every operation is on long, contiguous rows.
     state = np.moveaxis(factors / np.where(norms > 0, norms, 1), 0, -1)[:, :, None]
-    rank = np.zeros(state.shape[2:], dtype=np.int16)
+    rank = np.zeros(state.shape[2:], dtype=np.intp)
     for _ in range(fixed):
         state, rank = _take_in(state, rank)
     sums, ranks = [], []
@@ -61,7 +61,7 @@ def sweep(
                 np.concatenate([rank, grown_rank]),
             )
         state, rank = grown, grown_rank
-    return np.concatenate([*sums, state[0, 0] ** 2]), np.concatenate([*ranks, rank]).astype(np.intp)
+    return np.concatenate([*sums, state[0, 0] ** 2]), np.concatenate([*ranks, rank])
 
 
 def _take_in(state: Floats, rank: Ints) -> tuple[Floats, Ints]:

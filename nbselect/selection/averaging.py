@@ -74,7 +74,7 @@ def averaged_predictions(
         weights = ranking.weight[part.indices]
         moments.add(weights[:, None], part.value, part.se * se_factor)
         distinct, which = np.unique(part.df, return_inverse=True)
-        quantile += weights @ special.stdtrit(distinct, (1 + level) / 2)[which]
+        quantile += float(weights @ special.stdtrit(distinct, (1 + level) / 2)[which])
         yield (done := done + len(weights)) / len(indices)
     mean = np.asarray(moments.mean)
     lower, upper = interval(

@@ -58,7 +58,8 @@ class Bootstrap:
 
     def __repr__(self) -> str:
         failed = f", of which {self.failed:,} chose no model" if self.failed else ""
-        return f"Selection in {self.B:,} resamples{failed}\n{self.models.head(20).to_string(header=False)}"
+        shares = self.models.head(20).to_string(header=False)
+        return f"Selection in {self.B:,} resamples{failed}\n{shares}"
 
     @cached_property
     def _models(self) -> dict[str, Model]:

@@ -130,13 +130,14 @@ class CrossValidation:
 
     def _infinite(self) -> list[str]:
         infinite = np.isinf(self._scores[0].by_repeat).any(axis=1)
-        return [name for name, flag in zip(self.names, infinite, strict=True) if flag]
+        return [self.names[index] for index in np.flatnonzero(infinite)]
 
     def notes(self, rows: Rows) -> list[str]:
         scores, notes = self.scores, [self.choice.note] if self.choice.note else []
         if scores is not self._scores[0]:
             notes.append(
-                f"Cross-validation uses squared error, as the log score of {quoted(self._infinite())} is infinite."
+                "Cross-validation uses squared error, "
+                f"as the log score of {quoted(self._infinite())} is infinite."
             )
         skipped = scores.times_scored < scores.times_tested
         if skipped.any():

@@ -59,7 +59,8 @@ def generated_folds(dealer: Dealer, folds: int | str, repeats: int, seed: int) -
         return Folds("loo", dealer.units, 1, description, partial(_one_each, dealer))
     if isinstance(folds, str) or folds > dealer.units:
         raise NbselectError(
-            f"K must be at least 2 and at most the number of {unit}s, {dealer.units:,}, not {folds}."
+            f"K must be at least 2 and at most the number of {unit}s, {dealer.units:,}, "
+            f"not {folds}."
         )
 
     description = f"{folds}-fold{'' if unit == 'row' else ' by group'}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
+from typing import Any
 
 import numpy as np
 
@@ -42,12 +43,11 @@ class Chunk:
         return len(self.scored)
 
     def part(self, repeats: slice) -> "Chunk":
-        by_model = {
+        by_model: dict[str, Any] = {
             name: array[:, repeats] for name, array in vars(self).items() if array is not None
         }
-        return replace(
-            self, **by_model | {"tested": self.tested[repeats], "scored": self.scored[repeats]}
-        )
+        by_model.update(tested=self.tested[repeats], scored=self.scored[repeats])
+        return replace(self, **by_model)
 
 
 class Predictions:

@@ -21,14 +21,8 @@ def wald_test(
 ) -> "pd.Series[float]":
     restrictions = _restrictions(coefficients, hypothesis)
     used = restrictions[:, :-1].any(axis=0)
-    unknown = [
-        name
-        for name, bad in zip(
-            coefficients.names, used & np.isnan(coefficients.root).any(axis=1), strict=True
-        )
-        if bad
-    ]
-    if unknown:
+    unknown = np.array(coefficients.names)[used & np.isnan(coefficients.root).any(axis=1)]
+    if len(unknown):
         raise NbselectError(f"{listing(unknown)} has no standard error, so it cannot be tested.")
     matrix = restrictions[:, :-1][:, used]
     gaps = matrix @ coefficients.estimate[used] + restrictions[:, -1]

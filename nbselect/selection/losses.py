@@ -56,7 +56,8 @@ def choose_loss(loss: Loss, models: Mapping[str, Model], scale: Scale) -> LossCh
     if loss != "log" and models and not any(model.has_mean for model in models.values()):
         reason = "is censored" if scale.response.events is not None else "has more than two classes"
         raise NbselectError(
-            f'loss="{loss_name(loss)}" cannot be used, as {scale.response.text} {reason}. Use "log".'
+            f'loss="{loss_name(loss)}" cannot be used, as {scale.response.text} {reason}. '
+            'Use "log".'
         )
     return LossChoice(loss)
 

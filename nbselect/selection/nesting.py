@@ -66,7 +66,7 @@ class Hierarchy:
         )
         found = ((a, b, self.nesting(models[a], models[b])) for a, b in combinations(by_size, 2))
         pairs = [(a, b, nesting.boundary) for a, b, nesting in found if nesting]
-        small, large = ([models[pair[side]] for pair in pairs] for side in (0, 1))
+        small, large = [models[a] for a, _, _ in pairs], [models[b] for _, b, _ in pairs]
         boundary = np.array([pair[2] for pair in pairs], dtype=bool)
         df = np.array([b.k - a.k for a, b in zip(small, large, strict=True)], dtype=int)
         statistic = np.maximum([2 * (logliks[b] - logliks[a]) for a, b, _ in pairs], 0.0)

@@ -49,7 +49,8 @@ def quasi_criterion(
         )
     if overdispersion is None:
         raise NbselectError(
-            f"{name} needs c-hat, which 0/1 outcomes and saturated models cannot give. Pass c_hat=, "
+            f"{name} needs c-hat, which 0/1 outcomes and saturated models cannot give. "
+            "Pass c_hat=, "
             f"or use {name[1:]}."
         )
     return Criterion(name, overdispersion.c_hat)

@@ -104,7 +104,8 @@ class Ranking:
             remarks.append(self.undefined_note)
         if index in twins:
             remarks.append(
-                f"Duplicate: the same model as {self.names[twins[index]]!r}, so that model's weight counts twice."
+                f"Duplicate: the same model as {self.names[twins[index]]!r}, "
+                "so that model's weight counts twice."
             )
         elif self.best in self.detailed and 0 < self.delta[index] < _PLAUSIBLE:
             best = self.detailed[self.best]

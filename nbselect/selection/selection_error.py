@@ -31,6 +31,11 @@ class _Outcome:
     log_density: Floats
     scored: Bools
 
+    @classmethod
+    def unknown(cls, rows: int, *, scored: bool) -> "_Outcome":
+        mean, log_density = np.full((2, len(PROCEDURES), rows), np.nan)
+        return cls(mean, log_density, np.full(rows, scored))
+
 
 def selection_error(
     ranking: Ranking, folds: Folds, loss: Loss, groups: Ints | None, n_jobs: int | None
@@ -89,7 +94,7 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
 
 
 def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
-    outcome = _Outcome(*np.full((2, 2, ranking.n), np.nan), np.zeros(ranking.n, dtype=bool))
+    outcome = _Outcome.unknown(ranking.n, scored=False)
     singles = blocks([folds.partition(repeat)], ranking.n, 1, ranking.n)
     jobs = (
         (
@@ -113,7 +118,7 @@ def _search_again(
 ) -> tuple[Ints, _Outcome]:
     pool = whole.on_rows(training)
     values = pool.competing(criterion, whole.membership[~active])
-    outcome = _Outcome(*np.full((2, 2, len(rows)), np.nan), np.ones(len(rows), dtype=bool))
+    outcome = _Outcome.unknown(len(rows), scored=True)
     best, weights = pool.chosen(values), akaike_weights(values)
     if best is None:
         return rows, outcome

@@ -154,7 +154,7 @@ def test_prediction(data):
     assert found.predict(
         pd.DataFrame({"x": [1, None], "g": ["c", "a"]}, ["p", "q"])
     ).isna().to_dict() == {"p": False, "q": True}
-    with pytest.raises(NbselectError, match="'m'.*level 'new'"):
+    with pytest.raises(NbselectError, match=r"'m'.*level 'new'"):
         found.predict({"x": [1], "g": ["new"]})
     with pytest.raises(NbselectError, match="no column 'g'"):
         found.predict({"x": [1]})

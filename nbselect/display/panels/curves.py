@@ -68,7 +68,7 @@ def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) ->
 
 
 def _chosen(argument: str, value: object, options: list[str]) -> str | None:
-    return value if value is None or value in options else choose(argument, value, options)  # type: ignore[return-value]
+    return value if value is None or value in options else choose(argument, value, options)
 
 
 def _facets(rows: Rows, by: str | None) -> tuple[Facets, list[str]]:

@@ -124,9 +124,8 @@ def normal_scores(values: Floats) -> tuple[Floats, Payload]:
     scores[np.argsort(np.where(np.isfinite(values), values, np.nan))[:n]] = quantile(
         np.arange(1, n + 1)
     )
-    spaced = (
-        special.ndtr(np.linspace(*quantile(np.array([1, n])), 60)) * (n + 1 - 2 * shift) + shift
-    )
+    evenly: Floats = np.linspace(-1, 1, 60) * quantile(np.array(n))
+    spaced: Floats = special.ndtr(evenly) * (n + 1 - 2 * shift) + shift
     ranks = np.clip(spaced, 1, n)
     low, high = (special.ndtri(special.betaincinv(ranks, n + 1 - ranks, p)) for p in (0.025, 0.975))
     return scores, {"x": rounded(quantile(ranks)), "lower": rounded(low), "upper": rounded(high)}

@@ -34,7 +34,8 @@ class EstimatorCandidate(TermsCandidate):
             hasattr(template, m) for m in ("fit", "predict", "get_params")
         ):
             raise NbselectError(
-                f"estimator() takes a scikit-learn regressor or classifier, such as Ridge(), not {template!r}."
+                "estimator() takes a scikit-learn regressor or classifier, such as Ridge(), "
+                f"not {template!r}."
             )
         from sklearn.base import clone
 
@@ -90,7 +91,7 @@ class EstimatorModel(RefittedModel):
             self.notes.append("scikit-learn warned that the fit did not converge.")
 
     def _features_of(self, design: Design) -> Any:
-        """Named columns cost scikit-learn time, so only pipelines that may select by name get them."""
+        """Names slow scikit-learn, so only pipelines that may select by them get them."""
         kept = [index for index, name in enumerate(design.names) if name != INTERCEPT]
         matrix = np.ascontiguousarray(design.matrix()[:, kept])
         if any(name.endswith("transformers") for name in self._template.get_params()):

@@ -100,12 +100,12 @@ class ZeroInflatedModel(RefittedModel):
     def _search(self, start: Floats, weights: Floats) -> tuple[Floats, float] | None:
         from scipy.optimize import minimize
 
+        def loss(at: Floats) -> tuple[float, Floats]:
+            loglik = weights @ self._model.loglikeobs(self._natural(at))
+            return -float(loglik) / self.n, -self._gradient(at, weights) / self.n
+
         found = minimize(
-            lambda at: -weights @ self._model.loglikeobs(self._natural(at)) / self.n,
-            start,
-            jac=lambda at: -self._gradient(at, weights) / self.n,
-            method="BFGS",
-            options={"gtol": 1e-9, "maxiter": 2000},
+            loss, start, method="BFGS", jac=True, options={"gtol": 1e-9, "maxiter": 2000}
         )
         settled = np.isfinite(found.fun) and np.abs(found.jac).max() < 1e-5
         return (found.x, float(-found.fun * self.n)) if settled else None

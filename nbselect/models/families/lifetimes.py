@@ -108,7 +108,7 @@ class Weibull(Lifetime):
         return observed * z - hazard, observed - hazard, -hazard
 
     def mean(self, eta: Floats, extra: Floats) -> Floats:
-        return np.exp(eta + special.gammaln(1 + np.exp(self._log_scale(extra))))
+        return np.asarray(np.exp(eta + special.gammaln(1 + np.exp(self._log_scale(extra)))))
 
     def named(self, extra: Floats) -> dict[str, float]:
         return {**super().named(extra), "shape": float(np.exp(-extra[0]))}
@@ -139,7 +139,7 @@ class LogNormal(Lifetime):
         return np.asarray(special.log_ndtr(-z))
 
     def mean(self, eta: Floats, extra: Floats) -> Floats:
-        return np.exp(eta + np.exp(2 * extra) / 2)
+        return np.asarray(np.exp(eta + np.exp(2 * extra) / 2))
 
 
 class LogLogistic(Lifetime):

@@ -1,0 +1,60 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: lab test lint test-js test-python test-lowest chromium bundle bench notebooks screenshots
+
+lab: $(VENV)/.lab
+	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) example_notebooks/1_quick_tour.ipynb
+
+test: lint test-js test-python test-lowest
+
+lint: $(VENV)/.test js/node_modules/.package-lock.json
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	npm --prefix js run check
+
+test-js: js/node_modules/.package-lock.json
+	npm --prefix js test
+
+test-python: $(VENV)/.test js/node_modules/.package-lock.json chromium
+	$(BIN)/pytest
+
+# The oldest release of each direct dependency that pyproject.toml allows, without the browser.
+test-lowest: $(VENV)/.test
+	$(BIN)/python tests/lowest_versions.py > $(VENV)/lowest.txt
+	$(PYTHON) -m venv $(VENV)/lowest
+	$(VENV)/lowest/bin/pip install --quiet -r $(VENV)/lowest.txt pytest polars pyarrow "dask[distributed]"
+	$(VENV)/lowest/bin/pytest -q --ignore tests/browser
+
+chromium: $(VENV)/.test
+	@if command -v chromium || command -v chromium-browser; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get; then apt-get update && apt-get install -y chromium; \
+	else $(BIN)/playwright install chromium; fi
+
+bundle: js/node_modules/.package-lock.json
+	npm --prefix js run build
+
+bench: $(VENV)/.test chromium
+	$(BIN)/python -m benchmarks $(ONLY)
+
+notebooks: $(VENV)/.test
+	$(BIN)/python -m tests.browser.refresh notebooks
+
+screenshots: $(VENV)/.test chromium
+	$(BIN)/python -m tests.browser.refresh screenshots
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.lab: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e ".[lab]"
+	touch $@
+
+$(VENV)/.test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e ".[lab,test,lint]"
+	touch $@
+
+js/node_modules/.package-lock.json: js/package-lock.json
+	npm --prefix js ci

@@ -1,0 +1,44 @@
+import { expect, test } from "vitest";
+import { cvDomain } from "../src/comparison/columns";
+import { footnotes } from "../src/comparison/Footnotes";
+import { nextSorting, sorted } from "../src/comparison/sorting";
+import type { Row } from "../src/comparison/state";
+
+const row = (name: string, rest: Partial<Row>) =>
+  ({ name, on: true, note: "", cv: null, cv_delta_se: 0, ...rest }) as Row;
+const ROWS = [
+  row("m10", { cv: 2, terms: "01" }),
+  row("failed", { terms: "00", note: "Failed" }),
+  row("m2", { cv: 1, terms: "11" }),
+  row("wild", { infinite: true, terms: "10", note: "Failed" }),
+];
+const names = (sort: string, descending: boolean) =>
+  sorted(ROWS, { sort, descending }, ["a", "b"]).map(({ name }) => name);
+
+test("missing values stay last, and an infinite score is the largest", () => {
+  expect(names("cv", false)).toEqual(["m2", "m10", "wild", "failed"]);
+  expect(names("cv", true)).toEqual(["wild", "m10", "m2", "failed"]);
+});
+
+test("names sort by their numbers, and terms by presence", () => {
+  expect(names("name", false)).toEqual(["failed", "m2", "m10", "wild"]);
+  expect(names("term:a", true)).toEqual(["m2", "wild", "m10", "failed"]);
+});
+
+test("a column starts with its best values and then reverses", () => {
+  const first = nextSorting({ sort: null, descending: false }, "weight");
+  expect([
+    first.descending,
+    nextSorting(first, "weight").descending,
+    nextSorting(first, "k").descending,
+  ]).toEqual([true, false, false]);
+});
+
+test("one wild score does not stretch the shared axis", () => {
+  const [low, high] = cvDomain([1, 1.1, 1.2, 1e6].map((cv) => row("m", { cv })));
+  expect([low < 1, high > 1.2, high < 2]).toEqual([true, true, true]);
+});
+
+test("equal notes share a footnote", () => {
+  expect(footnotes(ROWS)).toEqual(["Failed"]);
+});

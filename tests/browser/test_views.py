@@ -1,0 +1,130 @@
+"""The views behind the tabs, their accessibility, and users' text in them."""
+
+import pytest
+from playwright.sync_api import expect
+
+from nbselect import compare
+from tests.browser.harness import ROOT, open_tab, settle
+from tests.browser.reading import CRABS, names
+from tests.examples import CRAB_MODELS
+
+SEARCH = "ModelComparison(all_subsets('y ~ .'), cement(), R=3)"
+
+
+def test_diagnostics_name_a_row_in_every_plot(run, crabs):
+    widget = run(CRABS).widget
+    panel = open_tab(widget, "Diagnostics")
+    worst = compare(CRAB_MODELS, crabs)["sqrt"].residuals.idxmax()
+    panel.locator(".nbs-dots").first.locator("circle").nth(worst).hover()
+    expect(panel.locator(".nbs-picked")).to_have_text([f"row {worst}"] * 6)
+    panel.get_by_label("Residuals against", exact=True).select_option("Noise")
+    expect(panel.get_by_role("img", name="Residuals against Noise")).to_contain_text("ambient")
+
+
+def test_fits_pairs_repeats_and_tests(run, crabs):
+    widget, result = run(CRABS).widget, compare(CRAB_MODELS, crabs)
+    panel = open_tab(widget, "Fits")
+    expect(panel.locator("figcaption")).to_have_text(["Noise: ambient", "Noise: ship"])
+    expect(panel.locator("figure .nbs-line")).to_have_count(10)
+    panel.get_by_label("Split by").select_option("")
+    expect(panel.locator("figure .nbs-dots circle")).to_have_count(34)
+    expect(panel.locator("figure .nbs-band")).to_have_count(1)
+
+    panel = open_tab(widget, "Two models")
+    expect(panel).to_contain_text(f"sqrt has {result.evidence_ratio('sqrt', 'power'):.1f} times")
+    expect(panel.get_by_role("table", name="Nested tests")).to_contain_text("0.546")
+    panel.get_by_label("Second model").select_option("linear")
+    expect(panel).to_contain_text(f"lower by {result.table.loc['linear', 'cv_delta']:.0f}")
+    expect(panel.get_by_role("table", name="Rows that drive").locator("tbody tr")).to_have_count(5)
+
+    row = open_tab(widget, "Cross-validation").locator("tbody tr").first
+    repeats = result.cv_repeats["sqrt"].describe()
+    figures = [
+        (result["sqrt"].residuals ** 2).mean(),
+        *repeats[["min", "25%", "mean", "75%", "max"]],
+    ]
+    expect(row.locator("td.nbs-number")).to_have_text([f"{value:.0f}" for value in figures])
+
+    panel = open_tab(widget, "Tests")
+    expect(panel.locator("figure path")).to_have_count(3)
+    expect(panel.locator("tbody tr")).to_have_count(3)
+
+
+def test_survival_views_mark_censored_rows(run):
+    widget = run("ModelComparison(LUNG_MODELS, lung(), R=2)").widget
+    expect(
+        open_tab(widget, "Diagnostics").locator("figure").first.locator(".nbs-cross")
+    ).to_have_count(63)
+    panel = open_tab(widget, "Fits")
+    expect(panel.locator("figure .nbs-steps")).to_have_count(2)
+    panel.get_by_label("Split by").select_option("age")
+    expect(panel.locator("figure .nbs-steps")).to_have_count(3)
+
+
+def test_averaging_bootstrap_and_selection_error(run):
+    widget = run(SEARCH).widget
+    panel = open_tab(widget, "Averaging")
+    expect(panel.get_by_role("table", name="Importance")).to_contain_text("x10.992")
+    expect(panel.get_by_role("table", name="Averaged coefficients")).to_contain_text(
+        "x11.4450.2423"
+    )
+    panel.get_by_role("button", name="Bootstrap").click()
+    expect(panel.get_by_role("table", name="Intervals after selection")).to_be_visible()
+    panel.get_by_role("button", name="Cross-validate the selection").click()
+    expect(panel.get_by_role("table", name="Selection error")).to_contain_text("Averaging")
+    widget.get_by_label("Criterion").select_option("BIC")
+    expect(panel.get_by_role("button", name="Bootstrap")).to_be_visible()
+
+
+def test_copying(run, page, crabs):
+    widget, result = run(CRABS).widget, compare(CRAB_MODELS, crabs)
+    panel = open_tab(widget, "Export")
+    for form in ("latex", "csv", "html", "markdown", "python"):
+        panel.get_by_label("Format").select_option(form)
+        settle(widget)
+        panel.get_by_role("button", name="Copy").click()
+        expect(panel).to_contain_text("Copied")
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert (
+            "K=5, R=25" in copied if form == "python" else copied == getattr(result, f"to_{form}")()
+        )
+
+
+def test_users_text_stays_text(run, page):
+    notebook = run(
+        "evil = '<img src=x onerror=window.hacked=1>'\n"
+        "d = simulated().rename(columns={'x': evil}).replace({'g': {'a': "
+        "evil}}).rename(index={0: evil})\n"
+        "ModelComparison({evil: f'y ~ `{evil}` + g', '$x$': 'y ~ g'}, d)"
+    )
+    expect(names(notebook.widget).first).to_have_text("<img src=x onerror=window.hacked=1>")
+    for tab in notebook.widget.get_by_role("tab").all_inner_texts():
+        expect(open_tab(notebook.widget, tab)).to_contain_text("onerror")
+        assert notebook.widget.locator("img").count() == 0
+    assert page.evaluate("window.hacked") is None
+
+
+def test_many_rows_are_thinned(run):
+    panel = open_tab(
+        run("ModelComparison(['y ~ x0'], noise(200_000, 1), R=1)").widget, "Diagnostics"
+    )
+    expect(panel).to_contain_text("of 200,000 rows: the extremes")
+    assert panel.locator("figure").first.locator("circle").count() <= 1200
+
+
+@pytest.mark.parametrize("code", [CRABS, SEARCH, "BiasVariance()"], ids=["crabs", "search", "lab"])
+def test_no_serious_accessibility_violation_and_no_overflow(code, run, page):
+    notebook = run(code)
+    page.add_script_tag(path=ROOT / "js/node_modules/axe-core/axe.min.js")
+    audit = (
+        "async root => (await axe.run(root)).violations.filter(v => "
+        "/serious|critical/.test(v.impact))"
+    )
+    for theme, width in (("dark", 600), ("light", 1280)):
+        notebook.theme(theme)
+        page.set_viewport_size({"width": width, "height": 2400})
+        for tab in notebook.widget.get_by_role("tab").all_inner_texts():
+            open_tab(notebook.widget, tab)
+            found = [(v["id"], v["nodes"][0]["html"]) for v in notebook.widget.evaluate(audit)]
+            assert found == [], (theme, tab)
+            assert notebook.widget.evaluate("root => root.scrollWidth - root.clientWidth") <= 1, tab

@@ -1,0 +1,123 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+from nbselect import NbselectError, all_subsets, compare
+from nbselect.display.panels.curves import kaplan_meier
+from nbselect.display.panels.points import normal_scores, smooth
+from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise
+
+HOSTILE = {
+    "<img src=x onerror=alert(1)>": "y ~ x",
+    "=cmd|' /C calc'!A0": "y ~ z",
+    r"a_b & 5% \x $y$": "y ~ g",
+}
+
+
+@pytest.fixture
+def hostile(data):
+    return compare(HOSTILE, data, R=2)
+
+
+def test_names_stay_text_in_html(hostile):
+    assert "<img" not in hostile.to_html()
+    assert "&lt;img src=x onerror=alert(1)&gt;" in hostile.to_html()
+
+
+def test_names_stay_text_in_markdown(hostile):
+    rows = [line for line in hostile.to_markdown().splitlines() if line.startswith("|")]
+    assert {line.replace(r"\|", "").count("|") for line in rows} == {11}
+    assert "<img" not in hostile.to_markdown()
+
+
+def test_names_stay_text_in_latex(hostile):
+    assert r"a\_b \& 5\% \textbackslash{}x \$y\$ &" in hostile.to_latex()
+    assert r"\textless{}img" in hostile.to_latex()
+
+
+def test_csv_is_the_whole_table_and_runs_nothing(hostile):
+    back = pd.read_csv(io.StringIO(hostile.to_csv()), index_col=0)
+    assert "'=cmd|' /C calc'!A0" in back.index
+    np.testing.assert_allclose(
+        back.drop(columns="note"), hostile.table.drop(columns="note"), rtol=1e-12
+    )
+
+
+def test_tables_carry_settings_and_notes(crabs):
+    crabs.loc[0, "Mass"] = np.nan
+    result = compare(CRAB_MODELS, crabs, K=4, R=3)
+    for text in (result.to_html(), result.to_markdown(), result.to_latex(), repr(result)):
+        for part in (
+            "n = 33",
+            "4-fold, 3 repeats",
+            "Dropped for all",
+            f"{result.table['AICc'].iloc[0]:.2f}",
+        ):
+            assert part in text
+        assert "significant" not in text
+
+
+def test_a_large_search_prints_only_its_head():
+    assert "first 50 of 1,024" in compare(all_subsets("y ~ ."), noise(50, 10), R=0).to_markdown()
+
+
+@pytest.mark.parametrize("kind", ["weights", "cv", "residuals", "fit"])
+def test_figures_draw_for_every_sort_of_table(kind, crabs, hostile):
+    for result in (compare(CRAB_MODELS, crabs), compare(LUNG_MODELS, lung(), R=2), hostile):
+        figure = result.plot(kind)
+        assert isinstance(figure, Figure)
+        assert figure._repr_png_().startswith(b"\x89PNG")
+        assert all(axes.get_xlabel() for axes in figure.axes if axes.get_visible())
+
+
+def test_figures_show_the_tables_numbers(crabs):
+    result = compare(CRAB_MODELS, crabs)
+    assert [bar.get_width() for bar in result.plot("weights").axes[0].patches] == result.table[
+        "weight"
+    ].tolist()
+    np.testing.assert_allclose(
+        result.plot("cv").axes[0].lines[0].get_xdata(), np.sort(result.table["cv"])
+    )
+    np.testing.assert_allclose(
+        result.plot("residuals", model="linear").axes[0].collections[0].get_offsets()[:, 1],
+        result["linear"].residuals,
+        atol=1e-3,
+    )
+    mass, average = result.plot("fit").axes[1].lines[4].get_data()
+    np.testing.assert_allclose(
+        average, result.predict(pd.DataFrame({"Mass": mass, "Noise": "ship"}))["mean"], rtol=1e-3
+    )
+
+
+def test_unknown_plots_and_options(hostile):
+    for arguments in (
+        {"kind": "pie"},
+        {"kind": "cv", "model": "a"},
+        {"kind": "fit", "x": "nowhere"},
+    ):
+        with pytest.raises(NbselectError):
+            hostile.plot(**arguments)
+
+
+def test_kaplan_meier_matches_scipy():
+    times, events = lung()["time"].to_numpy(float), lung()["status"].to_numpy() == 2
+    steps, estimate = kaplan_meier(times, events)
+    expected = stats.ecdf(stats.CensoredData.right_censored(times, ~events)).sf
+    np.testing.assert_allclose(estimate(steps), expected.evaluate(steps))
+
+
+def test_the_smooth_reproduces_a_line():
+    x = np.random.default_rng(0).exponential(size=500)
+    curve = smooth(x, 2 - 3 * x)
+    np.testing.assert_allclose(curve["y"], 2 - 3 * curve["x"], atol=1e-3)
+
+
+def test_the_envelope_holds_95_percent():
+    samples = np.sort(np.random.default_rng(0).normal(size=(4000, 30)))
+    scores, envelope = normal_scores(samples[0])
+    lower, upper = (np.interp(scores, envelope["x"], envelope[side]) for side in ("lower", "upper"))
+    assert np.mean((samples > lower) & (samples < upper)) == pytest.approx(0.95, abs=0.005)

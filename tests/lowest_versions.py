@@ -1,0 +1,8 @@
+"""Print the requirements of pyproject.toml, each pinned to its lower bound."""
+
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+for requirement in [*project["dependencies"], *project["optional-dependencies"]["lab"]]:
+    print(requirement.replace(">=", "=="))

@@ -141,7 +141,8 @@ class Server:
         notebook.wait_for_kernel()
         if self._application == "jupyterlab":
             page.evaluate("jupyterapp.shell.collapseLeft()")
-        notebook.command("notebook:run-all-cells")
+        # Not awaited, since a test may want to act while a cell is running.
+        page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         return notebook
 
     def stop_kernels(self):

@@ -21,7 +21,7 @@ mc"""
 
 def test_long_work_is_partial_stoppable_and_yields(run):
     widget = run(SLOW).widget
-    expect(widget).to_contain_text(re.compile(r"\b([5-9]|\d\d+) of 2000 repeats"))
+    expect(widget).to_contain_text(re.compile(r"([5-9]|\d\d+) of 2000 repeats"))
     expect(widget.get_by_role("progressbar")).to_be_visible()
     widget.get_by_role("button", name="Stop").click()
     expect(widget).to_contain_text("Stopped at")

@@ -195,15 +195,10 @@ class Evaluation:
         ]
         return [note for note in notes if note]
 
-    @cached_property
+    @property
     def tests(self) -> pd.DataFrame:
-        ranking, overdispersion = self.ranking, self.study.overdispersion
-        names = {index: name for index, name in ranking.names.items() if ranking.active[index]}
-        return self.study.pool.hierarchy.tests(
-            {name: ranking.detailed[index] for index, name in names.items()},
-            {name: self.study.pool.loglik[index] for index, name in names.items()},
-            overdispersion.c_hat if overdispersion else None,
-        )
+        overdispersion = self.study.overdispersion
+        return self.ranking.tests(overdispersion.c_hat if overdispersion else None)
 
     def simplest_within_one_se(self) -> str | None:
         close = {

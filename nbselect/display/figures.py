@@ -1,6 +1,7 @@
 """Matplotlib figures, from the numbers that the widget draws. No pyplot, so no global state."""
 
 import inspect
+import textwrap
 from collections.abc import Callable
 from io import BytesIO
 from typing import Any
@@ -65,8 +66,11 @@ def draw_kind(
 
 
 def _by_model(names: list[str]) -> tuple[Figure, Axes]:
-    figure, (axes,) = new_figure(1.0 + 0.3 * len(names))
-    axes.set_yticks(range(len(names)), [literal(name) for name in names])
+    if len({name.partition(" ~ ")[0] for name in names}) == 1:
+        names = [name.partition(" ~ ")[2] or name for name in names]
+    labels = [textwrap.fill(literal(name, 90), 48) for name in names]
+    figure, (axes,) = new_figure(1.0 + (0.4 if "\n" in "".join(labels) else 0.3) * len(names))
+    axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     return figure, axes
@@ -80,11 +84,11 @@ def _weights(evaluation: Evaluation) -> Figure:
     bars = axes.barh(range(len(leading)), ranking.weight[leading], 0.62, color=COLOURS[0])
     axes.bar_label(
         bars,
-        [f"{ranking.weight[i]:.2f}  (Δ {ranking.delta[i]:.1f})" for i in leading],
+        [f"{ranking.weight[i]:.3f}  (Δ {ranking.delta[i]:.1f})" for i in leading],
         padding=4,
         fontsize=8.5,
     )
-    axes.margins(x=0.22)
+    axes.margins(x=0.4)
     more = (
         f" ({len(leading)} of {len(ranking.ranked):,} models)"
         if len(leading) < len(ranking.ranked)

@@ -1,6 +1,7 @@
 """The right side of a nonlinear formula, as a function of a batch of parameter vectors."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,7 +87,7 @@ class Curve:
             name for name in names_in(right) if name in scope.rows.columns and name not in names
         ]
         self._exact = all(map(self._has_derivative, calls))
-        self._batched = self._exact
+        self._batched, self._proven = self._exact, False
 
     @property
     def cells(self) -> dict[str, Ints]:
@@ -100,18 +101,21 @@ class Curve:
         return Curve(self._right, list(self.parameters), scope, levels), complete
 
     def try_batching(self, theta: Floats) -> None:
-        """Use a user's function on whole batches if that gives the same as one call each."""
+        """Use a user's function on whole batches if that gives the same as one call each.
+
+        It has worked at `theta`, so from now on an error means only "not at these values".
+        """
+        self._proven = True
         if not self._batched:
             pair = np.array([theta, theta * 1.001])
-            try:
+            with suppress(NbselectError):
                 self._batched = np.allclose(self._at_once(pair), self.values(pair), 1e-12, 0)
-            except NbselectError:
-                return
 
     def values(self, theta: Floats) -> Floats:
         """Means, shaped (batch, rows)."""
         if self._batched:
-            return self._at_once(theta)
+            with suppress(NbselectError):
+                return self._at_once(theta)
         return np.array([self._one(vector) for vector in theta]).reshape(len(theta), self.n)
 
     def linearised(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -159,12 +163,10 @@ class Curve:
         values = {k: v[0] if self.parameters[k].factor else v[0, 0] for k, v in spread.items()}
         try:
             return self._shaped(self._evaluate(self._right, values)[0], (self.n,))
-        except NbselectError as error:
-            # `math` raises where NumPy gives NaN; to a search, both mean "not this way".
-            cause = error.__cause__
-            if isinstance(cause, ArithmeticError) or "domain" in str(cause):
-                return np.full(self.n, np.nan)
-            raise
+        except NbselectError:
+            if not self._proven:
+                raise
+            return np.full(self.n, np.nan)
 
     def _shaped(self, value: Any, shape: tuple[int, ...]) -> Floats:
         numbers = as_numbers(value, self._right.text)

@@ -43,7 +43,7 @@ class Table:
             codes, distinct = pd.factorize(series)
         except (TypeError, NotImplementedError):
             raise NbselectError(f"Column {name!r} must hold one value in each cell.") from None
-        blank = [isinstance(value, str) and not value.strip() for value in distinct]
+        blank = [isinstance(value, str) and not value.strip() for value in distinct.tolist()]
         return np.array([*blank, True])[codes]
 
     def read(self, name: str, rows: Ints) -> tuple[Any, bool]:

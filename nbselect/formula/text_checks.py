@@ -1,11 +1,13 @@
 """Catch text columns that would silently become the wrong factor."""
 
 import re
+import unicodedata
 
 import numpy as np
 
 from nbselect.errors import NbselectError
 from nbselect.formula.values import Factor
+from nbselect.limits import MAX_COLUMNS
 
 _NUMBER = re.compile(
     r"""['(]?[-+−]?[$€£¥]?\s?[-+−]?
@@ -25,8 +27,9 @@ _DATE = re.compile(
 
 def check_text(name: str, text: Factor) -> None:
     """Refuse numbers or dates stored as text, and one level spelled two ways."""
-    values = [level.strip() for level in text.levels]
-    counts = np.bincount(text.codes, minlength=len(values))
+    # Past this many levels the column is refused anyway, and only the reason is in question.
+    values = [level.strip() for level in text.levels[:MAX_COLUMNS]]
+    counts = np.bincount(text.codes, minlength=len(values))[:MAX_COLUMNS]
     as_labels = f"If they are labels, write factor({name})."
 
     def mostly(matches: list[bool]) -> bool:
@@ -47,7 +50,7 @@ def check_text(name: str, text: Factor) -> None:
             f"Column {name!r} holds numbers as text, such as {example!r}{beside}. Make it "
             f"numeric (read_csv has decimal=, thousands= and na_values=). {as_labels}"
         )
-    check_spellings(name, text.levels)
+    check_spellings(name, text.levels[:MAX_COLUMNS])
 
 
 def _single_numbers(values: list[str]) -> list[bool]:
@@ -62,13 +65,19 @@ def _is_plain_number(value: str) -> bool:
     return bool(re.fullmatch(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?", value))
 
 
+def _essence(level: str) -> str:
+    """Without what a reader would not see, or would not take for a different label."""
+    folded = unicodedata.normalize("NFKC", level).casefold()
+    return "".join(c for c in folded if c.isprintable() and not c.isspace()).rstrip(".,;")
+
+
 def check_spellings(name: str, levels: tuple[str, ...]) -> None:
     first_spelling: dict[str, str] = {}
     for level in levels:
-        other = first_spelling.setdefault("".join(level.casefold().split()), level)
+        other = first_spelling.setdefault(_essence(level), level)
         if other != level:
             raise NbselectError(
                 f"Column {name!r} has the levels {other!r} and {level!r}, which differ only in "
-                f"case or spaces. Spell them alike (.str.strip().str.lower()), or write "
+                f"case, spaces or marks. Spell them alike (.str.strip().str.lower()), or write "
                 f"factor({name}) if they really differ."
             )

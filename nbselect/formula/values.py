@@ -9,6 +9,7 @@ import pandas as pd
 
 from nbselect.arrays import Floats, Ints
 from nbselect.errors import NbselectError
+from nbselect.limits import MAX_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Factor:
 
     def without_unused(self) -> "Factor":
         used = np.bincount(self.codes, minlength=len(self.levels)) > 0
+        if used.all():
+            return self
         levels = tuple(level for level, keep in zip(self.levels, used, strict=True) if keep)
         return Factor((np.cumsum(used) - 1)[self.codes], levels, self.ordered)
 
@@ -66,6 +69,10 @@ def as_factor(values: Any) -> Factor:
     if isinstance(values, Factor):
         return values
     codes, distinct = pd.factorize(values)
+    if len(distinct) > MAX_COLUMNS:
+        # Identifiers: too many for a design, so their order cannot matter.
+        labels = distinct.tolist()
+        return Factor(codes, tuple(labels if isinstance(labels[0], str) else map(str, labels)))
     keys = [(v.casefold(), v.swapcase()) if isinstance(v, str) else v for v in distinct]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     return labelled(np.argsort(order)[codes], [distinct[index] for index in order])

@@ -12,7 +12,7 @@ from nbselect.formula.design import Design
 from nbselect.formula.environment import Environment, capture
 from nbselect.formula.response import response_nodes
 from nbselect.formula.scope import Rows, Scope, columns_used
-from nbselect.formula.syntax import Node, name_node, parse_formula
+from nbselect.formula.syntax import Node, is_call, name_node, parse_formula
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
 from nbselect.models.model import Model
@@ -83,7 +83,9 @@ class FormulaCandidate(Candidate):
         environment = self.environment
         response = self._response_columns(table, environment)
         predictors = self._predictor_columns(table, environment)
-        if response[0] in predictors and set(response) <= set(predictors):
+        # A difference or ratio may share a column with the right side, as in post - pre ~ pre.
+        is_outcome = is_call(self.left, "Surv", "cbind") or set(response) <= set(predictors)
+        if is_outcome and response[0] in predictors:
             raise NbselectError(
                 f"{response[0]!r} is on both sides of the formula, so it would predict itself. "
                 "Remove it from the right."

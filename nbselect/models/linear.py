@@ -7,6 +7,7 @@ from nbselect.formula.response import Response
 from nbselect.models.basis import WEAK, Basis
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.model import HeldOut, Wanted
+from nbselect.models.parametric import EXACT_FIT
 from nbselect.models.regression import Regression
 
 
@@ -23,11 +24,20 @@ class LinearModel(Regression):
         target = self.response.values - self.design.offset
         theta = self.basis.project(target)
         errors = target - self.basis.expand(theta)
+        if np.abs(errors).max() < 1e-4 * np.abs(target).max():
+            # Beside so large a response, the first projection's rounding would show in the errors.
+            correction = self.basis.project(errors)
+            theta, errors = theta + correction, errors - self.basis.expand(correction)
         self._errors = (
             errors if self.response.weights is None else errors * np.sqrt(self.response.weights)
         )
         self._rss = float(self._errors @ self._errors)
         self._adopt(theta, np.array([self._rss / self.n]), converged=True)
+
+    def _fits_exactly(self) -> bool:
+        """Large terms that cancel leave rounding error of their own size, not the response's."""
+        terms = np.abs(self.basis.coefficients(self.theta)) @ self.basis.norms
+        return bool(np.sqrt(self._rss) <= 0.1 * EXACT_FIT * terms) or super()._fits_exactly()
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
         y = self.response.take(holdouts.rows)

@@ -216,8 +216,10 @@ class GeneratedPool(Pool):
 
     def predictions(self, indices: Ints, table: Table) -> Iterator[Estimates]:
         submodels = self._submodels
-        used = self.membership[indices].any(axis=0)
-        if not (submodels.predict_together and used.all()):
+        # A few models are asked one by one, so that new rows need no column that they all lack.
+        if not submodels.predict_together or (
+            len(indices) <= _MODELS_KEPT and not self.membership[indices].any(axis=0).all()
+        ):
             yield from super().predictions(indices, table)
             return
         design, complete_rows = submodels.design.replay(table)

@@ -18,6 +18,7 @@ from nbselect.selection.scale import Conversion
 _CLOSED_FORM_ROWS = 1 << 15
 _ITERATED_CELLS = 1 << 21
 _FEWEST_ITERATED = 10
+_WIDE = 250
 _REFITS = 5
 _CHUNK_CELLS = 1 << 18
 _KEPT_CELLS = 1 << 22
@@ -140,11 +141,13 @@ def predictions(
 
 def _block_size(model: Model, n: int) -> tuple[int, int]:
     """The most members, and the most held-out rows."""
+    members, rows = _REFITS, _ITERATED_CELLS
     if model.closed_form:
-        return _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
-    return max(
-        _ITERATED_CELLS // n, _FEWEST_ITERATED
-    ) if model.batched else _REFITS, _ITERATED_CELLS
+        members, rows = _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
+    elif model.batched:
+        members = max(_ITERATED_CELLS // n, _FEWEST_ITERATED)
+    # Each held-out row of a wide design is wide too.
+    return members, rows // 16 if model.k > _WIDE else rows
 
 
 def _predict(entry: Entry, block: Block, wanted: Wanted) -> HeldOut:

@@ -9,7 +9,7 @@ from scipy import special
 
 from nbselect.arrays import Bools, Floats
 from nbselect.models.model import Model
-from nbselect.models.structure import Nesting, Structure
+from nbselect.models.structure import Nesting, Span, Structure
 
 _ROUNDING = 1e-7
 # A search towards a limit, such as no zero inflation, ends within this of it.
@@ -17,7 +17,7 @@ _NEAR_LIMIT = 1e-3
 
 
 class Hierarchy:
-    """Answers are kept: for nonlinear models each one takes a search."""
+    """Answers about nonlinear models are kept, since each takes a search."""
 
     def __init__(self) -> None:
         self._data_sets: list[Structure] = []
@@ -28,9 +28,12 @@ class Hierarchy:
         small, large = reduced.structure, full.structure
         if not (small and large and reduced.k < full.k) or reduced.failure or full.failure:
             return None
+        if self._data_set(small) != self._data_set(large):
+            return None
+        if isinstance(large.predictors, Span):
+            return large.contains(small)
         if (small, large) not in self._known:
-            alike = self._data_set(small) == self._data_set(large)
-            self._known[small, large] = large.contains(small) if alike else None
+            self._known[small, large] = large.contains(small)
         return self._known[small, large]
 
     def _data_set(self, structure: Structure) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
@@ -27,6 +28,7 @@ class Ranking:
         """The values that are ranked; NaN for the other models."""
         self.delta = differences(self.competing)
         self.weight = akaike_weights(self.competing)
+        self._tests: pd.DataFrame | None = None
         self.best = None if np.isnan(self.competing).all() else int(np.nanargmin(self.competing))
 
     def _mixture(self) -> str | None:
@@ -87,6 +89,16 @@ class Ranking:
     def names(self) -> dict[int, str]:
         return dict(zip(self.detailed, self.pool.names(np.array(list(self.detailed))), strict=True))
 
+    def tests(self, c_hat: float | None) -> pd.DataFrame:
+        if self._tests is None:
+            names = {index: name for index, name in self.names.items() if self.active[index]}
+            self._tests = self.pool.hierarchy.tests(
+                {name: self.detailed[index] for index, name in names.items()},
+                {name: self.pool.loglik[index] for index, name in names.items()},
+                c_hat,
+            )
+        return self._tests
+
     @cached_property
     def remarks(self) -> dict[int, list[str]]:
         twins = self._twins()
@@ -109,7 +121,12 @@ class Ranking:
             )
         elif self.best in self.detailed and 0 < self.delta[index] < _PLAUSIBLE:
             best = self.detailed[self.best]
-            if self.pool.hierarchy.nesting(best, model):
+            # Near the best, yet gaining less than even AIC charges for the extra parameters.
+            idle = (
+                self.pool.loglik[index] - self.pool.loglik[self.best]
+                < (model.k - best.k) * self.criterion.c_hat
+            )
+            if idle and self.pool.hierarchy.nesting(best, model):
                 added = counted(int(model.k - best.k), "uninformative parameter")
                 remarks.append(f"Close only because it is {self.names[self.best]!r} plus {added}.")
         return remarks

@@ -109,6 +109,8 @@ def with_text(data, values):
         (["1.5", "2", "n/a"], "'n/a'"),
         ([1.5, 2, "<0.1"], "'<0.1'"),
         (["1", "2"], "numbers as text"),
+        (["caf\u00e9", "cafe\u0301"], "differ only"),
+        (["calm", "calm."], "differ only"),
         (["2020-01-05", "2020-02-07"], "dates as text"),
         (["5/1/2020", "7/2/2020"], "dates as text"),
         (["5 Jan 2020", "Feb 7, 2020"], "dates as text"),

@@ -168,6 +168,7 @@ def test_prediction(data):
         ("y ~ x^2", r"I\(x\^2\).*poly"),
         ("y ~ y + x", "both sides"),
         ("log(positive) ~ sqrt(positive)", "both sides"),
+        ("cbind(successes, trials) ~ successes", "both sides"),
         ("y ~ log(count)", r"log\(count\) is infinite or undefined in row"),
         ("y ~ sqrt(z)", "undefined"),
         ("y ~ I(x > 0)", "only one level"),

@@ -121,3 +121,14 @@ def test_leave_one_out_equals_refitting(name):
     densities = plain.cross_validate(refit, data, np.arange(24)[None])[1]
     found = compare({"m": candidate}, data, K="loo", loss="log").table.loc["m", "cv"]
     assert found == pytest.approx(-densities.mean(), rel=1e-6)
+
+
+@every_kind
+def test_the_shortcut_for_many_rows_equals_the_careful_solver(candidate, refit, k, monkeypatch):
+    data = simulated(1200)
+    quick = compare({"m": candidate}, data, R=2, loss="log").cv_repeats
+    for module in ("generalized", "nonlinear"):
+        monkeypatch.setattr(f"nbselect.models.{module}.worthwhile", lambda *_: False)
+    np.testing.assert_allclose(
+        quick, compare({"m": candidate}, data, R=2, loss="log").cv_repeats, rtol=1e-8
+    )

@@ -236,3 +236,15 @@ def test_fast_glm_cv_survives_high_leverage(data):
     assert row(glm("yes ~ x", "binomial"), data, R=1, folds=folds, loss="mse")[
         "cv"
     ] == pytest.approx(np.mean(losses), rel=1e-6)
+
+
+def test_an_exact_fit_through_cancelling_terms_fails(data):
+    data = data.assign(year=data["x"] + 2000, y=lambda d: (d["year"] - 2002) ** 2)
+    assert "exactly" in row("y ~ year + I(year^2)", data)["note"]
+
+
+def test_a_response_far_from_zero_keeps_its_digits():
+    data = simulated(8000).round(3)
+    assert row("I(y + 1e7) ~ x + z + g", data)["loglik"] == pytest.approx(
+        row("y ~ x + z + g", data)["loglik"], abs=1e-5
+    )

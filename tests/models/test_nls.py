@@ -149,3 +149,18 @@ def test_starts_by_level(start, data):
 def test_refusals(arguments, message, data):
     with pytest.raises(NbselectError, match=message):
         compare([nls(*arguments)], data)
+
+
+def test_a_function_that_raises_off_its_domain_only_turns_the_search_back(data):
+    def root(x, a):
+        return math.sqrt(x - a)
+
+    result = compare(
+        {
+            "own": nls("y ~ b * root(x, a)", {"a": -9, "b": 1}),
+            "written": nls("y ~ b * sqrt(x - a)", {"a": 0, "b": 1}),
+        },
+        data,
+        R=1,
+    )
+    np.testing.assert_allclose(*result.table[["loglik", "cv"]].to_numpy(), rtol=1e-6)

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { Choice, Field, NumberBox, type Problem, Refusal } from "../ui/fields";
 import type { Overview, Settings, State, Status } from "./state";
 
@@ -19,7 +19,15 @@ interface Props {
   children: ComponentChildren;
 }
 
-export function Controls({ settings, options, problem, disabled, change, children }: Props) {
+export function Controls(props: Props) {
+  const { settings, options, disabled, children } = props;
+  // Entering the value that is already set changes nothing in the kernel, so it cannot clear a refusal.
+  const [dismissed, dismiss] = useState<number | undefined>(undefined);
+  const problem = props.problem?.count === dismissed ? null : props.problem;
+  const change = (changes: Partial<Settings>) => {
+    dismiss(props.problem?.count);
+    props.change(changes);
+  };
   const oneOut = settings.K === "loo";
   const lastK = useRef(5);
   if (typeof settings.K === "number" && settings.K <= options.most_folds)

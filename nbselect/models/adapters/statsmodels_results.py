@@ -156,7 +156,7 @@ class ResultCandidate(Candidate):
         return np.asarray(labels.get_indexer(index))
 
     def predictors(self, table: Table) -> list[str]:
-        words = re.findall(r"[\w.]+", self.formula.partition("~")[2])
+        words = re.findall(r"[\w.]++(?!\()", self.formula.partition("~")[2])
         mentioned = (
             words if self._has_formula else [name for name in self._names if name != "const"]
         )

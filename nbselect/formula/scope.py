@@ -208,6 +208,8 @@ def _call_user_function(function: Function, arguments: list[Any], keywords: dict
     try:
         result = call(function)
     except (TypeError, ValueError):
+        if any(getattr(argument, "ndim", 0) > 1 for argument in arguments):
+            raise  # A batch of parameters: the caller does better to pass them one at a time.
         # It was written for single numbers, with `math` or `if`.
         result = call(np.frompyfunc(lambda *a: function(*a, **keywords), len(arguments), 1))
         result = pd.Series(result.ravel()).infer_objects().to_numpy().reshape(result.shape)

@@ -243,6 +243,7 @@ def test_the_exported_python_reproduces_the_table(widget, crabs):
         pd.testing.assert_frame_equal(namespace["result"].table, each.table)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # pytest would keep each one.
 def test_closed_widgets_leave_nothing_behind(crabs):
     def make_and_close(count):
         for _ in range(count):

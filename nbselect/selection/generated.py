@@ -65,7 +65,13 @@ class Search(ABC):
     ) -> Task["GeneratedPool"]:
         with blaming(self.model.formula):
             terms, scope = self.model.terms(table), Scope(sample.rows, self.model.environment)
-            check_limit(len(terms.terms), MAX_SEARCH_TERMS, "terms to search", "Screen them first.")
+            check_limit(
+                len(terms.terms),
+                MAX_SEARCH_TERMS,
+                "terms to search",
+                "Neither max_terms, keep nor stepwise() lifts this limit: "
+                "drop terms from the formula.",
+            )
             lattice, distribution = self._lattice(terms), self.model.distribution(scope)
             self._check_size(lattice, distribution.is_linear)
             submodels = Submodels.of(terms, scope, distribution)

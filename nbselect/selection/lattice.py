@@ -10,7 +10,7 @@ import numpy as np
 from nbselect.arrays import Bools
 from nbselect.models.sweep import Branching
 
-_MOST_COUNTED = 1 << 16
+_MOST_COUNTED = 1 << 19
 _TERMS_A_TABLE = 10
 
 
@@ -36,10 +36,11 @@ class Lattice:
         some, steps = inner.enumerate(_MOST_COUNTED)
         members = np.zeros((len(some), len(core)), dtype=bool)
         members[:, core] = some
-        # The terms that nothing needs can be added in any combination.
-        free = (
-            members.astype(np.float32) @ self.needs[~core].T == self.needs[~core].sum(axis=1)
-        ).sum(axis=1)
+        # Undecided terms whose needs are met can be added in any combination.
+        undecided = ~self.kept
+        undecided[np.flatnonzero(core)[: len(steps)]] = False
+        needs = self.needs[undecided].astype(np.float32)
+        free = (members.astype(np.float32) @ needs.T == needs.sum(axis=1)).sum(axis=1)
         pairs, counts = np.unique(
             free * 1000 + np.maximum(self.most - members.sum(axis=1), 0), return_counts=True
         )

@@ -104,6 +104,7 @@ def test_only_the_leading_models_are_fitted_and_only_when_needed(monkeypatch):
         (all_subsets("y ~ ."), "1,073,741,824 submodels.*max_terms or keep.*stepwise"),
         (all_subsets(glm("y > 0 ~ .", "binomial"), max_terms=6), "768,212 submodels"),
         (all_subsets("y ~ (x0 + x1 + x2 + x3 + x4 + x5 + x6 + x7)^2"), "286,192,513 submodels"),
+        (all_subsets("y ~ x0 * x1 * x2 * x3 * x4 * x5"), "more than"),
         (all_subsets("y ~ x1", keep=["x2"]), "not a term"),
         (all_subsets("y ~ x1 * x2", keep=["x1:x2"], max_terms=2), "already needs 3"),
         ([all_subsets("y ~ x1")], "by itself"),

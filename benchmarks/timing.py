@@ -103,9 +103,7 @@ def run(race):
         )
     peers = [f"{name} {duration(times[name])}" for name in sorted(times, key=times.get)]
     ratio = min(times.values()) / ours if times else None
-    shown = "" if ratio is None else f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.1f}x"
-    print(
-        f"| {race.title} | {duration(ours)} | {'; '.join(peers + missing)} | {shown} | "
-        f"{race.target:g}x |",
-        flush=True,
-    )
+    shown = "" if ratio is None else f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
+    target = f"{race.target:g}x" if race.target else ""
+    cells = [race.title, duration(ours), "; ".join(peers + missing), shown, target]
+    print(f"| {' | '.join(cells)} |", flush=True)

@@ -29,7 +29,7 @@ class Response:
     """The expression that gave the values, from which a Jacobian can be found."""
     classes: tuple[str, ...] = ()
 
-    def take(self, rows: Ints | slice) -> "Response":
+    def take(self, rows: Any) -> "Response":
         arrays = ("values", "trials", "events", "weights")
         taken: dict[str, Any] = {
             name: array[rows] for name in arrays if (array := getattr(self, name)) is not None

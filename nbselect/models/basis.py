@@ -70,6 +70,8 @@ class Basis:
         self._scaled = scaled = small / np.where(self.norms > 0, self.norms, 1)
         self.kept, self.rotation, inverse = _independent(scaled)
         self.rank = len(self.kept)
+        self.depth = int(np.flatnonzero(self.rotation.any(axis=1)).max(initial=-1)) + 1
+        """How many of Q's first columns the basis needs; a small model needs few."""
         self.condition = float(np.abs(inverse).sum(axis=0).max(initial=1))
         self.to_coefficients = inverse / self.norms[self.kept, None]
         self.dropped = np.delete(np.arange(small.shape[1]), self.kept)
@@ -80,14 +82,15 @@ class Basis:
         return cls(Space(matrix, weights))
 
     def matrix(self) -> Floats:
-        """Stored by column, as `held` is: NumPy is fastest along long rows of memory."""
-        return np.asarray(self.rotation.T @ self.space.q.T).T
+        """Stored by column, as `rotated` is: NumPy is fastest along long rows of memory."""
+        return np.asarray(self.rotation[: self.depth].T @ self.space.q[:, : self.depth].T).T
 
-    def held(self, holdouts: Holdouts) -> Floats:
-        """The held-out rows of `matrix`, shaped (members, width, rank), zero on the padding."""
-        rows = self.space.held(holdouts)
-        flat = self.rotation.T @ rows.reshape(holdouts.rows.size, len(self.rotation)).T
-        return np.moveaxis(flat.reshape(self.rank, *holdouts.rows.shape), 0, -1)
+    def rotated(self, rows: Floats) -> Floats:
+        """Rows of Q, shaped (members, width, columns), as rows of `matrix`."""
+        rows, rotation = rows[..., : self.depth], self.rotation[: self.depth]
+        if rows.shape[1] > 1:
+            return np.asarray(rotation.T @ rows.mT).mT
+        return np.asarray(rows[:, 0] @ rotation)[:, None]
 
     def triangle(self) -> Floats:
         """The design's columns, scaled to unit length, in this basis."""
@@ -105,7 +108,9 @@ class Basis:
 
     def coordinates(self, matrix: Floats) -> Floats:
         """Rows of a design, in this basis."""
-        return np.asarray(matrix[:, self.kept] @ self.to_coefficients)
+        return np.asarray(
+            (matrix[:, self.kept] if len(self.dropped) else matrix) @ self.to_coefficients
+        )
 
     def coefficients(self, coordinates: Floats) -> Floats:
         """With zero for aliased columns."""
@@ -115,6 +120,8 @@ class Basis:
 
     def determines(self, matrix: Floats) -> Bools:
         """Which rows of a design have a prediction that does not hinge on an aliased column."""
+        if not len(self.dropped):
+            return np.ones(len(matrix), dtype=bool)
         kept, dropped = matrix[:, self.kept], matrix[:, self.dropped]
         size = np.abs(kept) @ np.abs(self._aliases) + self._typical[self.dropped]
         return np.asarray((np.abs(dropped - kept @ self._aliases) <= 1e-7 * size).all(axis=1))
@@ -154,7 +161,7 @@ class Basis:
         if holdouts.rows.shape[1] >= len(self.rotation):
             lost = self.rotation.T @ self.space.held_gram(holdouts) @ self.rotation
         else:
-            rows = self.held(holdouts)
+            rows = self.rotated(self.space.held(holdouts))
             held = rows if rows.shape[1] < self.rank else None
             lost = rows.mT @ rows if held is None else _outer_rows(rows)
         system = np.eye(lost.shape[1]) - lost
@@ -201,9 +208,13 @@ def weighted_grams(matrix: Floats, weights: Floats) -> Floats:
         return np.asarray((weights @ products).reshape(len(weights), width, width))
     grams = np.zeros((len(weights), width, width))
     step = max(_GRAM_CELLS // max(width * len(weights), 1), 512)
+    # A product with itself takes half the arithmetic, which tells on wide designs.
+    symmetric = width > _MOST_SHARED_COLUMNS and (weights >= 0).all()
+    factors = np.sqrt(weights, dtype=float) if symmetric else weights
     for first in range(0, rows, step):
         part = matrix[..., first : first + step, :]
-        grams += (part.mT * weights[:, None, first : first + step]) @ part
+        scaled = part.mT * factors[:, None, first : first + step]
+        grams += scaled @ (scaled.mT if symmetric else part)
     return grams
 
 

@@ -11,14 +11,16 @@ from nbselect.formula.response import Response
 from nbselect.models.basis import Basis, is_weak, weighted_grams
 from nbselect.models.chord import worthwhile
 from nbselect.models.holdouts import Holdouts
-from nbselect.models.likelihood import Likelihood, Peak
+from nbselect.models.likelihood import Likelihood
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
+from nbselect.models.near import Peak
 from nbselect.models.regression import Regression
 from nbselect.phrases import listing
 
 # A row whose outcome gets a log probability above this is fitted with certainty.
 _CERTAIN = -1e-5
 _KEPT_CELLS = 1 << 19
+_SHAPE_COST = 50  # In coefficients.
 
 
 class GeneralizedModel(Regression):
@@ -37,7 +39,17 @@ class GeneralizedModel(Regression):
 
     @cached_property
     def peak(self) -> Peak:
-        return self.likelihood.peak(self._parameters)
+        likelihood = self.likelihood
+        there = likelihood.evaluate(self._parameters[None], np.ones((1, self.n), dtype=bool))
+        return Peak(
+            self.family,
+            self.response,
+            self.basis,
+            self.design.offset,
+            likelihood.search,
+            self._parameters,
+            *there,
+        )
 
     def _fit(self, start: Floats | None = None) -> None:
         likelihood, everyone = self.likelihood, np.ones((1, self.n), dtype=bool)
@@ -83,35 +95,39 @@ class GeneralizedModel(Regression):
         return None if self._uncertain or runaway else self._parameters
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
-        likelihood, count, rank = self.likelihood, len(holdouts), self.basis.rank
-        held = self.basis.held(holdouts)
+        count, rank = len(holdouts), self.basis.rank
         parameters, extra = np.tile(self._parameters, (count, 1)), np.tile(self.extra, (count, 1))
         weak, near = self.basis.without(holdouts).weak, np.zeros(count, dtype=bool)
         regular = self.warm_start is not None and not (
             self.family.can_hit_boundary or self._shapes_at_limit.any()
         )
-        if regular and worthwhile(self.n, rank) and count * rank**2 <= 16 * _KEPT_CELLS:
-            found, near = likelihood.solve_near(self.peak, holdouts, held)
+        # Shapes make a gradient nearly as dear as a Hessian, so the steps must be very few.
+        needed = rank + (_SHAPE_COST if self.family.shapes and holdouts.rows.shape[1] > 1 else 0)
+        if regular and worthwhile(self.n, needed) and count * rank**2 <= 16 * _KEPT_CELLS:
+            found, near = self.peak.without(holdouts)
             parameters[near] = found[near]
         converged, loglik = np.ones(count, dtype=bool), np.full(count, np.nan)
         separations: dict[int, Basis] = {}
-        for members in self._blocks(np.flatnonzero(~weak & ~near), self.n + rank**2):
-            weights = holdouts.weights(members)
-            fit, converged[members] = likelihood.solve(weights, self.warm_start)
-            parameters[members] = fit
-            found_in = self._separations(likelihood, fit, fit[:, rank:], weights)
-            separations |= {int(members[index]): basis for index, basis in found_in.items()}
+        revisit = wanted.training_loglik or self.family.has_dispersion
+        pending = np.flatnonzero(~weak & (~near | revisit))
+        likelihood = self.likelihood if len(pending) else None
+        for members in self._blocks(pending, self.n + rank**2):
+            assert likelihood is not None
+            weights, far = holdouts.weights(members), ~near[members]
+            if far.any():
+                fit, converged[members[far]] = likelihood.solve(weights[far], self.warm_start)
+                parameters[members[far]] = fit
+                found_in = self._separations(likelihood, fit, fit[:, rank:], weights[far])
+                separations |= {int(members[far][at]): basis for at, basis in found_in.items()}
+            extra[members] = likelihood.extra(parameters[members], weights)
+            if wanted.training_loglik:
+                loglik[members] = likelihood.loglik(parameters[members], extra[members], weights)
         if self.family.shapes:
             extra = parameters[:, rank:]
-        if wanted.training_loglik or self.family.has_dispersion:
-            for members in self._blocks(np.flatnonzero(~weak), self.n):
-                weights = holdouts.weights(members)
-                extra[members] = likelihood.extra(parameters[members], weights)
-                if wanted.training_loglik:
-                    loglik[members] = likelihood.loglik(
-                        parameters[members], extra[members], weights
-                    )
-        eta = (held @ parameters[:, :rank, None])[..., 0] + self.design.offset[holdouts.rows]
+        theta = parameters[:, :rank] @ self.basis.rotation.T
+        eta = (self.basis.space.held(holdouts) @ theta[..., None])[..., 0] + self.design.offset[
+            holdouts.rows
+        ]
         result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
         result.failed, result.loglik = ~converged, np.where(converged, loglik, np.nan)
         for member, uncertain in separations.items():

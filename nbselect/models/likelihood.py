@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +9,11 @@ from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.response import Response
 from nbselect.models.basis import weighted_grams
 from nbselect.models.boundaries import along_barrier, up_the_ladder
-from nbselect.models.chord import refine
 from nbselect.models.families.family import Derivatives, Family, total
-from nbselect.models.holdouts import Holdouts
 from nbselect.models.newton import Search, maximise
 
 _BLOCK_CELLS = 1 << 15
 _LONGEST_SHAPE_STEP = 1.5
-
-
-class Peak(NamedTuple):
-    """A fit to all rows, with what `Likelihood.evaluate` gives there."""
-
-    parameters: Floats
-    value: Floats
-    gradient: Floats
-    curvature: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,56 +37,15 @@ class Likelihood:
     def evaluate(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """The value, gradient and negated Hessian, summed over cache-sized blocks of rows."""
         parts = []
-        for rows in self._row_blocks(len(parameters)):
+        for rows in row_blocks(len(self.offset), len(parameters)):
             matrix = self.matrix[rows]
             eta = parameters[:, : self.rank] @ matrix.T + self.offset[rows]
             derivatives = self.family.derivatives(
                 self.y.take(rows), eta, parameters[:, self.rank :]
             )
-            parts.append(_summed(derivatives, matrix, weights[:, rows]))
+            parts.append(summed(derivatives, matrix, weights[:, rows]))
         value, gradient, curvature = (reduce(np.add, each) for each in zip(*parts, strict=True))
         return value, gradient, curvature
-
-    def _row_blocks(self, members: int) -> list[slice]:
-        step = max(_BLOCK_CELLS // max(members, 4), 256)
-        return [slice(first, first + step) for first in range(0, len(self.offset), step)]
-
-    def solve_near(self, peak: "Peak", holdouts: Holdouts, held: Floats) -> tuple[Floats, Bools]:
-        """Training sets as the full data less their `held` rows: no weights are needed."""
-        y, offset, rank = self.y.take(holdouts.rows), self.offset[holdouts.rows], self.rank
-
-        def score(parameters: Floats, members: Ints) -> Floats:
-            some = members if len(members) < len(holdouts) else slice(None)
-            theta, shapes = parameters[:, :rank], parameters[:, rank:]
-            eta = (held[some] @ theta[..., None])[..., 0] + offset[some]
-            scores = [
-                part * holdouts.valid[some]
-                for part in self.family.scores(y.take(some), eta, shapes)
-            ]
-            gradient = -_gradient(scores, held[some])
-            for rows in self._row_blocks(len(members)):
-                eta = theta @ self.matrix[rows].T
-                eta += self.offset[rows]
-                gradient += _gradient(
-                    self.family.scores(self.y.take(rows), eta, shapes), self.matrix[rows]
-                )
-            return gradient
-
-        shapes = np.tile(peak.parameters[rank:], (len(holdouts), 1))
-        derivatives = self.family.derivatives(y, held @ peak.parameters[:rank] + offset, shapes)
-        _, gradient, curvature = _summed(derivatives, held, holdouts.valid)
-        size = len(self.offset) * float(np.mean(self.search.unit(peak.value)))
-        found, converged = refine(
-            score, peak.parameters, peak.gradient - gradient, peak.curvature - curvature, size
-        )
-        if self.search.lower is not None:
-            converged &= ((found > self.search.lower) & (found < self.search.upper)).all(axis=1)
-        return found, converged
-
-    def peak(self, parameters: Floats) -> "Peak":
-        return Peak(
-            parameters, *self.evaluate(parameters[None], np.ones((1, len(self.offset)), dtype=bool))
-        )
 
     def solve(self, weights: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
         """From `start` if there is one, then from scratch for whatever did not converge."""
@@ -245,25 +192,30 @@ def restricted(curvature: Floats, free: Floats) -> Floats:
     return np.asarray(free @ curvature @ free + size * (np.eye(free.shape[1]) - free))
 
 
-def _summed(
+def row_blocks(rows: int, members: int) -> list[slice]:
+    step = max(_BLOCK_CELLS // max(members, 4), 256)
+    return [slice(first, first + step) for first in range(0, rows, step)]
+
+
+def summed(
     derivatives: Derivatives, matrix: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """`matrix` is shared by all members, or has a first axis for them."""
     value, first, second = derivatives
     gradient, rank = (
-        _gradient([_weighted(part, weights) for part in first], matrix),
+        gradient_of([_weighted(part, weights) for part in first], matrix),
         matrix.shape[-1],
     )
     curvature = weighted_grams(matrix, -_weighted(second[0][0], weights))
     if len(first) > 1:
         curvature = np.pad(curvature, [(0, 0), (0, len(first) - 1), (0, len(first) - 1)])
     for at, row in enumerate(second[1:], rank):
-        crossed = -_gradient([_weighted(part, weights) for part in row], matrix)
+        crossed = -gradient_of([_weighted(part, weights) for part in row], matrix)
         curvature[:, at, : at + 1] = curvature[:, : at + 1, at] = crossed
     return total(value, weights), gradient, curvature
 
 
-def _gradient(scores: list[Floats], matrix: Floats) -> Floats:
+def gradient_of(scores: list[Floats], matrix: Floats) -> Floats:
     along = scores[0] @ matrix if matrix.ndim == 2 else (scores[0][:, None, :] @ matrix)[:, 0]
     return (
         np.column_stack([along, *(part.sum(axis=1) for part in scores[1:])])

@@ -76,7 +76,7 @@ def held_out_errors(basis: Basis, holdouts: Holdouts, residuals: Floats) -> tupl
         return residuals / downdate.system, downdate.weak
     if downdate.held is not None:
         return np.linalg.solve(downdate.system, residuals), downdate.weak
-    rows, rotation = basis.space.held(holdouts), basis.rotation
+    rows, rotation = basis.space.held(holdouts)[..., : basis.depth], basis.rotation[: basis.depth]
     shift = np.linalg.solve(downdate.system, rotation.T @ (rows.mT @ residuals))
     return residuals + rows @ (rotation @ shift), downdate.weak
 

@@ -190,6 +190,8 @@ class Model(ABC):
 
 def scatter(values: Floats, rows: Bools) -> Floats:
     """Place values for some rows among NaN for the others."""
+    if rows.all():
+        return values
     full = np.full((*values.shape[:-1], len(rows)), np.nan)
     full[..., rows] = values
     return full

@@ -133,7 +133,9 @@ class NonlinearModel(ParametricModel):
         missed, weak = held_out_errors(self.basis, holdouts, errors[..., None])
         starts = np.tile(self.theta, (len(holdouts), 1))
         if worthwhile(self.n, self.curve.size) and self._identified:
-            shifts = -self.basis.coefficients((missed.mT @ self.basis.held(holdouts))[:, 0])
+            shifts = -self.basis.coefficients(
+                (missed.mT @ self.basis.space.held(holdouts))[:, 0] @ self.basis.rotation
+            )
             modest = ~weak & (np.abs(shifts) <= 0.2 * np.abs(self.theta)).all(axis=1)
             starts[modest] += shifts[modest]
         return np.clip(starts, self.problem.lower, self.problem.upper), weak

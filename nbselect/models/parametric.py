@@ -185,7 +185,7 @@ def mean_and_se(
         shift = 1e-6 * np.eye(extra.shape[1])[shape]
         up, down = (family.mean(eta, extra + sign * shift) for sign in (1, -1))
         spread += ((up - down) / 2e-6)[..., None] * root[:, None, rank + shape]
-    return family.mean(eta, extra), np.linalg.norm(spread, axis=2)
+    return family.mean(eta, extra), np.sqrt(np.einsum("bij,bij->bi", spread, spread))
 
 
 def quantile_residuals(low: Floats, high: Floats) -> Floats:

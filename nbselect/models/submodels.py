@@ -212,7 +212,8 @@ class Submodels:
             and not (full.failure or full.family.simpler)
         ):
             # The best point of each subspace, were the likelihood quadratic about its peak.
-            (peak, _, _, curvature), free = full.peak, likelihood.projections(len(subspaces))
+            peak, curvature = full.peak.parameters, full.peak.curvature
+            free = likelihood.projections(len(subspaces))
             start = ascent(restricted(curvature, free), free @ (curvature[0] @ peak))
         parameters, converged = likelihood.solve(everyone, start)
         extra = likelihood.extra(parameters, everyone)

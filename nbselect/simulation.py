@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from nbselect.arrays import Floats
 from nbselect.errors import NbselectError, blaming, quiet, whole_number
@@ -16,13 +15,18 @@ from nbselect.formula.syntax import Name
 from nbselect.formula.table import Table
 from nbselect.limits import MAX_SIMULATED_CELLS, check_limit
 from nbselect.models.candidate import Candidate, FormulaCandidate
-from nbselect.models.linear import normal_loglik
 from nbselect.models.replicates import Replicates, replicate
 from nbselect.phrases import counted
 from nbselect.randomness import stream
-from nbselect.selection.criteria import Criterion
 from nbselect.selection.dealing import Dealer
-from nbselect.selection.folds import blocks, generated_folds
+from nbselect.selection.draws import (
+    cross_validate,
+    figures_by_draw,
+    known_draws,
+    select,
+    summarised,
+    validated_draws,
+)
 from nbselect.selection.pool import ListedPool
 from nbselect.selection.sample import common_sample, named_candidates
 
@@ -30,11 +34,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Truth = Callable[[Any], Any]
-SCHEMES: dict[str, int | str] = {"cv_2": 2, "cv_5": 5, "cv_10": 10, "cv_loo": "loo"}
-# Each method of selection, and the column that it minimises.
-METHODS = {"AIC": "AIC", "AICc": "AICc", "BIC": "BIC", "CV": "cv_loo"}
-_SHUFFLES = 5
-_REFITTED_DRAWS = 200
 _GRID = 61
 _CURVES_KEPT = 20
 
@@ -141,16 +140,16 @@ def bias_variance(
         with blaming(name):
             fits[name] = replicate(model, responses)
     cells = {name: codes for model in models.values() for name, codes in model.cells.items()}
-    validated = _cross_validate(fits, Dealer(len(means), cells.values(), None, None), draws, seed)
+    validated = cross_validate(fits, Dealer(len(means), cells.values(), None, None), draws, seed)
     by_draw = {
-        name: _by_draw(fit, models[name].k, responses, means, sigma) | validated[name]
+        name: figures_by_draw(fit, models[name].k, responses, means, sigma) | validated[name]
         for name, fit in fits.items()
     }
     rows = {
-        name: {"k": int(models[name].k)} | _summary(fit, by_draw[name], means, sigma)
+        name: {"k": int(models[name].k)} | summarised(fit, by_draw[name], means, sigma)
         for name, fit in fits.items()
     }
-    picked, selection = _select(by_draw)
+    picked, selection = select(by_draw)
     summary = pd.DataFrame.from_dict(rows, orient="index").join(picked).rename_axis("model")
     along = _along(truth, design, frame, fits, means, responses[0], response)
     return Simulation(
@@ -191,97 +190,6 @@ def _response_name(candidates: dict[str, Candidate]) -> str:
     return left.name
 
 
-def _by_draw(
-    fit: Replicates, k: float, responses: Floats, means: Floats, sigma: float
-) -> dict[str, Floats]:
-    n, squares = len(means), (fit.fitted - means) ** 2
-    mse, training = squares.mean(axis=1), ((responses - fit.fitted) ** 2).mean(axis=1)
-    df = n - k + 1
-    loglik = normal_loglik(n * training, n, 0) if df > 0 else training * np.nan
-    reach = special.stdtrit(df, 0.975) ** 2 * (n * training / df)[:, None] * fit.leverage
-    return {
-        "mse": mse,
-        "training_error": training,
-        "r2": 1 - training / responses.var(axis=1),
-        "kl": -2 * loglik - n + n * (sigma**2 + mse) / training,
-        "deviance": -2 * loglik,
-        **{name: Criterion(name)(loglik, np.array(k), n) for name in ("AIC", "AICc", "BIC")},
-        "coverage": (squares <= reach).mean(axis=1) + 0 * loglik,
-    }
-
-
-def _cross_validate(
-    fits: dict[str, Replicates], dealer: Dealer, draws: int, seed: int
-) -> dict[str, dict[str, Floats]]:
-    """The draws are shared among a few shuffles, so that CV's variance includes the shuffling."""
-    n, scores = dealer.units, {name: dict[str, Floats]() for name in fits}
-    used = _validated_draws(fits, draws)
-    for column, K in SCHEMES.items():
-        folds = generated_folds(dealer, K if isinstance(K, str) else min(K, n), _SHUFFLES, seed)
-        edges = np.linspace(0, used, folds.repeats + 1).astype(int)
-        for own in scores.values():
-            own[column] = np.where(np.arange(draws) < used, 0.0, np.nan)
-        for repeat in range(folds.repeats):
-            part = slice(edges[repeat], edges[repeat + 1])
-            for block in blocks([folds.partition(repeat)], n, n, n):
-                for name, fit in fits.items():
-                    scores[name][column][part] += (
-                        fit.held_out_errors(part, block.holdouts) ** 2
-                    ).sum(axis=(0, 1)) / n
-    return scores
-
-
-def _validated_draws(fits: dict[str, Replicates], draws: int) -> int:
-    return draws if all(fit.closed_form for fit in fits.values()) else min(draws, _REFITTED_DRAWS)
-
-
-def _known(values: Floats) -> Floats:
-    """The draws that have a value; one NaN if none has."""
-    known = values[~np.isnan(values.reshape(len(values), -1)).any(axis=1)]
-    return known if len(known) else values[:1]
-
-
-def _summary(
-    fit: Replicates, by_draw: dict[str, Floats], means: Floats, sigma: float
-) -> dict[str, float]:
-    fitted, averages = (
-        _known(fit.fitted),
-        {name: _known(values).mean() for name, values in by_draw.items()},
-    )
-    error = averages["mse"] + sigma**2
-    row = {
-        "bias2": ((fitted.mean(axis=0) - means) ** 2).mean(),
-        "variance": fitted.var(axis=0).mean(),
-        "mse": averages["mse"],
-        "noise": sigma**2,
-        "prediction_error": error,
-        "new_r2": 1 - error / (means.var() + sigma**2),
-        **averages,
-    }
-    for column in SCHEMES:
-        row |= {
-            f"{column}_bias": averages[column] - error,
-            f"{column}_sd": _known(by_draw[column]).std(),
-        }
-    return row
-
-
-def _select(by_draw: dict[str, dict[str, Floats]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    def stacked(column: str) -> Floats:
-        return np.array([own[column] for own in by_draw.values()])
-
-    picked, selection = {}, {}
-    for method, column in METHODS.items():
-        values = stacked(column)
-        draws = np.flatnonzero(~np.isnan(values).all(axis=0))
-        winners = np.nanargmin(values[:, draws], axis=0)
-        picked[f"picked_{method}"] = np.bincount(winners, minlength=len(values)) / len(draws)
-        selection[method] = {
-            name: stacked(name)[winners, draws].sum() / len(draws) for name in ("mse", "coverage")
-        }
-    return pd.DataFrame(picked, list(by_draw)), pd.DataFrame(selection).T.rename_axis("method")
-
-
 def _along(
     truth: Truth,
     design: object,
@@ -309,7 +217,7 @@ def _along(
                 _truth_at(truth, fine, design),
             )
             grid = fine[name].to_numpy()
-    curves = {model: _known(own) for model, own in curves.items()}
+    curves = {model: known_draws(own) for model, own in curves.items()}
     return Along(
         "row" if name is None else str(name),
         response,
@@ -329,7 +237,7 @@ def _notes(fits: dict[str, Replicates], draws: int) -> list[str]:
         for name, count in failures.items()
         if count
     ]
-    if (used := _validated_draws(fits, draws)) < draws:
+    if (used := validated_draws(fits, draws)) < draws:
         notes.append(
             f"Cross-validation refits nonlinear models, so it uses the first {used} draws."
         )

@@ -1,10 +1,12 @@
 // The only file that knows anywidget: traits become props, and messages become calls.
 import type { AnyModel } from "@anywidget/types";
 import { type ComponentType, render } from "preact";
-import { useEffect, useMemo, useReducer, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useReducer, useState } from "preact/hooks";
 import { Tips } from "./ui/Tips";
 
 const PATIENCE_MS = 2500;
+// One slice of work can be a slow fit in another library.
+const WORK_PATIENCE_MS = 60_000;
 
 export interface Kernel<State> {
   set(changes: Partial<State>): void;
@@ -35,8 +37,8 @@ function useConnection<State>(model: AnyModel): [Kernel<State>, boolean] {
       timer = undefined;
       setSilent(false);
     };
-    const ping = () => {
-      timer ??= setTimeout(() => setSilent(true), PATIENCE_MS);
+    const ping = (patience = PATIENCE_MS) => {
+      timer ??= setTimeout(() => setSilent(true), patience);
       attempt(() => model.send({ type: "ping" }));
     };
     const kernel: Kernel<State> = {
@@ -47,12 +49,13 @@ function useConnection<State>(model: AnyModel): [Kernel<State>, boolean] {
       },
       send(message) {
         attempt(() => model.send(message));
-        ping();
+        ping(WORK_PATIENCE_MS);
       },
     };
     return { kernel, hear, ping };
   }, [model]);
-  useEffect(() => {
+  // Before any request for work, so that a missing kernel is noticed soon.
+  useLayoutEffect(() => {
     model.on("msg:custom", connection.hear);
     connection.ping();
     return () => {

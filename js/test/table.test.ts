@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { cvDomain } from "../src/comparison/columns";
-import { footnotes } from "../src/comparison/Footnotes";
+import { footnotes, letters } from "../src/comparison/Footnotes";
 import { nextSorting, sorted } from "../src/comparison/sorting";
 import type { Row } from "../src/comparison/state";
 
@@ -41,4 +41,5 @@ test("one wild score does not stretch the shared axis", () => {
 
 test("equal notes share a footnote", () => {
   expect(footnotes(ROWS)).toEqual(["Failed"]);
+  expect([1, 26, 27].map(letters)).toEqual(["a", "z", "aa"]);
 });

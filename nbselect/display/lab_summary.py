@@ -6,7 +6,8 @@ from nbselect.display.panels.points import thinned
 from nbselect.display.tables import Sheet, number
 from nbselect.display.wire import Payload, plain, records, rounded
 from nbselect.display.wording import Sentence
-from nbselect.simulation import SCHEMES, Simulation
+from nbselect.selection.draws import SCHEMES
+from nbselect.simulation import Simulation
 
 SCHEME_LABELS = {
     column: "Leave-one-out" if K == "loo" else f"{K}-fold CV" for column, K in SCHEMES.items()

@@ -59,8 +59,9 @@ def _is_in(x: Any, options: Any) -> Any:
     return np.isin(x, options)
 
 
-def _log(x: Any, base: Any = np.e) -> Any:
-    return np.log(as_numbers(x, "Its argument")) / np.log(as_numbers(base, "The base"))
+def _log(x: Any, base: Any = None) -> Any:
+    natural = np.log(as_numbers(x, "Its argument"))
+    return natural if base is None else natural / np.log(as_numbers(base, "The base"))
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Any:

@@ -1,5 +1,6 @@
 """A response written as a monotone function of one column: its Jacobian and its way back."""
 
+import math
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from nbselect.formula.functions import STATEFUL
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Name, Node, is_call, names_in
 
-_LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0, "log1p": np.e}
+_LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
 _QUADRATURE_NODES = 64
 
 

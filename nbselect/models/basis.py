@@ -7,17 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
-from nbselect.formula.design import Design
+from nbselect.models.grams import is_weak
 from nbselect.models.holdouts import Holdouts
 
 # A column is aliased when this small a share of it is new. NIST's Filip needs 5e-8 kept.
 _ALIASED = 1e-11
 # Or when only rounding is left of a combination with large coefficients (end - start = duration).
 _CANCELLED = 4e-15
-# Subtracting held-out rows loses digits when some direction keeps less than this share.
-WEAK = 1e-6
-_MOST_SHARED_COLUMNS = 64
-_GRAM_CELLS = 1 << 17
 
 
 class Space:
@@ -188,75 +184,6 @@ def arbitrary(*shape: int) -> Floats:
 def _outer_rows(rows: Floats) -> Floats:
     one_each = rows.shape[1] == 1
     return np.asarray(np.einsum("bir,bjr->bij", rows, rows) if one_each else rows @ rows.mT)
-
-
-def is_weak(grams: Floats) -> Bools:
-    if grams.shape[1] == 1:
-        return np.asarray(grams[:, 0, 0] < WEAK)
-    try:
-        np.linalg.cholesky(grams - WEAK * np.eye(grams.shape[1]))
-    except np.linalg.LinAlgError:
-        return np.asarray(np.linalg.eigvalsh(grams)[:, 0] < WEAK)
-    return np.zeros(len(grams), dtype=bool)
-
-
-def weighted_grams(matrix: Floats, weights: Floats) -> Floats:
-    """matrix' diag(w) matrix for each row w of `weights`; `matrix` may be one for each."""
-    rows, width = matrix.shape[-2:]
-    if matrix.ndim == 2 and len(weights) > width:
-        products = (matrix[:, :, None] * matrix[:, None, :]).reshape(rows, width * width)
-        return np.asarray((weights @ products).reshape(len(weights), width, width))
-    grams = np.zeros((len(weights), width, width))
-    step = max(_GRAM_CELLS // max(width * len(weights), 1), 512)
-    # A product with itself takes half the arithmetic, which tells on wide designs.
-    symmetric = width > _MOST_SHARED_COLUMNS and (weights >= 0).all()
-    factors = np.sqrt(weights, dtype=float) if symmetric else weights
-    for first in range(0, rows, step):
-        part = matrix[..., first : first + step, :]
-        scaled = part.mT * factors[:, None, first : first + step]
-        grams += scaled @ (scaled.mT if symmetric else part)
-    return grams
-
-
-def shared_bases(designs: Sequence[tuple[Design, Floats | None]]) -> list[Basis]:
-    """A basis for each design and its weights. Designs that overlap share one QR."""
-    pools: list[_Pool] = []
-    placed: dict[int, tuple[_Pool, list[int]]] = {}
-    for position in sorted(range(len(designs)), key=lambda i: -len(designs[i][0].names)):
-        design, weights = designs[position]
-        pool = next((pool for pool in pools if pool.suits(design, weights)), None)
-        if pool is None:
-            pools.append(pool := _Pool(len(design.offset), weights))
-        placed[position] = pool, pool.add(design)
-    return [Basis(pool.space, columns) for _, (pool, columns) in sorted(placed.items())]
-
-
-class _Pool:
-    def __init__(self, n: int, weights: Floats | None) -> None:
-        self._n, self._weights = n, weights
-        self._columns: list[Floats] = []
-        self._position: dict[str, int] = {}
-
-    def suits(self, design: Design, weights: Floats | None) -> bool:
-        """A wide pool would slow the models in it, unless they are nearly as wide."""
-        width = len(self._columns) + sum(name not in self._position for name in design.names)
-        return weights is self._weights and width <= max(
-            _MOST_SHARED_COLUMNS, 1.3 * len(design.names)
-        )
-
-    def add(self, design: Design) -> list[int]:
-        positions = []
-        for name, column in zip(design.names, design.columns, strict=True):
-            known = self._columns[self._position[name]] if name in self._position else None
-            if known is None or not (known is column or np.array_equal(known, column)):
-                self._position[name] = len(self._columns)
-                self._columns.append(column)
-            positions.append(self._position[name])
-        return positions
-
-    @cached_property
-    def space(self) -> Space:
-        return Space(np.array(self._columns, dtype=float).reshape(-1, self._n).T, self._weights)
 
 
 def _cholesky_qr(matrix: Floats) -> tuple[Floats, Floats] | None:

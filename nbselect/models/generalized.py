@@ -8,8 +8,9 @@ import numpy as np
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.models.basis import Basis, is_weak, weighted_grams
+from nbselect.models.basis import Basis
 from nbselect.models.chord import worthwhile
+from nbselect.models.grams import is_weak, weighted_grams
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.likelihood import Likelihood
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted

@@ -7,9 +7,9 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.response import Response
-from nbselect.models.basis import weighted_grams
 from nbselect.models.boundaries import along_barrier, up_the_ladder
 from nbselect.models.families.family import Derivatives, Family, total
+from nbselect.models.grams import weighted_grams
 from nbselect.models.newton import Search, maximise
 
 _BLOCK_CELLS = 1 << 15

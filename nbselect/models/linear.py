@@ -4,7 +4,8 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats
 from nbselect.formula.response import Response
-from nbselect.models.basis import WEAK, Basis
+from nbselect.models.basis import Basis
+from nbselect.models.grams import WEAK
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.model import HeldOut, Wanted
 from nbselect.models.parametric import EXACT_FIT

@@ -7,7 +7,7 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
-from nbselect.formula.design import Design
+from nbselect.formula.design import INTERCEPT, Design
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
@@ -186,6 +186,20 @@ class Model(ABC):
     def survival(self, table: Table, times: Floats) -> Floats:
         """P(T > time), shaped (times, rows), for lifetime models."""
         raise NotImplementedError
+
+
+class TermsModel(Model):
+    """A model whose predictors are the terms of a design."""
+
+    design: Design
+
+    @property
+    def cells(self) -> dict[str, Ints]:
+        return self.design.cells | self.response.cells
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for term in dict.fromkeys(self.design.terms) if term != INTERCEPT]
 
 
 def scatter(values: Floats, rows: Bools) -> Floats:

@@ -46,7 +46,7 @@ class ParametricModel(Model):
         """Set `loglik`, or the reason for which there is none."""
         y, rank = self.response, self.k - self.family.extra_count
         self.failure, self.loglik = None, np.nan
-        if self.family.extra_count and not y.discrete and self.n <= rank:
+        if self.n <= rank:
             self.failure = f"No residual degrees of freedom: {rank:g} coefficients, {self.n} rows."
         elif self.family.extra_count and not y.discrete and self._fits_exactly():
             self.failure = "The model fits the data exactly, so its likelihood is infinite."

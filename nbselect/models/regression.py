@@ -7,19 +7,28 @@ from typing import Self
 import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
-from nbselect.formula.design import INTERCEPT, Design
+from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
-from nbselect.models.basis import Basis, is_weak, weighted_grams
+from nbselect.models.basis import Basis
 from nbselect.models.families.family import Family
+from nbselect.models.grams import is_weak, weighted_grams
 from nbselect.models.holdouts import Holdouts
-from nbselect.models.model import Coefficients, HeldOut, Prediction, Refits, Wanted, scatter
+from nbselect.models.model import (
+    Coefficients,
+    HeldOut,
+    Prediction,
+    Refits,
+    TermsModel,
+    Wanted,
+    scatter,
+)
 from nbselect.models.parametric import ParametricModel
 from nbselect.models.structure import Span, Structure
 from nbselect.phrases import listing
 
 
-class Regression(ParametricModel):
+class Regression(ParametricModel, TermsModel):
     theta: Floats
     """The fit's coordinates in `basis`."""
     converged: bool
@@ -71,14 +80,6 @@ class Regression(ParametricModel):
             Span(self.basis, self.design.offset, theta),
             logged,
         )
-
-    @property
-    def cells(self) -> dict[str, Ints]:
-        return self.design.cells | self.response.cells
-
-    @property
-    def terms(self) -> list[str]:
-        return [term for term in dict.fromkeys(self.design.terms) if term != INTERCEPT]
 
     def on_rows(self, rows: Ints) -> Self:
         return type(self)(self.design.take(rows), self.response.take(rows), self.family)

@@ -13,13 +13,13 @@ from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.design import INTERCEPT, Coding, Design
 from nbselect.formula.scope import Scope
 from nbselect.formula.terms import Terms
-from nbselect.models.basis import shared_bases
 from nbselect.models.generalized import GeneralizedModel
 from nbselect.models.likelihood import Likelihood, restricted
 from nbselect.models.linear import normal_loglik
 from nbselect.models.newton import ascent
 from nbselect.models.parametric import EXACT_FIT
 from nbselect.models.regression import Regression
+from nbselect.models.sharing import shared_bases
 from nbselect.models.specifications import Distribution
 from nbselect.models.sweep import Branching, sweep
 from nbselect.parallel import spread
@@ -160,8 +160,7 @@ class Submodels:
             parameters, extra, loglik = (self._least_squares if linear else self._maximised)(
                 subspaces
             )
-            if extra.shape[1] and not self.distribution.response.discrete:
-                loglik[rank >= self.n] = np.nan
+            loglik[rank >= self.n] = np.nan
             yield Batch(positions, parameters, extra, loglik, rank, subspaces)
 
     def residual_df(self, batch: Batch) -> Floats:

@@ -68,7 +68,6 @@ def estimate_overdispersion(
         for name, model in models.items()
         if model.assumes_no_overdispersion
         and not model.failure
-        and model.k < len(model.response.values)
         and (model.mean_range[1] > 1 or model.response.trials is not None)
     }
     if not eligible:

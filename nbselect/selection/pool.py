@@ -13,9 +13,9 @@ from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError, blaming
 from nbselect.formula.table import Table
 from nbselect.limits import MAX_TOTAL_CELLS, check_limit
-from nbselect.models.basis import shared_bases
 from nbselect.models.candidate import Blueprint, Candidate
 from nbselect.models.model import Model
+from nbselect.models.sharing import shared_bases
 from nbselect.phrases import quoted, suggestion
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.nesting import Hierarchy

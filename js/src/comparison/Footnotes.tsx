@@ -7,6 +7,13 @@ export function footnotes(rows: Row[]): string[] {
   return [...new Set(rows.flatMap((row) => (row.on && row.note ? row.note : [])))];
 }
 
+/** As a list counts them: a to z, then aa. Digits would blend into ranks and names. */
+export function letters(place: number): string {
+  return place
+    ? letters(Math.floor((place - 1) / 26)) + String.fromCharCode(97 + ((place - 1) % 26))
+    : "";
+}
+
 export function Footnotes({ notes }: { notes: string[] }) {
   const list = (first: number, last?: number) => (
     <ol class="nbs-footnotes" start={first + 1}>

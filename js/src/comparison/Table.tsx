@@ -3,6 +3,7 @@ import { Scroller } from "../ui/Sheet";
 import { moveFocus } from "../ui/Tabs";
 import { useTip } from "../ui/Tips";
 import { type Column, columns } from "./columns";
+import { letters } from "./Footnotes";
 import { nextSorting } from "./sorting";
 import type { Overview, Row, Sorting } from "./state";
 
@@ -43,6 +44,7 @@ export function Table(props: Props) {
     <th
       key={key}
       scope="col"
+      onClick={() => props.onSort(nextSorting(ranked ? sorting : props.sorting, key))}
       class={look}
       aria-sort={
         ranked && key === sorting.sort
@@ -52,11 +54,7 @@ export function Table(props: Props) {
           : undefined
       }
     >
-      <button
-        type="button"
-        onClick={() => props.onSort(nextSorting(ranked ? sorting : props.sorting, key))}
-        {...tip(text)}
-      >
+      <button type="button" {...tip(text)}>
         {label}
       </button>
       {guide}
@@ -88,7 +86,7 @@ export function Table(props: Props) {
             <button
               type="button"
               aria-pressed={row.name === selected}
-              data-mark={mark || undefined}
+              data-mark={mark ? letters(mark) : undefined}
               title={overview.terms ? row.name : undefined}
               {...tip(mark ? row.note : undefined)}
             >

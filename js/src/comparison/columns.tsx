@@ -141,7 +141,7 @@ export function columns(overview: Overview, rows: Row[]): Column[] {
     {
       key: "weight",
       label: "Weight",
-      tip: "The model's share of the support among these candidates. The weights sum to 1.",
+      tip: `The model's share of the support among these candidates. ${overview.terms ? "Bars are relative to the best model." : "The weights sum to 1."}`,
       look: "nbs-weight",
       cell: (row) => (
         <div>

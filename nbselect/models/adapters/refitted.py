@@ -8,28 +8,20 @@ from contextlib import contextmanager
 import numpy as np
 
 from nbselect.arrays import Floats, Ints
-from nbselect.formula.design import INTERCEPT, Design
+from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.models.basis import Basis
 from nbselect.models.holdouts import Holdouts
-from nbselect.models.model import HeldOut, Model, Wanted
+from nbselect.models.model import HeldOut, TermsModel, Wanted
 
 
-class RefittedModel(Model):
+class RefittedModel(TermsModel):
     batched = False
 
     def __init__(self, design: Design, response: Response) -> None:
         self.design, self.response = design, response
         self.n = len(response.values)
         self.notes = []
-
-    @property
-    def cells(self) -> dict[str, Ints]:
-        return self.design.cells | self.response.cells
-
-    @property
-    def terms(self) -> list[str]:
-        return [term for term in dict.fromkeys(self.design.terms) if term != INTERCEPT]
 
     @abstractmethod
     def _fit_and_predict(

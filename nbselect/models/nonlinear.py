@@ -221,6 +221,9 @@ class _Means:
         sizes = np.linalg.svd(relative, compute_uv=False)
         if not (sizes[:, -1] > _IDENTIFIED * sizes[:, 0]).all():
             return None
+        # A fit that has itself run off to a limit is no yardstick, so the rank is checked too.
+        if min(_rank(each.T, 10 * _COLLINEAR) for each in jacobian) < model.k - 1:
+            return None
         reach = 1e-6 * (np.abs(model.theta) + np.abs(model._start))
         bounded = (theta - model.problem.lower <= reach) | (model.problem.upper - theta <= reach)
         on_boundary = bounded.all(axis=0).sum()
@@ -236,5 +239,5 @@ def _unit_columns(matrix: Floats) -> Floats:
     return np.asarray(matrix / np.where(norms > 0, norms, 1))
 
 
-def _rank(jacobian: Floats) -> int:
-    return int((np.linalg.svd(_unit_columns(jacobian), compute_uv=False) > _COLLINEAR).sum())
+def _rank(jacobian: Floats, tolerance: float = _COLLINEAR) -> int:
+    return int((np.linalg.svd(_unit_columns(jacobian), compute_uv=False) > tolerance).sum())

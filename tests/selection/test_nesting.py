@@ -133,3 +133,13 @@ def test_variance_inflation(data):
     np.testing.assert_allclose(
         found[1:], [variance_inflation_factor(plain.design(data), i) for i in (1, 2, 3)]
     )
+
+
+def test_a_fit_that_runs_off_to_a_line_does_not_contain_it():
+    x = np.linspace(1, 10, 30)
+    data = {"x": x, "y": 2 * x + np.random.default_rng(0).normal(size=30)}
+    result = compare(
+        {"curve": nls("y ~ a * x / (b + x)", {"a": 50, "b": 20}), "line": "y ~ 0 + x"}, data, R=0
+    )
+    assert result["curve"].loglik == pytest.approx(result["line"].loglik, abs=1e-6)
+    assert result.tests.empty

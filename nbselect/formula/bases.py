@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from formulaic.transforms import basis_spline
 from formulaic.transforms import poly as orthogonal_polynomial
-from scipy.interpolate import BSpline
 
 from nbselect.arrays import Floats
 from nbselect.errors import NbselectError
@@ -74,6 +73,8 @@ def ns(
     Boundary_knots: Any = None,
 ) -> Columns:
     """R's natural spline: cubic B-splines, constrained to be linear past the boundary knots."""
+    from scipy.interpolate import BSpline  # Half of the package's import time, otherwise.
+
     values = as_numbers(x, "Its argument")
     inner, ends = _knots(state, values, df, knots, 1 + intercept, Boundary_knots)
     padded = np.sort(np.concatenate([np.repeat(ends, 4), inner]))

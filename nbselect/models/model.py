@@ -172,6 +172,9 @@ class Model(ABC):
     def pearson_chi_square(self) -> float:
         raise NotImplementedError
 
+    def look_for(self, rival: "Model") -> None:  # noqa: B027
+        """A smaller model fits better: search harder for whether it is a special case."""
+
     def restart_from(self, nested: "Model") -> None:  # noqa: B027
         """Search again from a nested model's fit, if the likelihood can have several peaks."""
 

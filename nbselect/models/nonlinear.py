@@ -18,10 +18,12 @@ from nbselect.models.least_squares import Problem
 from nbselect.models.linear import held_out_errors, normal_loglik
 from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
 from nbselect.models.parametric import ParametricModel
-from nbselect.models.structure import PROBES, Nesting, Structure
+from nbselect.models.structure import PROBES, Nesting, Structure, same
 from nbselect.phrases import listing
+from nbselect.randomness import stream
 
 _REPRODUCED = 1e-9
+_SCATTERED, _SCATTERED_CELLS = 40, 1 << 17
 # The least share of its information that a direction keeps and still counts as identified.
 _IDENTIFIED = 1e-5
 # Central differences leave about 1e-10 of noise in a Jacobian.
@@ -36,6 +38,7 @@ class NonlinearModel(ParametricModel):
     ) -> None:
         super().__init__(response, Normal("identity"))
         self.curve, self._start = curve, start
+        self._landmarks = [start]
         self.problem = Problem(curve, response.values, lower, upper)
         self._weights = np.broadcast_to(response.weight, self.n)
         self.k = curve.size + 1
@@ -82,6 +85,17 @@ class NonlinearModel(ParametricModel):
         neutral = (np.full(self.curve.size, value) for value in (1.0, 1e-3))
         points = np.vstack([self.problem.near(at) for at in (self._start, self.theta, *neutral)])
         return max(_rank(jacobian.T) for jacobian in self.curve.linearised(points)[1])
+
+    def look_for(self, rival: Model) -> None:
+        """From a lower peak a local search cannot reach the rival's means, so scatter starts."""
+        count = min(_SCATTERED, _SCATTERED_CELLS // (self.n * self.curve.size))
+        if count and rival.least_squares and same(rival.response.values, self.response.values):
+            target, problem = rival.fitted().mean, self.problem
+            factors = 8 ** stream("starts").uniform(-1, 1, (count, self.curve.size))
+            starts = np.clip(self._start * factors, problem.lower, problem.upper)
+            theta = replace(problem, y=target).approach(starts, np.ones((count, self.n)))
+            misses = np.linalg.norm(self.curve.values(theta) - target, axis=1)
+            self._landmarks += list(theta[misses <= _REPRODUCED * np.linalg.norm(target)][:1])
 
     def restart_from(self, nested: Model) -> None:
         start = _Means(self).locate(nested.fitted().mean[None])[0]
@@ -200,14 +214,18 @@ class _Means:
         return means[usable] if usable.any() else model.eta[None]
 
     def locate(self, targets: Floats) -> Floats:
-        """The parameters that come closest to each target, from the fit and from the start."""
+        """The parameters that come closest to each target; the first start to reach it wins."""
         model = self.model
-        problem = replace(model.problem, y=np.repeat(targets, 2, axis=0))
-        starts = np.tile([model.theta, model._start], (len(targets), 1))
-        theta = problem.approach(starts, np.ones(problem.y.shape))
-        misses = np.linalg.norm(model.curve.values(theta) - problem.y, axis=1).reshape(-1, 2)
-        second = misses[:, 1] < np.nan_to_num(misses[:, 0], nan=np.inf) - self._slack(targets)
-        return np.asarray(theta[2 * np.arange(len(targets)) + second])
+        starts = np.array([model.theta, *model._landmarks])
+        problem = replace(model.problem, y=np.repeat(targets, len(starts), axis=0))
+        theta = problem.approach(np.tile(starts, (len(targets), 1)), np.ones(problem.y.shape))
+        misses = np.linalg.norm(model.curve.values(theta) - problem.y, axis=1).reshape(
+            len(targets), -1
+        )
+        best = np.maximum(np.nan_to_num(misses, nan=np.inf), self._slack(targets)[:, None]).argmin(
+            axis=1
+        )
+        return np.asarray(theta[len(starts) * np.arange(len(targets)) + best])
 
     def reproduces(self, probes: Floats) -> Nesting | None:
         if not np.isfinite(probes).all():

@@ -53,6 +53,13 @@ class Hierarchy:
             full = models[name]
             for other, reduced in models.items():
                 floor = reduced.loglik + log_jacobians[other] - log_jacobians[name]
+                if (
+                    floor > full.loglik + _ROUNDING
+                    and reduced.k < full.k
+                    and not self.nesting(reduced, full)
+                ):
+                    full.look_for(reduced)
+                    self._known.clear()
                 if floor > full.loglik and self.nesting(reduced, full):
                     if floor > full.loglik + _ROUNDING:
                         full.restart_from(reduced)

@@ -82,9 +82,10 @@ def test_a_boundary_null_mixes_two_chi_squares(data):
 
 def test_a_nonlinear_fit_on_a_lower_peak_restarts_from_a_nested_one(data):
     data["y"] = np.sin(4 * data["x"]) + 0.1 * data["z"]
-    wave = nls("y ~ a * sin(b * x) + c * w", {"a": 1, "b": 4.2, "c": 0})
+    wave = nls("y ~ a * sin(b * x) + c * w", {"a": 1, "b": 7, "c": 0})
+    assert compare({"wave": wave}, data, R=0)["wave"].loglik < 0
     result = compare({"fixed": "y ~ 0 + sin(4 * x)", "wave": wave}, data, R=0)
-    assert result["wave"].loglik >= result["fixed"].loglik
+    assert result["wave"].loglik >= result["fixed"].loglik > 0
     assert len(result.tests) == 1
 
 

@@ -37,6 +37,10 @@ class Response:
         return replace(self, **taken)
 
     @property
+    def label(self) -> str:
+        return self.text if self.trials is None else "Proportion"
+
+    @property
     def weight(self) -> Floats | float:
         return 1.0 if self.weights is None else self.weights
 

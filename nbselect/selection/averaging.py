@@ -1,5 +1,6 @@
 """Average predictions and coefficients over models, with unconditional standard errors."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from nbselect.selection.ranking import Ranking
 # A search's least likely models are left out while their weights sum to less than this.
 _NEGLIGIBLE = 1e-10
 _ALWAYS_ALL = 4096
+_BASIS = re.compile(r"(?:poly|bs|ns)\(([^,:]+),[^:]*\)")
 
 
 @dataclass
@@ -189,6 +191,11 @@ class Layout:
         )
         if any(len(key) == 1 for key in recoded):
             reasons[term_key(INTERCEPT)] = "Not averaged: some models absorb it into a factor."
+        # poly(x, 2), poly(x, 3) and x overlap, so leaving one out is not setting it to zero.
+        variables = [match[1] if (match := _BASIS.fullmatch(term)) else term for term in pool.terms]
+        for key, variable in zip(keys, variables, strict=True):
+            if variables.count(variable) > 1:
+                reasons[key] = f"Not averaged: the models use different bases for {variable}."
         for position, key in enumerate(keys):
             if wider := [other for other, outer in enumerate(keys) if key < outer]:
                 held = pool.membership[:, [position, *wider]][indices]

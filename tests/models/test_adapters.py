@@ -227,6 +227,7 @@ def test_zero_inflated_models():
     assert result.table.loc["zip", "cv"] == pytest.approx(total / len(data), rel=1e-6)
     np.testing.assert_allclose(result["zip"].predict(data.head()), result["zip"].fitted.head())
     assert result["zip"].coefficients["se"].gt(0).all()
+    assert result["zinb"].coefficients["se"].isna().tolist() == [False, False, False, True]
     assert abs(result["zinb"].residuals.std() - 1) < 0.1
 
 

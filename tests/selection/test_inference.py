@@ -77,6 +77,10 @@ def test_coefficients_are_averaged_only_where_they_mean_one_thing(data):
     assert compare(["y ~ x + g", "y ~ 0 + x + g"], data, R=0).averaged_coefficients()[
         "estimate"
     ].dropna().index.tolist() == ["x"]
+    bases = compare(
+        ["y ~ x + z", "y ~ poly(x, 2) + z", "y ~ poly(x, 3)"], data, R=0
+    ).averaged_coefficients()
+    assert bases["estimate"].dropna().index.tolist() == ["(Intercept)", "z"]
     for pair in (["line", "logged"], ["line", "gamma"], ["line", "curve"]):
         with pytest.raises(NbselectError, match="cannot be averaged"):
             compare({name: MIXED_KINDS[name] for name in pair}, data, R=0).averaged_coefficients()

@@ -60,7 +60,7 @@ export function axisTicks(axis: Axis, pixels: number, pixelsEach: number): Tick[
       at % every ? [] : [[at, shortened(level, room)]],
     );
   }
-  const wanted = Math.max(2, Math.floor(pixels / (axis.dates ? 130 : pixelsEach)));
+  const wanted = Math.max(axis.dates ? 2 : 3, Math.floor(pixels / (axis.dates ? 130 : pixelsEach)));
   const all = numberTicks(domain, wanted).filter(
     ([value]) => !axis.whole || Number.isInteger(value),
   );

@@ -143,9 +143,7 @@ def _means(
         )
         average = yield from share_of(task, 0, 1)
     shown = points.thinned(len(rows), [positions, response.values])
-    fixed = (
-        f"{name} = {_spelled(rows.plain(name, np.array([at]))[0])}" for name, at in held.items()
-    )
+    fixed = (f"{name} = {_spelled(rows, name, at)}" for name, at in held.items())
     notes += [f"Curves hold {listing(fixed)}; the points keep their own values."] if held else []
     notes += filter(None, [points.thinning_note(len(shown), len(rows))])
     drawn = []
@@ -173,12 +171,16 @@ def _means(
                 "steps": None,
             }
         )
-    y_label = "Proportion" if response.trials is not None else response.text
-    return {"x": scale, "y_label": y_label, "predictors": sample.predictors, "facets": drawn}
+    return {"x": scale, "y_label": response.label, "predictors": sample.predictors, "facets": drawn}
 
 
-def _spelled(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else level_label(value)
+def _spelled(rows: Rows, name: str, at: int) -> str:
+    value = rows.plain(name, np.array([at]))[0]
+    if name in rows.dates:
+        return str(np.datetime64(int(value), "D"))
+    if isinstance(value, float) and abs(value) < 1e3:
+        return f"{value:.4g}"
+    return level_label(round(value) if isinstance(value, float) else value)
 
 
 def _survival(evaluation: Evaluation, fits: list[Fit], facets: Facets) -> Payload:

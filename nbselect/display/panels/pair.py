@@ -72,7 +72,7 @@ def pair_panel(evaluation: Evaluation, first: object = None, second: object = No
         "tests": test_rows(evaluation, *(fit.name for fit in fits)),
         "cv": cv,
         "drivers": drivers,
-        "response": study.pool.scale.response.text,
+        "response": study.pool.scale.response.label,
         "observed": rounded(observed[shown]),
         "rows": points.row_labels(study.sample.rows, shown),
         "censored": None if events is None else ~events[shown],

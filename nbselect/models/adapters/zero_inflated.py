@@ -54,7 +54,8 @@ class ZeroInflatedModel(RefittedModel):
             self.failure = "The fit did not converge."
             return
         self._parameters, self.loglik = max(filter(None, fits), key=lambda fit: fit[1])
-        if self._parts(self._parameters)[0].max() < 1e-5:
+        self._uninflated = self._parts(self._parameters)[0].max() < 1e-5
+        if self._uninflated:
             self.notes.append("No zero inflation is left; k still counts its parameters.")
         if not self._dispersed or original.model_main.parameterization == 2:
             self.structure = Structure(
@@ -170,6 +171,8 @@ class ZeroInflatedModel(RefittedModel):
     def coefficients(self) -> Coefficients:
         zeros, counts, _ = np.split(self._parameters * self._size, self._split)
         zeros_root, counts_root, _ = np.split(self._root * self._size, self._split)
+        if self._uninflated:
+            zeros_root = zeros_root * np.nan  # They have run off to minus infinity.
         main = Coefficients.in_basis(self.design, self._basis, counts, counts_root)
         return Coefficients(
             [*main.names, *self._inflation_names],

@@ -52,6 +52,12 @@ def whole_number(
     return int(value)  # type: ignore[call-overload, no-any-return]
 
 
+def positive_number(argument: str, value: object) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        raise NbselectError(f"{argument} must be a positive number, not {value!r}.")
+    return float(value)
+
+
 def probability(argument: str, value: object, *, one: bool = False) -> float:
     if not (isinstance(value, Real) and (0 < float(value) < 1 or (one and value == 1))):
         raise NbselectError(f"{argument} must be between 0 and 1, such as 0.95, not {value!r}.")

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from nbselect.arrays import Floats
-from nbselect.errors import NbselectError, blaming, quiet, whole_number
+from nbselect.errors import NbselectError, blaming, positive_number, quiet, whole_number
 from nbselect.formula.syntax import Name
 from nbselect.formula.table import Table
 from nbselect.limits import MAX_SIMULATED_CELLS, check_limit
@@ -118,8 +117,7 @@ def bias_variance(
     `design` is a table of predictors, or one array, which formulas call `x`. `truth` gets it
     in the same form. The noise is normal with standard deviation `sigma`.
     """
-    if not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
-        raise NbselectError(f"sigma must be a positive number, not {sigma!r}.")
+    sigma = positive_number("sigma", sigma)
     draws, seed = whole_number("draws", draws, least=2), whole_number("seed", seed)
     named, frame = named_candidates(candidates), design_frame(design)
     check_limit(
@@ -152,9 +150,7 @@ def bias_variance(
     picked, selection = select(by_draw)
     summary = pd.DataFrame.from_dict(rows, orient="index").join(picked).rename_axis("model")
     along = _along(truth, design, frame, fits, means, responses[0], response)
-    return Simulation(
-        len(means), float(sigma), draws, summary, selection, _notes(fits, draws), along
-    )
+    return Simulation(len(means), sigma, draws, summary, selection, _notes(fits, draws), along)
 
 
 def design_frame(design: Any) -> pd.DataFrame:

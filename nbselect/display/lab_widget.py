@@ -1,6 +1,5 @@
 """`BiasVariance`: a simulation with live controls."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import traitlets
 from nbselect.display import lab_summary
 from nbselect.display.live import LiveWidget, SettingError, static
 from nbselect.display.tables import Sheet
-from nbselect.errors import NbselectError, quiet, whole_number
+from nbselect.errors import NbselectError, positive_number, quiet, whole_number
 from nbselect.selection.sample import named_candidates
 from nbselect.simulation import Simulation, Truth, bias_variance, design_frame, is_array
 
@@ -88,27 +87,18 @@ class BiasVariance(LiveWidget):
         return self._result.table
 
     def _simulate(self, wanted: dict[str, Any]) -> tuple[dict[str, Any], Simulation]:
-        for name in ("sigma", "spread"):
-            if not (isinstance(wanted[name], Real) and 0 < wanted[name] < np.inf):
-                raise NbselectError(f"{name} must be a positive number, not {wanted[name]!r}.")
-        n, seed = (
-            whole_number("n", wanted["n"], least=3, most=_MOST_ROWS),
-            whole_number("seed", wanted["seed"]),
-        )
-        settings = {
-            "n": n,
-            "sigma": float(wanted["sigma"]),
-            "spread": float(wanted["spread"]),
-            "seed": seed,
-        }
+        sigma, spread = (positive_number(name, wanted[name]) for name in ("sigma", "spread"))
+        n = whole_number("n", wanted["n"], least=3, most=_MOST_ROWS)
+        seed = whole_number("seed", wanted["seed"])
+        settings = {"n": n, "sigma": sigma, "spread": spread, "seed": seed}
         if self._latest is None or self._latest[0] != settings:
-            frame = _resized(self._design, n, settings["spread"])
+            frame = _resized(self._design, n, spread)
             design = frame["x"].to_numpy() if self._as_array else frame
             simulation = bias_variance(
                 self._truth,
                 self._candidates,
                 design,
-                sigma=settings["sigma"],
+                sigma=sigma,
                 draws=self._draws,
                 seed=seed,
             )

@@ -49,8 +49,8 @@ class Downdate:
     system: Floats
     weak: Bools
     """Members too close to singular for the shortcut; their system is the identity."""
-    held: Floats | None
-    """Z, if the system is the one over rows."""
+    over_rows: bool
+    """Whether the system is I - ZZ'."""
 
 
 class Basis:
@@ -153,17 +153,16 @@ class Basis:
         return self.expand(arbitrary(self.rank))
 
     def without(self, holdouts: Holdouts) -> Downdate:
-        held = None
+        over_rows = holdouts.rows.shape[1] < self.rank
         if holdouts.rows.shape[1] >= len(self.rotation):
             lost = self.rotation.T @ self.space.held_gram(holdouts) @ self.rotation
         else:
             rows = self.rotated(self.space.held(holdouts))
-            held = rows if rows.shape[1] < self.rank else None
-            lost = rows.mT @ rows if held is None else _outer_rows(rows)
+            lost = _outer_rows(rows) if over_rows else rows.mT @ rows
         system = np.eye(lost.shape[1]) - lost
         weak = is_weak(system)
         system[weak] = np.eye(lost.shape[1])
-        return Downdate(system, weak, held)
+        return Downdate(system, weak, over_rows)
 
     @cached_property
     def _typical(self) -> Floats:

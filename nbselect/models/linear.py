@@ -73,9 +73,9 @@ def held_out_errors(basis: Basis, holdouts: Holdouts, residuals: Floats) -> tupl
     Both are shaped (members, width, responses). Also gives the members for which this fails.
     """
     downdate = basis.without(holdouts)
-    if downdate.held is not None and residuals.shape[1] == 1:
+    if downdate.over_rows and residuals.shape[1] == 1:
         return residuals / downdate.system, downdate.weak
-    if downdate.held is not None:
+    if downdate.over_rows:
         return np.linalg.solve(downdate.system, residuals), downdate.weak
     rows, rotation = basis.space.held(holdouts)[..., : basis.depth], basis.rotation[: basis.depth]
     shift = np.linalg.solve(downdate.system, rotation.T @ (rows.mT @ residuals))

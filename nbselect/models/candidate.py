@@ -112,9 +112,3 @@ class FormulaCandidate(Candidate):
         problem = f"The weight {self.weights} is negative"
         scope.rows.require(np.asarray(weights > 0), weights, problem, "Weights must be 0 or more.")
         return weights
-
-
-def call_text(function: str, *arguments: object, **keywords: object) -> str:
-    """Python for a call, leaving out keywords that are None or empty."""
-    named = (f"{name}={value!r}" for name, value in keywords.items() if value not in (None, {}, []))
-    return f"{function}({', '.join([*map(repr, arguments), *named])})"

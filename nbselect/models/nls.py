@@ -15,9 +15,10 @@ from nbselect.formula.scope import Rows, Scope, check_functions
 from nbselect.formula.syntax import names_in
 from nbselect.formula.table import Table
 from nbselect.formula.values import level_label
-from nbselect.models.candidate import Blueprint, FormulaCandidate, call_text
+from nbselect.models.candidate import Blueprint, FormulaCandidate
 from nbselect.models.nonlinear import NonlinearModel
 from nbselect.phrases import quoted
+from nbselect.source import call_text
 
 
 def nls(

@@ -14,7 +14,7 @@ from nbselect.formula.syntax import Call, names_in
 from nbselect.formula.table import Table
 from nbselect.formula.terms import Terms, expand
 from nbselect.models.basis import Basis
-from nbselect.models.candidate import Blueprint, FormulaCandidate, call_text
+from nbselect.models.candidate import Blueprint, FormulaCandidate
 from nbselect.models.families.binomial import Binomial
 from nbselect.models.families.family import Family
 from nbselect.models.families.glm import Gamma, InverseGaussian, NegativeBinomial, Normal, Poisson
@@ -22,6 +22,7 @@ from nbselect.models.families.lifetimes import LIFETIMES
 from nbselect.models.generalized import GeneralizedModel
 from nbselect.models.linear import LinearModel
 from nbselect.models.regression import Regression
+from nbselect.source import call_text
 
 _GLM_FAMILIES: dict[str, type[Normal | Binomial | Poisson | Gamma | InverseGaussian]] = {
     "gaussian": Normal,

@@ -12,7 +12,7 @@ from nbselect.errors import NbselectError, blaming
 from nbselect.formula.scope import Rows
 from nbselect.formula.table import Table
 from nbselect.limits import MAX_CANDIDATES, check_limit
-from nbselect.models.adapters.statsmodels_results import ResultCandidate, is_statsmodels
+from nbselect.models.adapters.statsmodels_results import ResultCandidate, is_statsmodels, table_of
 from nbselect.models.candidate import Candidate
 from nbselect.models.specifications import lm
 from nbselect.phrases import counted, listing
@@ -83,7 +83,7 @@ def table_for(candidates: Mapping[str, Candidate], data: object) -> Table:
         raise NbselectError(
             "data is needed, unless every candidate is a fitted statsmodels result."
         )
-    return max(results, key=lambda r: (r.rows_offered, r.labels is not None)).own_table()
+    return table_of(results)
 
 
 def common_sample(candidates: Mapping[str, Candidate], table: Table, also: list[str]) -> Sample:

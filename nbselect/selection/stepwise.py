@@ -8,12 +8,12 @@ from scipy import special
 
 from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError, choose, probability
-from nbselect.models.candidate import call_text
 from nbselect.progress import Task, share_of
 from nbselect.selection.criteria import CRITERIA, Criterion
 from nbselect.selection.generated import GeneratedPool, Search, Universe
 from nbselect.selection.nesting import f_statistic
 from nbselect.selection.overdispersion import estimate_overdispersion, quasi_criterion
+from nbselect.source import call_text
 
 _GAIN = 1e-9
 

@@ -5,12 +5,12 @@ import numpy as np
 from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError, whole_number
 from nbselect.limits import MAX_LINEAR_SUBSETS, MAX_OTHER_SUBSETS
-from nbselect.models.candidate import call_text
 from nbselect.models.sweep import Branching
 from nbselect.progress import Task
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.generated import GeneratedPool, Search, Universe
 from nbselect.selection.lattice import Lattice
+from nbselect.source import call_text
 
 _SWEPT_CELLS = 1 << 18
 

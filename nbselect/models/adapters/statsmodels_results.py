@@ -272,6 +272,11 @@ class ResultCandidate(Candidate):
         return self._design(matrix[complete], np.zeros(complete.sum())), complete
 
 
+def table_of(results: list[ResultCandidate]) -> Table:
+    """The data behind some results, for when the user gives none."""
+    return max(results, key=lambda r: (r.rows_offered, r.labels is not None)).own_table()
+
+
 def _with_notes(
     fit: Callable[[Basis | None], Model], notes: list[str]
 ) -> Callable[[Basis | None], Model]:

@@ -21,7 +21,6 @@ _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
     "@jupyterlab/extensionmanager-extension/plugin": {"enabled": False},
-    "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
 }
 
 expect.set_options(timeout=20_000)

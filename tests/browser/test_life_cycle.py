@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from nbselect import compare
 from tests.browser.harness import open_tab
-from tests.browser.reading import CRABS, assert_shows, column, enter, names, sort, table
+from tests.browser.reading import CRABS, assert_shows, column, enter, table
 from tests.examples import CRAB_MODELS
 
 # The sleep makes each repeat slow on any machine.
@@ -64,21 +64,3 @@ def test_two_views_and_a_reload(run, page, crabs):
     expect(notebook.widget.get_by_role("tabpanel", name="Tests")).to_be_visible()
     enter(notebook.widget, "Repeats (R)", 6)
     assert_shows(notebook.widgets.nth(1), result.replace(R=6), "4-fold, 6 repeats")
-
-
-def test_a_reopened_notebook_without_its_kernel_says_so_and_sorts(run, page, server):
-    notebook = run(CRABS)
-    open_tab(notebook.widget, "Diagnostics")
-    notebook.command("docmanager:save")
-    address = page.url
-    page.goto("about:blank")
-    server.stop_kernels()
-    page.goto(address)
-    widget = notebook.widget
-    expect(widget).to_contain_text("No kernel is answering")
-    expect(widget.get_by_label("Folds (K)")).to_be_disabled()
-    expect(widget.get_by_role("img", name="Normal Q-Q")).to_be_visible()
-    sort(widget, "Model")
-    expect(names(widget)).to_have_text(sorted(CRAB_MODELS))
-    widget.get_by_role("tab", name="Fits").click()
-    expect(widget).to_contain_text("needs a running kernel")

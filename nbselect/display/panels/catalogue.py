@@ -3,37 +3,17 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from nbselect.display import tables
-from nbselect.display.code import python_for
 from nbselect.display.panels.across import across_panel, bootstrap_job, selection_error_job
 from nbselect.display.panels.curves import curves_panel
+from nbselect.display.panels.export import export_panel
 from nbselect.display.panels.model import model_panel
 from nbselect.display.panels.pair import pair_panel
 from nbselect.display.panels.tests import tests_panel
 from nbselect.display.panels.validation import validation_panel
 from nbselect.display.wire import Payload, plain
-from nbselect.errors import NbselectError, choose
+from nbselect.errors import NbselectError
 from nbselect.evaluation import Evaluation
 from nbselect.progress import Task
-
-_FORMS = ("markdown", "latex", "csv", "html", "python")
-_EXPORTED_ROWS = 500
-
-
-def _export_panel(evaluation: Evaluation, form: object) -> Payload:
-    form = choose("The format", form or _FORMS[0], _FORMS)
-    text = (
-        python_for(evaluation)
-        if form == "python"
-        else tables.render(evaluation, form, _EXPORTED_ROWS)
-    )
-    cut = form == "csv" and evaluation.ranking.active.sum() > _EXPORTED_ROWS
-    return {
-        "form": form,
-        "text": text,
-        "note": f"The first {_EXPORTED_ROWS} models; to_csv() gives all." if cut else None,
-    }
-
 
 # Each panel's builder, the keys of the view that it takes, and whether it reads CV scores.
 _PANELS: dict[str, tuple[Callable[..., Any], tuple[str, ...], bool]] = {
@@ -43,7 +23,7 @@ _PANELS: dict[str, tuple[Callable[..., Any], tuple[str, ...], bool]] = {
     "validation": (validation_panel, (), True),
     "tests": (tests_panel, (), False),
     "across": (across_panel, (), True),
-    "export": (_export_panel, ("form",), True),
+    "export": (export_panel, ("form",), True),
     "bootstrap": (bootstrap_job, (), True),
     "selection_error": (selection_error_job, (), True),
 }

@@ -3,7 +3,7 @@
 import html
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -35,17 +35,23 @@ class Sheet:
     rows: list[list[str]]
     above: list[str]
     below: list[str]
+    bars: dict[str, list[float]] = field(default_factory=dict)
+    """By heading, each row's share from 0 to 1, which HTML draws beside the number."""
 
     def html(self) -> str:
-        def cells(row: list[str], first: str, rest: str) -> str:
-            name, *numbers = map(_html, row)
+        def line(cells: list[str], first: str, rest: str) -> str:
             right = "".join(
-                f'<{rest} style="text-align:right">{text}</{rest[:2]}>' for text in numbers
+                f'<{rest} style="text-align:right;white-space:nowrap">{cell}</{rest[:2]}>'
+                for cell in cells[1:]
             )
-            return f'<tr><{first} style="text-align:left">{name}</th>{right}</tr>'
+            return f'<tr><{first} style="text-align:left">{cells[0]}</th>{right}</tr>'
 
-        head = cells(self.header, 'th scope="col"', 'th scope="col"')
-        body = "\n".join(cells(row, 'th scope="row"', "td") for row in self.rows)
+        rows = [list(map(_html, row)) for row in self.rows]
+        for heading, shares in self.bars.items():
+            for row, share in zip(rows, shares, strict=True):
+                row[self.header.index(heading)] += _bar(share)
+        head = line(list(map(_html, self.header)), 'th scope="col"', 'th scope="col"')
+        body = "\n".join(line(row, 'th scope="row"', "td") for row in rows)
         above, below = (
             "".join(f"<p>{_html(line)}</p>\n" for line in lines)
             for lines in (self.above, self.below)
@@ -141,6 +147,7 @@ def sheet(evaluation: Evaluation, most_rows: int | None = None) -> Sheet:
         [list(row) for row in zip(table.index, *cells, strict=True)],
         above,
         below,
+        {"Weight": table["weight"].tolist()},
     )
 
 
@@ -164,6 +171,15 @@ def _by_note(notes: "pd.Series[str]") -> list[str]:
 def _html(text: str) -> str:
     # A dollar in an element of its own cannot open a formula in Jupyter.
     return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _bar(share: float) -> str:
+    """In styles that Jupyter's sanitiser keeps, and colours that suit light and dark pages."""
+    if math.isnan(share):
+        return ""
+    track = "display:inline-block;width:60px;margin-left:8px;background-color:rgba(128,128,128,0.2)"
+    fill = f"display:block;width:{60 * share:.1f}px;height:8px;background-color:#3a87c8"
+    return f'<span style="{track}"><span style="{fill}"></span></span>'
 
 
 def _markdown(text: str) -> str:

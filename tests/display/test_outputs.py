@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,12 @@ def hostile(data):
 def test_names_stay_text_in_html(hostile):
     assert "<img" not in hostile.to_html()
     assert "&lt;img src=x onerror=alert(1)&gt;" in hostile.to_html()
+
+
+def test_html_draws_each_weight_as_a_bar(crabs):
+    result = compare(CRAB_MODELS, crabs, R=0)
+    widths = np.array(re.findall(r"display:block;width:([\d.]+)px", result.to_html()), dtype=float)
+    np.testing.assert_allclose(widths / 60, result.table["weight"], atol=1e-3)
 
 
 def test_names_stay_text_in_markdown(hostile):

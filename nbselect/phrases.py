@@ -23,7 +23,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def named_rows(labels: Iterable[object]) -> str:
-    rows = list(labels)
+    rows = list(dict.fromkeys(labels))
     return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows)}"
 
 

@@ -94,14 +94,19 @@ def cut(
     right: bool = True,
 ) -> Factor:
     values = as_numbers(x, "Its argument")
-    if not state and isinstance(breaks, tuple):
-        state["edges"] = np.sort(breaks)
-    elif not state:
+    if isinstance(breaks, tuple):
+        edges = np.sort(breaks)
+    elif state:
+        edges = state["edges"]
+    else:
         edges = np.linspace(values.min(), values.max(), _column_count("breaks", breaks, values) + 1)
         edges[[0, -1]] += np.ptp(values) * np.array([-1e-3, 1e-3])
         state["edges"] = edges
-    edges = state["edges"]
+    if not (np.diff(edges) > 0).all():
+        raise NbselectError("its breaks are not all different.")
     codes = np.searchsorted(edges, values, side="left" if right else "right") - 1
+    if state.get("open_ended"):
+        codes = np.clip(codes, 0, len(edges) - 2)
     if include_lowest:
         codes = np.where(
             values == edges[0], 0, np.where(values == edges[-1], len(edges) - 2, codes)
@@ -124,6 +129,8 @@ def cut(
 def _knots(
     state: State, values: Floats, df: Any, knots: Any, df_without_knots: int, boundary: Any
 ) -> tuple[Floats, Floats]:
+    if knots is not None and boundary:
+        return np.sort(np.atleast_1d(knots)), np.sort(boundary)
     if not state:
         ends = np.sort(boundary) if boundary else np.array([values.min(), values.max()])
         if knots is None:

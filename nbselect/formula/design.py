@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
 from nbselect.formula.scope import Scope
+from nbselect.formula.syntax import Call, is_call
 from nbselect.formula.table import Table
 from nbselect.formula.terms import Term, Terms
 from nbselect.formula.values import Columns, Factor, as_factor, as_numbers
@@ -32,6 +33,11 @@ class Design:
     """The design for the complete rows of new data, and which rows those are."""
     cells: dict[str, Ints] = field(default_factory=dict)
     """Each row's level or interaction cell, for the factors of every term."""
+    relearn: Callable[[Ints], "Design"] | None = None
+    """The design of all the rows, with knots, breaks and summaries from the given rows alone.
+
+    None if that cannot change the fit. Its columns may differ in name and number.
+    """
 
     def matrix(self) -> Floats:
         return np.array(self.columns, dtype=float).reshape(len(self.columns), len(self.offset)).T
@@ -42,7 +48,12 @@ class Design:
             columns=[column[rows] for column in self.columns],
             offset=self.offset[rows],
             cells={name: codes[rows] for name, codes in self.cells.items()},
+            relearn=self.relearn and partial(_relearn_within, self.relearn, rows),
         )
+
+
+def _relearn_within(relearn: Callable[[Ints], Design], rows: Ints, training: Ints) -> Design:
+    return relearn(rows[training]).take(rows)
 
 
 class Coding:
@@ -76,8 +87,33 @@ class Coding:
         check_limit(self.width, MAX_COLUMNS, "design columns", way_out)
         check_limit(self.width * len(scope.rows), MAX_DESIGN_CELLS, "design cells", way_out)
 
-    def design(self) -> Design:
-        return self._encode(self._scope)
+    def design(self, *, span_only: bool = True) -> Design:
+        """`span_only` says that the fit depends on the columns only through their span."""
+        design = self._encode(self._scope)
+        learned = [text for text, node in self._terms.variables.items() if self._scope.learns(node)]
+        matters = any(not (span_only and self._keeps_span(text)) for text in learned)
+        if matters or any(map(self._scope.learns, self._terms.offsets)):
+            return replace(design, relearn=self._relearn)
+        return design
+
+    def _keeps_span(self, text: str) -> bool:
+        """Centring and orthogonalising only mix a term's columns with those of its margin."""
+        node = self._terms.variables[text]
+        if not (isinstance(node, Call) and is_call(node, "poly", "scale")):
+            return False
+        arguments = [*node.arguments, *(value for _, value in node.keywords)]
+        if self._scope.user_function(node) or any(map(self._scope.learns, arguments)):
+            return False
+        present = {*self._terms.terms, *([()] if self._terms.intercept else [])}
+        return self.is_hierarchical and all(
+            tuple(part for part in term if part != text) in present
+            for term in self._terms.terms
+            if text in term
+        )
+
+    def _relearn(self, training: Ints) -> Design:
+        scope = self._scope.relearned(training, self._terms.nodes)
+        return Coding(self._terms, scope)._encode(scope)
 
     def _replay(self, table: Table) -> tuple[Design, Bools]:
         scope, complete = self._scope.on_new_data(table, self._terms.nodes)

@@ -12,6 +12,8 @@ from nbselect.formula.syntax import Call, Node, is_call
 from nbselect.formula.values import Columns, Factor
 from nbselect.phrases import quoted
 
+_ROUNDING = 1e-7
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -116,7 +118,7 @@ def as_proportions(response: Response, rows: Rows, trials: Floats | None) -> Res
     values, name = response.values, f"The response {response.text}"
     spellings = "Give 0/1, cbind(successes, failures), or a proportion with the trials as weights."
     rows.require((values >= 0) & (values <= 1), values, f"{name} is outside 0 to 1", spellings)
-    if ((values == 0) | (values == 1)).all():
+    if is_binary(values):
         return replace(response, discrete=True, weights=trials)
     if trials is None:
         rows.require((values == 0) | (values == 1), values, f"{name} is a fraction", spellings)
@@ -135,7 +137,7 @@ def from_successes_and_failures(
     trials = successes + _whole(matrix[:, 1], rows, f"The number of failures in {text}")
     rows.require(trials > 0, trials, f"{text} has no trials", "Remove those rows.")
     proportions = successes / trials
-    if ((proportions == 0) | (proportions == 1)).all():
+    if is_binary(proportions):
         # The same likelihood as 0/1 rows with weights, so it gets the same form.
         return Response(
             text, proportions, True, weights=trials * (1 if weights is None else weights)
@@ -163,7 +165,17 @@ def survival(left: Node, scope: Scope) -> Response:
     return response if events.all() else replace(response, text=left.text, events=events)
 
 
-def _whole(values: Floats, rows: Rows, name: str, tolerance: float = 1e-7) -> Floats:
+def is_binary(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def as_frequencies(weights: Floats) -> Floats | None:
+    """The weights as numbers of rows, if they are all whole."""
+    rounded = np.round(weights)
+    return rounded if ((np.abs(weights - rounded) <= _ROUNDING) & (rounded > 0)).all() else None
+
+
+def _whole(values: Floats, rows: Rows, name: str, tolerance: float = _ROUNDING) -> Floats:
     rounded = np.round(values)
     fix = "Counts are whole numbers from 0."
     rows.require(values >= -tolerance, values, f"{name} is negative", fix)

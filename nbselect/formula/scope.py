@@ -1,6 +1,8 @@
 """Evaluate expressions on chosen rows of the data."""
 
 from collections.abc import Container, Iterable
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,9 @@ class Rows:
     """A snapshot of some columns on some rows: later edits to the data do not reach it."""
 
     def __init__(self, table: Table, names: Iterable[str], positions: Ints) -> None:
-        self.positions, self.labels = positions, table.frame.index[positions]
+        self.positions, self.labels = positions, table.index[positions]
+        self.groups: Ints | None = None
+        """Codes of the declared groups, which no inner split of an estimator may part."""
         read = {name: table.read(name, positions) for name in names}
         self.columns = {name: value for name, (value, _) in read.items()}
         self.dates = {name for name in read if table.series(name).dtype.kind == "M"}
@@ -42,6 +46,20 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def take(self, rows: Ints) -> "Rows":
+        """Some of the rows, with nothing evaluated or learned."""
+        part = copy(self)
+        part.positions, part.labels = self.positions[rows], self.labels[rows]
+        part.groups = None if self.groups is None else self.groups[rows]
+        part.columns = {
+            name: replace(column, codes=column.codes[rows])
+            if isinstance(column, Factor)
+            else column[rows]
+            for name, column in self.columns.items()
+        }
+        part.evaluated, part.states, part._unchecked = {}, {}, set()
+        return part
 
     def plain(self, name: str, rows: Ints) -> Any:
         """Some of a column's values, as a table of new data would hold them."""
@@ -63,6 +81,11 @@ class Rows:
         if name in self._unchecked:
             check_spellings(name, self.columns[name].levels)
         return self.columns[name]
+
+    def identifiers(self, name: str) -> Ints:
+        """Exact codes for a column of groups or strata, in order of first appearance."""
+        column = self.checked_spelling(name)
+        return np.asarray(pd.factorize(column.codes if isinstance(column, Factor) else column)[0])
 
     def trust_text(self) -> None:
         self._unchecked.clear()
@@ -113,6 +136,20 @@ class Scope:
         rows.trust_text()
         return Scope(rows, self.environment, self._states)
 
+    def learns(self, node: Node) -> bool:
+        """Whether an evaluated expression took anything from the rows as a whole."""
+        return any(self._states.get(part.text) for part in walk(node) if isinstance(part, Call))
+
+    def relearned(self, training: Ints, nodes: Iterable[Node]) -> "Scope":
+        """A scope on all the rows, in which `nodes` have learned from `training` alone."""
+        learner = Scope(self.rows.take(training), self.environment, {})
+        for node in nodes:
+            learner.evaluate(node)
+            for part in walk(node):
+                if is_call(part, "cut") and not self.environment.get(function_key("cut")):
+                    learner._states[part.text]["open_ended"] = True
+        return learner.on(self.rows.take(np.arange(len(self.rows))))
+
     def on_new_data(self, table: Table, nodes: Iterable[Node]) -> tuple["Scope", Bools]:
         """A scope on the rows of `table` that are complete for `nodes`, and which those are."""
         names = [name for name in names_in(*nodes) if name in self.rows.columns]
@@ -133,6 +170,7 @@ class Scope:
             raise NbselectError(f"{node.text} must give one value for each row of the data.")
         if array.dtype == bool:
             return Factor(array.astype(np.intp), ("FALSE", "TRUE"))
+        array = array.astype(float, copy=False)
         if not np.isfinite(array).all():
             worst = array if array.ndim == 1 else array.sum(axis=1)
             self.rows.require(

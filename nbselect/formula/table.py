@@ -8,7 +8,7 @@ import pandas as pd
 
 from nbselect.arrays import Bools, Ints
 from nbselect.errors import NbselectError
-from nbselect.formula.values import Factor, as_factor, labelled, level_label
+from nbselect.formula.values import EXACT_IN_FLOAT, Factor, as_factor, labelled, level_label
 from nbselect.phrases import listing, named_rows, suggestion
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -20,6 +20,7 @@ class Table:
     def __init__(self, data: object, argument: str = "data") -> None:
         self.frame = _as_pandas(data, argument)
         self.names = [str(name) for name in self.frame.columns]
+        self.index = self.frame.index
         self._series: dict[str, pd.Series[Any]] = {}
 
     def __len__(self) -> int:
@@ -49,13 +50,13 @@ class Table:
     def read(self, name: str, rows: Ints) -> tuple[Any, bool]:
         """A copy of the column as floats, booleans or a factor, and whether it was plain text."""
         series = self.series(name)
-        if len(rows) < len(series):
+        if not np.array_equal(rows, np.arange(len(series))):
             series = series.iloc[rows]
         if isinstance(series.dtype, pd.CategoricalDtype):
             levels, ordered = list(series.cat.categories), bool(series.cat.ordered)
             return labelled(series.cat.codes.to_numpy(), levels, ordered=ordered), False
         value = _convert(name, series)
-        if isinstance(value, np.ndarray) and np.isinf(value).any():
+        if isinstance(value, np.ndarray) and value.dtype == float and np.isinf(value).any():
             raise NbselectError(
                 f"Column {name!r} is infinite in {named_rows(series.index[np.isinf(value)])}. "
                 "Correct those values, or set them to NaN to drop the rows."
@@ -91,7 +92,7 @@ def _convert(name: str, series: "pd.Series[Any]") -> Any:
     if kind == "b" or inferred == "boolean":
         return series.to_numpy(dtype=bool, copy=True)
     if kind in "iuf" or inferred in _NUMERIC_OBJECTS:
-        return series.to_numpy(dtype=float, copy=True)
+        return _numbers(series, whole=kind in "iu" or inferred == "integer")
     if kind == "M" or inferred in ("date", "datetime"):
         since_1970 = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
         return (since_1970 / _DAY).to_numpy(dtype=float)
@@ -105,6 +106,14 @@ def _convert(name: str, series: "pd.Series[Any]") -> Any:
         f"Column {name!r} holds values such as {series.iloc[0]!r}. "
         "Convert it to numbers, text, booleans or dates."
     )
+
+
+def _numbers(series: "pd.Series[Any]", *, whole: bool) -> Any:
+    """Floats, but for integers that floats would merge, as 64-bit identifiers are."""
+    floats = series.to_numpy(dtype=float, copy=True)
+    if whole and np.abs(floats).max(initial=0) >= EXACT_IN_FLOAT:
+        return pd.Series(series.tolist()).to_numpy(copy=True)
+    return floats
 
 
 def _as_pandas(data: Any, argument: str) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from nbselect.arrays import Floats, Ints
 from nbselect.errors import NbselectError
 from nbselect.limits import MAX_COLUMNS
 
+EXACT_IN_FLOAT = 2**53
+
 
 @dataclass(frozen=True, eq=False)
 class Factor:

@@ -50,6 +50,13 @@ class Candidate(ABC):
         """Which of the `complete` rows it cannot use all the same, by reason."""
         return {}
 
+    def frequencies(self, table: Table, kept: Ints) -> Floats | None:
+        """How many times it says that each of the `kept` rows occurs; None if once each.
+
+        `prepare` then gets the rows repeated, and leaves these weights out of its response.
+        """
+        return None
+
     @abstractmethod
     def prepare(self, table: Table, rows: Rows) -> Blueprint: ...
 
@@ -101,9 +108,12 @@ class FormulaCandidate(Candidate):
     def _values_before_selection(
         self, nodes: Sequence[Node], table: Table, rows: Ints
     ) -> list[Floats]:
-        environment = self.environment
-        scope = Scope(Rows(table, columns_used(nodes, table, environment), rows), environment)
+        scope = self._scope_of(nodes, table, rows)
         return [scope.numbers(node) for node in nodes]
+
+    def _scope_of(self, nodes: Sequence[Node], table: Table, rows: Ints) -> Scope:
+        environment = self.environment
+        return Scope(Rows(table, columns_used(nodes, table, environment), rows), environment)
 
     def _weights(self, scope: Scope) -> Floats | None:
         if self.weights is None:

@@ -3,14 +3,16 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from nbselect.arrays import Bools, Ints
+import numpy as np
+
+from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError, choose
 from nbselect.formula import response as responses
 from nbselect.formula.design import Coding, Design
 from nbselect.formula.environment import Environment
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope, columns_used
-from nbselect.formula.syntax import Call, names_in
+from nbselect.formula.syntax import Call, is_call, name_node, names_in
 from nbselect.formula.table import Table
 from nbselect.formula.terms import Terms, expand
 from nbselect.models.basis import Basis
@@ -32,6 +34,7 @@ _GLM_FAMILIES: dict[str, type[Normal | Binomial | Poisson | Gamma | InverseGauss
     "inverse_gaussian": InverseGaussian,
     "negative_binomial": NegativeBinomial,
 }
+DISCRETE_FAMILIES = ("binomial", "poisson", "negative_binomial")
 
 
 def lm(formula: str, weights: str | None = None) -> "GlmCandidate":
@@ -139,9 +142,27 @@ class GlmCandidate(RegressionCandidate):
             excluded["no trials"] = (counts[0] == 0) & (counts[-1] == 0)
         return excluded
 
+    def frequencies(self, table: Table, kept: Ints) -> Floats | None:
+        if self.weights is None or self.family not in DISCRETE_FAMILIES:
+            return None
+        nodes = [*responses.response_nodes(self.left), name_node(self.weights)]
+        counts = self._frequencies(self._scope_of(nodes, table, kept))
+        return None if counts is None or (counts == 1).all() else counts
+
+    def _frequencies(self, scope: Scope) -> Floats | None:
+        weights = self._weights(scope)
+        if weights is None or self.family not in DISCRETE_FAMILIES or is_call(self.left, "Surv"):
+            return None
+        if self.family == "binomial":
+            outcome = scope.variable(self.left)
+            if isinstance(outcome, np.ndarray) and not responses.is_binary(outcome):
+                return None  # They are the trials of a proportion.
+        return responses.as_frequencies(weights)
+
     def distribution(self, scope: Scope) -> Distribution:
+        weights = self._weights(scope) if self._frequencies(scope) is None else None
         read = responses.binomial if self.family == "binomial" else responses.continuous
-        response = read(self.left, scope, self._weights(scope))
+        response = read(self.left, scope, weights)
         return glm_distribution(self.family, self.link, response, scope.rows)
 
 

@@ -59,7 +59,7 @@ class EstimatorCandidate(TermsCandidate):
             response = _as_classes(responses.classes(self.left, scope))
         else:
             response = responses.continuous(self.left, scope, None)
-        design = Coding(terms, scope).design()
+        design = Coding(terms, scope).design(span_only=False)
         return Blueprint(lambda _: EstimatorModel(self._template, design, response))
 
 

@@ -26,7 +26,7 @@ from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
 from nbselect.models.basis import Basis
 from nbselect.models.candidate import Blueprint, Candidate
 from nbselect.models.model import Model
-from nbselect.models.specifications import glm, glm_distribution
+from nbselect.models.specifications import DISCRETE_FAMILIES, glm, glm_distribution
 from nbselect.phrases import listing
 
 _FAMILY_AND_LINK = {
@@ -176,13 +176,40 @@ class ResultCandidate(Candidate):
         vectors = {name: np.asarray(getattr(self._model, name), dtype=float) for name in names}
         return {name: vector for name, vector in vectors.items() if (vector != 1).any()}
 
+    def frequencies(self, table: Table, kept: Ints) -> Floats | None:
+        return self._frequencies_and_weights(self._rows_in(table)[kept])[0]
+
+    def _frequencies_and_weights(self, own: Ints) -> tuple[Floats | None, Floats | None]:
+        """The weights that repeat rows, and the others."""
+        vectors = {name: vector[own] for name, vector in self._weight_vectors().items()}
+        discrete = self._family in DISCRETE_FAMILIES
+        outcome = np.asarray(self._model.data.endog, dtype=float)[own]
+        repeating = {"freq_weights", "var_weights"} if discrete else {"freq_weights"}
+        if self._family == "binomial" and outcome.ndim == 1 and not responses.is_binary(outcome):
+            # A proportion needs its trials, under either name.
+            repeating = {"freq_weights"} if "var_weights" in vectors else set()
+        counts, others = [], []
+        for name, vector in vectors.items():
+            whole = responses.as_frequencies(vector) if name in repeating else None
+            if whole is not None:
+                counts.append(whole)
+            elif name == "freq_weights" and not discrete:
+                raise NbselectError(
+                    "Its freq_weights are not whole numbers, so they are not numbers of rows. "
+                    "For precision weights use var_weights."
+                )
+            else:
+                others.append(vector)
+        repeats = np.prod(counts, axis=0)
+        return repeats if (repeats != 1).any() else None, np.prod(
+            others, axis=0
+        ) if others else None
+
     def prepare(self, table: Table, rows: Rows) -> Blueprint:
         own = self._rows_in(table)[rows.positions]
         notes = list(self._notes)
-        if len(own) < len(self._positions):
-            notes.append(
-                f"Refitted on the {len(own):,} common rows of its {len(self._positions):,}."
-            )
+        if (common := np.count_nonzero(np.bincount(own))) < len(self._positions):
+            notes.append(f"Refitted on the {common:,} common rows of its {len(self._positions):,}.")
         design = self._design(self._model.exog[own], self._offset()[own])
         distribution = glm_distribution(self._family, self._link, self._response(own, rows), rows)
         blueprint = distribution.blueprint(design)
@@ -197,16 +224,7 @@ class ResultCandidate(Candidate):
         return replace(blueprint, fit=_with_notes(blueprint.fit, notes))
 
     def _response(self, own: Ints, rows: Rows) -> Response:
-        vectors = self._weight_vectors()
-        if "freq_weights" in vectors and self._family not in (
-            "binomial",
-            "poisson",
-            "negative_binomial",
-        ):
-            raise NbselectError(
-                f"freq_weights are not supported for the {self._family} family. Repeat the rows."
-            )
-        weights = np.prod([vector[own] for vector in vectors.values()], axis=0) if vectors else None
+        weights = self._frequencies_and_weights(own)[1]
         values, name = np.asarray(self._model.data.endog, dtype=float)[own], self._response_name
         if values.ndim == 2 and all(str(label).endswith("]") for label in self._model.endog_names):
             # statsmodels takes the first level of text as the success; R and we take the second.

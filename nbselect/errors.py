@@ -1,5 +1,6 @@
 """The one exception that nbselect raises."""
 
+import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -15,6 +16,21 @@ T = TypeVar("T")
 
 class NbselectError(ValueError):
     """A refusal. The message names what was at fault and how to mend it."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the message, and the user's line in place of the library's frames."""
+        own = traceback.StackSummary.extract(
+            (frame, number)
+            for frame, number in traceback.walk_tb(self.__traceback__)
+            if frame.f_globals.get("__name__") == "__main__"
+        )
+        # A magic runs as a call that the user never wrote.
+        places = [
+            f"  at line {place.lineno}: {place.line}"
+            for place in own
+            if place.line and not place.line.startswith("get_ipython()")
+        ]
+        return [f"\x1b[31mNbselectError\x1b[0m: {self}", *places[-1:]]
 
 
 @contextmanager

@@ -18,7 +18,7 @@ const PANELS: Record<string, [string, ComponentType<PanelProps<never>>, (keyof V
   validation: ["Cross-validation", Validation, []],
   tests: ["Tests", Tests, []],
   across: ["Averaging", Across, []],
-  export: ["Export", Export, ["form"]],
+  export: ["Export", Export, ["form", "sort", "descending"]],
 };
 
 interface Props extends Pick<PanelProps<never>, "show" | "run" | "silent"> {
@@ -39,16 +39,30 @@ export function Panels({ state, stale, silent, show, run }: Props) {
     if (silent && !current) return <Note>This view needs a running kernel.</Note>;
     if (!Panel || panel.tab !== tab || !panel.content)
       return <p class="nbs-note nbs-waiting">Working…</p>;
+    // An error takes the panel's controls with it, so this must undo whatever they chose.
+    const reset = (event: Event) => {
+      const root = (event.currentTarget as Element).closest(".nbs");
+      root?.querySelector<HTMLElement>('[role="tab"][aria-selected="true"]')?.focus();
+      show(Object.fromEntries(reads.map((key) => [key, undefined])));
+    };
     return (
       <div data-stale={stale || !current} aria-busy={stale || !current}>
         {panel.content.error ? (
-          <Note>{panel.content.error}</Note>
+          <>
+            <Note>{panel.content.error}</Note>
+            {reads.some((key) => view[key] != null) && (
+              <button type="button" onClick={reset}>
+                Reset this view
+              </button>
+            )}
+          </>
         ) : (
           <Panel
             content={panel.content as never}
             show={show}
             run={run}
             silent={silent}
+            stale={stale || !current}
             working={!!status.working}
           />
         )}

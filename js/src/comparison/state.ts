@@ -89,6 +89,8 @@ export interface PanelProps<Content> {
   run(job: string): void;
   /** Whether requests to the kernel would go unanswered or have to wait. */
   silent: boolean;
+  /** Whether `content` is for earlier settings or choices. */
+  stale: boolean;
   working: boolean;
 }
 

@@ -1,7 +1,7 @@
 """Build the panel that the browser asks for, and keep what other settings leave valid."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbselect.display.panels.across import across_panel, bootstrap_job, selection_error_job
 from nbselect.display.panels.curves import curves_panel
@@ -15,44 +15,55 @@ from nbselect.errors import NbselectError
 from nbselect.evaluation import Evaluation
 from nbselect.progress import Task
 
-# Each panel's builder, the keys of the view that it takes, and whether it reads CV scores.
-_PANELS: dict[str, tuple[Callable[..., Any], tuple[str, ...], bool]] = {
-    "model": (model_panel, ("selected", "against"), False),
-    "curves": (curves_panel, ("x", "by"), False),
-    "pair": (pair_panel, ("selected", "other"), True),
-    "validation": (validation_panel, (), True),
-    "tests": (tests_panel, (), False),
-    "across": (across_panel, (), True),
-    "export": (export_panel, ("form",), True),
-    "bootstrap": (bootstrap_job, (), True),
-    "selection_error": (selection_error_job, (), True),
+_RANKING = ("criterion", "excluded")
+_JOBS_KEPT = 8
+
+
+class _Recipe(NamedTuple):
+    build: Callable[..., Any]
+    view: tuple[str, ...]
+    """The keys of the view that `build` takes."""
+    settings: tuple[str, ...] | None
+    """The settings that it depends on; None for all of them, and the scores so far."""
+
+
+class _Key(NamedTuple):
+    name: str
+    arguments: tuple[object, ...]
+    state: tuple[object, ...]
+
+
+_PANELS = {
+    "model": _Recipe(model_panel, ("selected", "against"), _RANKING),
+    "curves": _Recipe(curves_panel, ("x", "by"), _RANKING),
+    "pair": _Recipe(pair_panel, ("selected", "other"), None),
+    "validation": _Recipe(validation_panel, (), None),
+    "tests": _Recipe(tests_panel, (), _RANKING),
+    "across": _Recipe(across_panel, (), None),
+    "export": _Recipe(export_panel, ("form", "sort", "descending"), None),
+    "bootstrap": _Recipe(bootstrap_job, (), (*_RANKING, "seed")),
+    "selection_error": _Recipe(selection_error_job, (), None),
 }
 JOBS = ("bootstrap", "selection_error")
 
 
 class Catalogue:
     def __init__(self) -> None:
-        self._kept: dict[Hashable, Payload] = {}
+        self._kept: dict[Any, Payload] = {}
 
     @staticmethod
     def key(name: object, evaluation: Evaluation, view: Payload) -> Hashable | None:
         """Equal keys give equal panels. None if there is no such panel."""
         if not isinstance(name, str) or name not in _PANELS:
             return None
-        _, wanted, reads_scores = _PANELS[name]
+        recipe, settings = _PANELS[name], vars(evaluation.settings)
         arguments = tuple(
-            value if isinstance(value := view.get(key), str) else None for key in wanted
+            value if isinstance(value := view.get(key), str | bool) else None for key in recipe.view
         )
-        if name == "model" and arguments[0] is None:
-            return None
-        settings, validation = evaluation.settings, evaluation.validation
-        done = validation.scores.repeats if validation and name not in JOBS else 0
-        state = (
-            (*vars(settings).values(), done)
-            if reads_scores
-            else (settings.criterion, settings.excluded)
-        )
-        return name, arguments, tuple(id(part) if callable(part) else part for part in state)
+        state = [settings[setting] for setting in recipe.settings or settings]
+        if recipe.settings is None and name not in JOBS and evaluation.validation:
+            state.append(evaluation.validation.scores.repeats)
+        return _Key(name, arguments, tuple(id(part) if callable(part) else part for part in state))
 
     @staticmethod
     def can_wait(name: object) -> bool:
@@ -63,12 +74,14 @@ class Catalogue:
         return self._kept.get(key)
 
     def build(self, key: Any, evaluation: Evaluation) -> Task[None]:
-        name, arguments, _ = key
         try:
-            built = _PANELS[name][0](evaluation, *arguments)
+            built = _PANELS[key.name].build(evaluation, *key.arguments)
             panel = plain(built if isinstance(built, dict) else (yield from built))
         except Exception as error:
             # Nothing else would show it: the request came from the browser.
             panel = {"error": str(error) if isinstance(error, NbselectError) else repr(error)}
-        others = [kept for kept in self._kept.items() if kept[0][0] != name]  # type: ignore[index]
-        self._kept = dict([*others, (key, panel)])
+        kept = self._kept | {key: panel}
+        # A job takes long, so its results for earlier settings wait for a return to them.
+        room = _JOBS_KEPT if key.name in JOBS else 1
+        outdated = [other for other in kept if other.name == key.name][:-room]
+        self._kept = {other: kept[other] for other in kept if other not in outdated}

@@ -10,7 +10,7 @@ _FORMS = ("markdown", "latex", "csv", "html", "python")
 _EXPORTED_ROWS = 500
 
 
-def export_panel(evaluation: Evaluation, form: object) -> Payload:
+def export_panel(evaluation: Evaluation, form: object, sort: object, descending: object) -> Payload:
     form = choose("The format", form or _FORMS[0], _FORMS)
     text = (
         python_for(evaluation)

@@ -12,8 +12,12 @@ from nbselect.fit import Fit
 _MOST_COEFFICIENTS = 250
 
 
-def model_panel(evaluation: Evaluation, name: object, against: object = None) -> Payload:
-    fit, pool = evaluation.fit(name), evaluation.study.pool
+def model_panel(evaluation: Evaluation, name: object = None, against: object = None) -> Payload:
+    """By default, of the best model."""
+    pool = evaluation.study.pool
+    if name is None:
+        name = pool.names(evaluation.order(evaluation.scores())[:1])[0]
+    fit = evaluation.fit(name)
     notes = evaluation.ranking.remarks.get(pool.index(name))
     panel: Payload = {"name": fit.name, "description": fit.description, "failure": fit.failure}
     if fit.failure:

@@ -1,0 +1,89 @@
+"""Confidence distributions: what one model's intervals say of a mean, at every level."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from nbselect.arrays import Floats
+from nbselect.formula.elementary import normal_density
+from nbselect.models.links import REALS, Interval, Link
+
+# From here on, Hill's expansion gives a tail area to within 1e-9.
+_MANY_DF = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Confidence:
+    """For a mean m, (link(scale * m + shift) - centre) / spread has a t distribution.
+
+    Arrays are shaped (models, rows), and `df` (models, 1).
+    """
+
+    link: Link
+    centre: Floats
+    below: Floats
+    """The spread on the lower side of the centre."""
+    above: Floats
+    df: Floats
+    bounds: Interval = REALS
+    """On scale * m + shift. The tails beyond them pile up there."""
+    scale: float = 1.0
+    shift: float = 0.0
+
+    def rescaled(self, scale: float, shift: float) -> "Confidence":
+        """For the quantity q with m = scale * q + shift."""
+        return replace(self, scale=self.scale * scale, shift=self.scale * shift + self.shift)
+
+    def take(self, rows: object) -> "Confidence":
+        at = slice(None), rows
+        below = self.below[at]  # type: ignore[index]
+        above = below if self.above is self.below else self.above[at]  # type: ignore[index]
+        return replace(self, centre=self.centre[at], below=below, above=above)  # type: ignore[index]
+
+    @property
+    def _direction(self) -> float:
+        return self.link.direction * float(np.sign(self.scale))
+
+    def _spread(self, gap: Floats) -> Floats:
+        return self.below if self.above is self.below else np.where(gap < 0, self.below, self.above)
+
+    def quantile(self, p: float) -> Floats:
+        t = self._direction * t_quantile(self.df, p)
+        eta = np.clip(self.centre + t * self._spread(t), *self.link.predictors)
+        return (np.clip(self.link.mean(eta), *self.bounds) - self.shift) / self.scale
+
+    def tail_area(self, means: Floats) -> tuple[Floats, Floats]:
+        """The distribution function at one mean a row, and its density."""
+        own = self.scale * means + self.shift
+        low, high = max(self.bounds[0], self.link.means[0]), min(self.bounds[1], self.link.means[1])
+        inside = np.clip(own, low, high)
+        eta = self.link.predictor(inside)
+        gap = eta - self.centre
+        spread = self._spread(gap)
+        area, density = _student(gap / spread * self._direction, self.df)
+        density *= np.abs(self.scale / self.link.slope(eta)) / spread
+        if (outside := own != inside).any():
+            area[:, outside] = ((own > inside) == (self.scale > 0))[outside]
+            density[:, outside] = 0
+        return area, density
+
+
+def t_quantile(df: Floats, p: float) -> Floats:
+    distinct, which = np.unique(df, return_inverse=True)
+    return np.asarray(special.stdtrit(distinct, p)[which].reshape(df.shape))
+
+
+def _student(t: Floats, df: Floats) -> tuple[Floats, Floats]:
+    """The t distribution's tail area and density."""
+    if np.isinf(df).all():
+        return special.ndtr(t), normal_density(t)
+    df = np.minimum(df, 1e12)
+    logged = np.log1p(t * t / df)
+    density = np.exp(-0.5 * (df + 1) * logged - special.betaln(0.5, df / 2) - 0.5 * np.log(df))
+    if df.min() < _MANY_DF:
+        return special.stdtr(df, t), density
+    # Hill (1970), Algorithm 395: several times as fast as the incomplete beta function.
+    y, b = np.minimum((df - 0.5) * logged, 1e3), 48 * (df - 0.5) ** 2
+    correction = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
+    return special.ndtr(np.copysign((1 + correction / b) * np.sqrt(y), t)), density

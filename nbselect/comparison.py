@@ -35,6 +35,7 @@ def compare(
     folds: object = None,
     groups: str | None = None,
     strata: str | None = None,
+    frequency: str | None = None,
     c_hat: float | None = None,
     n_jobs: int | None = None,
 ) -> "Comparison":
@@ -47,18 +48,22 @@ def compare(
         criterion: "AICc", "AIC", "BIC", "QAICc" or "QAIC".
         K: The number of folds, from 2 to n, or "loo".
         R: The number of repeats. 0 turns cross-validation off.
-        loss: "auto", "mse", "mae", "log", or a function of observed and predicted values.
+        loss: "auto", "mse", "mae", "log", "brier", "auc" (reported as 1 - AUC), or a function
+            of observed and predicted values that is lower for better predictions.
         seed: For the folds and the bootstrap.
-        folds: Labels shaped (repeats, rows of `data`), or a scikit-learn splitter.
-        groups: A column whose rows are held out together.
+        folds: Labels shaped (repeats, rows of `data`), a scikit-learn splitter, or its splits.
+        groups: A column whose rows are held out together. Standard errors, intervals and tests
+            are then cluster-robust.
         strata: A column whose values are spread evenly over the folds.
+        frequency: A column of how many times each row occurs.
         c_hat: The overdispersion; by default estimated from the largest candidate.
         n_jobs: Workers for joblib.
     """
     settings = Settings.checked(criterion, K, R, loss, seed)
     return Comparison(
         Evaluation(
-            Study(candidates, data, settings, folds, groups, strata, c_hat, n_jobs), settings
+            Study(candidates, data, settings, folds, groups, strata, frequency, c_hat, n_jobs),
+            settings,
         )
     )
 
@@ -98,8 +103,7 @@ class Comparison:
     @quiet
     def c_hat(self) -> float | None:
         """The overdispersion, if it was given or there is a count or grouped-binomial model."""
-        overdispersion = self._pending.study.overdispersion
-        return overdispersion.c_hat if overdispersion else None
+        return self._pending.study.c_hat
 
     @property
     def loss(self) -> str | None:

@@ -16,7 +16,7 @@ from nbselect.selection.bootstrap import Bootstrap, Resampler, bootstrap
 from nbselect.selection.criteria import Criterion, differences
 from nbselect.selection.cross_validation import CrossValidation
 from nbselect.selection.held_out import Predictions
-from nbselect.selection.losses import choose_loss
+from nbselect.selection.losses import check_folds_suit, choose_loss
 from nbselect.selection.ranking import Ranking
 from nbselect.selection.selection_error import selection_error
 from nbselect.settings import Settings
@@ -60,6 +60,8 @@ class Evaluation:
         usable = {name: model for name, model in pool.representatives.items() if not model.failure}
         self.folds = study.folds(settings) if settings.R and usable else None
         self.loss = choose_loss(settings.loss, usable, pool.scale)
+        if self.folds:
+            check_folds_suit(self.loss.loss, pool.scale.response.values, self.folds)
         self._inherited: CrossValidation | None = None
         if previous:
             self._inherited = vars(previous).get("validation") or previous._inherited
@@ -80,28 +82,27 @@ class Evaluation:
 
     @cached_property
     def validation(self) -> CrossValidation | None:
-        ranking, old, scale = self.ranking, self._inherited, self.study.pool.scale
         if self.folds is None:
             return None
-        entries = {
-            ranking.names[index]: (model, scale.conversion(ranking.names[index]))
-            for index, model in ranking.detailed.items()
-            if not model.failure
-        }
+        ranking, old = self.ranking, self._inherited
+        indices = [index for index, model in ranking.detailed.items() if not model.failure]
+        names = [ranking.names[index] for index in indices]
         self._inherited = None
-        if old and old.names == list(entries) and old.folds.key == self.folds.key:
+        if old and old.names == names and old.folds.key == self.folds.key:
             if (old.folds.repeats, old.choice) == (self.folds.repeats, self.loss):
                 return old
             return old.continued(self.folds, self.loss)
-        predictions = Predictions(
-            list(entries.values()), self.folds, self.study.n, self.study.n_jobs
-        )
-        return (
-            CrossValidation(
-                list(entries), predictions, self.folds, self.loss, scale.response.values
-            )
-            if entries
-            else None
+        return self.cross_validation_of(np.array(indices)) if indices else None
+
+    def cross_validation_of(self, indices: Ints) -> CrossValidation:
+        """Of any fitted models of the pool, on these folds. It has yet to be run."""
+        study, pool = self.study, self.study.pool
+        assert self.folds is not None
+        names = list(pool.names(indices))
+        entries = list(zip(pool.models(indices), map(pool.scale.conversion, names), strict=True))
+        predictions = Predictions(entries, self.folds, study.n, study.n_jobs)
+        return CrossValidation(
+            names, predictions, self.folds, self.loss, pool.scale.response.values
         )
 
     def work(self) -> Task[None]:
@@ -197,8 +198,11 @@ class Evaluation:
 
     @property
     def tests(self) -> pd.DataFrame:
-        overdispersion = self.study.overdispersion
-        return self.ranking.tests(overdispersion.c_hat if overdispersion else None)
+        return self.ranking.tests(self.study.c_hat)
+
+    def tests_among(self, indices: Ints) -> pd.DataFrame:
+        """For any models of the pool, whether or not they are switched on or leading."""
+        return self.study.pool.tests(indices, self.study.c_hat)
 
     def simplest_within_one_se(self) -> str | None:
         close = {
@@ -213,9 +217,7 @@ class Evaluation:
         pool = self.study.pool
         at = np.array([pool.index(name)])
         name, model = str(pool.names(at)[0]), pool.models(at)[0]
-        return Fit(
-            name, model, pool.scale.conversion(name), self.study.sample.rows.labels, self.se_factor
-        )
+        return Fit(name, model, pool.scale.conversion(name), self.study.sample, self.se_factor)
 
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study, size = self.study, whole_number("B", B, least=1, most=MAX_RESAMPLES)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from nbselect.formula.design import INTERCEPT
 from nbselect.formula.table import Table
 from nbselect.models.model import Coefficients, Diagnostics, Model
 from nbselect.selection.hypothesis import wald_test
+from nbselect.selection.sample import Sample
 from nbselect.selection.scale import Conversion
 
 
@@ -24,14 +24,15 @@ class Fit:
         name: str,
         model: Model,
         conversion: Conversion,
-        labels: "pd.Index[Any]",
+        sample: Sample,
         se_factor: float,
     ) -> None:
         self.name, self.description, self.failure = name, model.description, model.failure
         self.log_jacobian = conversion.log_jacobian
         self.k, self.loglik = model.k, model.loglik + conversion.log_jacobian
         self._any_model, self._conversion = model, conversion
-        self._labels, self._se_factor = labels, se_factor
+        self._labels, self._distinct = sample.rows.labels[sample.distinct], sample.distinct
+        self._se_factor = se_factor
 
     def __repr__(self) -> str:
         heading = f"{self.name}: {self.description}"
@@ -84,7 +85,13 @@ class Fit:
     @quiet
     def fitted(self) -> "pd.Series[float]":
         """The predicted mean of each row used, on the comparison's response scale."""
-        return self._by_row(self._conversion.prediction(self.model.fitted()).mean, "fitted")
+        return self._by_row(self.means, "fitted")
+
+    @property
+    @quiet
+    def means(self) -> Floats:
+        """`fitted`, with a row repeated as often as it occurs; not part of the public interface."""
+        return self._conversion.prediction(self.model.fitted()).mean
 
     @property
     def residuals(self) -> "pd.Series[float]":
@@ -96,14 +103,14 @@ class Fit:
         """By row: `fitted, residual, standardized, leverage` and Cook's `influence`."""
         own = self._diagnostics
         columns = {
+            "residual": own.residuals,
             "standardized": own.standardized,
             "leverage": own.leverage,
             "influence": own.influence,
         }
-        frame = pd.DataFrame(
-            {"fitted": self.fitted.to_numpy(), "residual": own.residuals, **columns}, self._labels
-        )
-        return frame.astype(float)
+        by_row = {name: v if v is None else v[self._distinct] for name, v in columns.items()}
+        fitted = self.fitted.to_numpy()
+        return pd.DataFrame({"fitted": fitted, **by_row}, self._labels).astype(float)
 
     @quiet
     def predict(self, new: object) -> "pd.Series[float]":
@@ -111,7 +118,7 @@ class Fit:
         table, model = Table(new, "new"), self.model
         with blaming(self.name):
             mean = self._conversion.prediction(model.predict(table)).mean
-        return pd.Series(mean, table.frame.index, name="mean")
+        return pd.Series(mean, table.index, name="mean")
 
     @quiet
     def test(self, hypothesis: str | Sequence[str] | None = None) -> "pd.Series[float]":
@@ -124,7 +131,7 @@ class Fit:
             return wald_test(coefficients, hypothesis)
 
     def _by_row(self, values: Floats, name: str) -> "pd.Series[float]":
-        return pd.Series(values, self._labels, name=name, copy=True)
+        return pd.Series(values[self._distinct], self._labels, name=name, copy=True)
 
 
 def _inflation(coefficients: Coefficients, se: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Spread independent work through joblib, whose backend the user may choose."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
@@ -28,7 +29,10 @@ def spread(
 
     pending, size = iter(jobs), 4 * worker_count(n_jobs)
     while batch := list(islice(pending, size)):
-        yield from Parallel(n_jobs)(delayed(_quietly)(function, *arguments) for arguments in batch)
+        # Threads that each save and restore the process's warning filters leave them muddled.
+        with warnings.catch_warnings():
+            done = Parallel(n_jobs)(delayed(_quietly)(function, *arguments) for arguments in batch)
+        yield from done
 
 
 @quiet

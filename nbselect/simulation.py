@@ -129,7 +129,7 @@ def bias_variance(
     means, response = _truth_at(truth, frame, design), _response_name(named)
     responses = means + sigma * stream("noise", seed).standard_normal((draws, len(means)))
     table = Table(frame.assign(**{response: responses[0]}))
-    sample = common_sample(named, table, [])
+    sample = common_sample(named, table)
     if len(sample.rows) < len(frame):
         raise NbselectError(f"The design must be complete. {sample.notes[0]}")
     models = ListedPool(named, table, sample).representatives

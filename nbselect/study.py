@@ -12,10 +12,11 @@ from nbselect.arrays import Ints
 from nbselect.errors import NbselectError, whole_number
 from nbselect.formula.values import Factor
 from nbselect.limits import MAX_FOLD_FITS, check_limit
+from nbselect.models.candidate import FormulaCandidate
 from nbselect.progress import finish
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.dealing import Dealer
-from nbselect.selection.folds import Folds, generated_folds, supplied_folds
+from nbselect.selection.folds import Folds, generated_folds
 from nbselect.selection.generated import Search
 from nbselect.selection.overdispersion import (
     Overdispersion,
@@ -24,9 +25,11 @@ from nbselect.selection.overdispersion import (
 )
 from nbselect.selection.pool import ListedPool, Pool
 from nbselect.selection.sample import common_sample, named_candidates, table_for
+from nbselect.selection.supplied import supplied_folds
 from nbselect.settings import Settings
 
 _MOST_NUMERIC_STRATA = 20
+_QUARTILES = (0.25, 0.5, 0.75)
 
 
 class Study:
@@ -38,6 +41,7 @@ class Study:
         folds: Any,
         groups: Any,
         strata: Any,
+        frequency: Any,
         c_hat: Any,
         n_jobs: Any,
     ) -> None:
@@ -47,14 +51,17 @@ class Study:
         )
         named = named_candidates(candidates.model if isinstance(candidates, Search) else candidates)
         self.candidates = candidates if isinstance(candidates, Search) else named
-        self.options = {"groups": groups, "strata": strata, "c_hat": self._c_hat}
+        columns = {"groups": groups, "strata": strata, "frequency": frequency}
+        self.options = columns | {"c_hat": self._c_hat}
+        self.given = {"data": data, "folds": folds}
+        # An environment depends on the caller's frame, so it cannot be read later.
+        self.environments = {
+            name: c.environment for name, c in named.items() if isinstance(c, FormulaCandidate)
+        }
         table = table_for(named, data)
-        also = [
-            _column_name(*pair)
-            for pair in (("groups", groups), ("strata", strata))
-            if pair[1] is not None
-        ]
-        self.sample = common_sample(named, table, also)
+        self.sample = common_sample(
+            named, table, **{name: _column_name(name, value) for name, value in columns.items()}
+        )
         self.n = len(self.sample.rows)
         if folds is None and settings.R and isinstance(settings.K, int) and self.n > settings.K:
             check_fold_fits(settings.K * settings.R)
@@ -65,21 +72,21 @@ class Study:
             )
         else:
             self.pool = ListedPool(named, table, self.sample)
-        self.groups = self._codes(groups) if groups is not None else self._model_groups()
-        self.strata = None if strata is None else self._codes(strata, binned=True)
+        declared = self.sample.rows.groups
+        self.groups = self._model_groups() if declared is None else declared
+        self.strata = None if strata is None else self._strata(strata)
         self.supplied = None
         if folds is not None:
             self.supplied = supplied_folds(
                 folds, self.sample, self.pool.scale.response.values, self.groups
             )
 
-    def _codes(self, column: str, binned: bool = False) -> Ints:
-        values = self.sample.rows.checked_spelling(column)
-        if isinstance(values, Factor):
-            values = values.codes
-        elif binned and len(np.unique(values)) > _MOST_NUMERIC_STRATA:
-            values = np.searchsorted(np.quantile(values, [0.25, 0.5, 0.75]), values)
-        return np.asarray(pd.factorize(values)[0])
+    def _strata(self, column: str) -> Ints:
+        rows = self.sample.rows
+        codes, values = rows.identifiers(column), rows.columns[column]
+        if isinstance(values, Factor) or codes.max() < _MOST_NUMERIC_STRATA:
+            return codes
+        return np.asarray(pd.factorize(np.searchsorted(np.quantile(values, _QUARTILES), values))[0])
 
     def _model_groups(self) -> Ints | None:
         """The coarsest of the models' own groupings, if the others lie within it."""
@@ -99,6 +106,10 @@ class Study:
     def overdispersion(self) -> Overdispersion | None:
         return estimate_overdispersion(self.pool.representatives, self._c_hat)
 
+    @property
+    def c_hat(self) -> float | None:
+        return self.overdispersion.c_hat if self.overdispersion else None
+
     def criterion(self, name: str) -> Criterion:
         if name.startswith("Q"):
             return quasi_criterion(name, self.pool.representatives, self.overdispersion)
@@ -115,7 +126,8 @@ class Study:
         """With supplied folds, K and R describe those."""
         if self.supplied is None:
             return settings
-        return replace(settings, K=self.supplied.count, R=settings.R and self.supplied.repeats)
+        folds = self.supplied
+        return replace(settings, K=max(folds.count, 2), R=settings.R and folds.repeats)
 
     def folds(self, settings: Settings) -> Folds:
         folds = self.supplied or generated_folds(
@@ -131,8 +143,8 @@ def check_fold_fits(count: int) -> None:
     check_limit(count, MAX_FOLD_FITS, "training sets (K × R)", "Lower K or R.")
 
 
-def _column_name(argument: str, value: object) -> str:
-    if not isinstance(value, str):
+def _column_name(argument: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
         raise NbselectError(
             f"{argument} must name a column of the data, not be a {type(value).__name__}."
         )

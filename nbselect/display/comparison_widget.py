@@ -68,11 +68,12 @@ class ModelComparison(LiveWidget):
         folds: object = None,
         groups: str | None = None,
         strata: str | None = None,
+        frequency: str | None = None,
         c_hat: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         settings = Settings.checked(criterion, K, R, loss, seed)
-        study = Study(candidates, data, settings, folds, groups, strata, c_hat, n_jobs)
+        study = Study(candidates, data, settings, folds, groups, strata, frequency, c_hat, n_jobs)
         self._proposed = self._last_good = _tried(Evaluation(study, settings))
         self._session = Session(self._proposed)
         self._session.advance(_FIRST_SLICE)

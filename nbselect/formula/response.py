@@ -86,7 +86,7 @@ def require_positive(response: Response, rows: Rows, model: str) -> Response:
 
 
 def as_counts(response: Response, rows: Rows) -> Response:
-    counts = _whole(response.values, rows, f"The response {response.text}")
+    counts = whole_counts(response.values, rows, f"The response {response.text}")
     return replace(response, values=counts, discrete=True)
 
 
@@ -122,9 +122,9 @@ def as_proportions(response: Response, rows: Rows, trials: Floats | None) -> Res
         return replace(response, discrete=True, weights=trials)
     if trials is None:
         rows.require((values == 0) | (values == 1), values, f"{name} is a fraction", spellings)
-    trials = _whole(np.asarray(trials), rows, "The number of trials")
+    trials = whole_counts(np.asarray(trials), rows, "The number of trials")
     # R's tolerance, which admits proportions that were saved rounded.
-    successes = _whole(values * trials, rows, f"{name} times the trials", tolerance=1e-3)
+    successes = whole_counts(values * trials, rows, f"{name} times the trials", tolerance=1e-3)
     return replace(response, values=successes / trials, discrete=True, trials=trials, source=None)
 
 
@@ -133,8 +133,8 @@ def from_successes_and_failures(
 ) -> Response:
     if matrix.shape[1] != 2:
         raise NbselectError(f"{text} must have two columns: successes and failures.")
-    successes = _whole(matrix[:, 0], rows, f"The number of successes in {text}")
-    trials = successes + _whole(matrix[:, 1], rows, f"The number of failures in {text}")
+    successes = whole_counts(matrix[:, 0], rows, f"The number of successes in {text}")
+    trials = successes + whole_counts(matrix[:, 1], rows, f"The number of failures in {text}")
     rows.require(trials > 0, trials, f"{text} has no trials", "Remove those rows.")
     proportions = successes / trials
     if is_binary(proportions):
@@ -175,7 +175,7 @@ def as_frequencies(weights: Floats) -> Floats | None:
     return rounded if ((np.abs(weights - rounded) <= _ROUNDING) & (rounded > 0)).all() else None
 
 
-def _whole(values: Floats, rows: Rows, name: str, tolerance: float = _ROUNDING) -> Floats:
+def whole_counts(values: Floats, rows: Rows, name: str, tolerance: float = _ROUNDING) -> Floats:
     rounded = np.round(values)
     fix = "Counts are whole numbers from 0."
     rows.require(values >= -tolerance, values, f"{name} is negative", fix)

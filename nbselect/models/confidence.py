@@ -51,7 +51,7 @@ class Confidence:
     def quantile(self, p: float) -> Floats:
         t = self._direction * t_quantile(self.df, p)
         eta = np.clip(self.centre + t * self._spread(t), *self.link.predictors)
-        return (np.clip(self.link.mean(eta), *self.bounds) - self.shift) / self.scale
+        return np.asarray((np.clip(self.link.mean(eta), *self.bounds) - self.shift) / self.scale)
 
     def tail_area(self, means: Floats) -> tuple[Floats, Floats]:
         """The distribution function at one mean a row, and its density."""

@@ -1,5 +1,6 @@
 """A batch of training sets, each given by the rows that it leaves out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,8 @@ class Holdouts:
     """Shaped (members, width); shorter members are padded."""
     valid: Bools
     """False on the padding."""
+    relearn: bool = False
+    """Whether bases that depend on the data are to be built from each training set."""
     shared: dict[Any, Any] = field(default_factory=dict)
     """Work that several models can use, such as the held-out rows of a common basis."""
 
@@ -30,3 +33,11 @@ class Holdouts:
 
     def training(self, member: int) -> Ints:
         return np.flatnonzero(self.weights(np.array([member]))[0])
+
+
+def unseen(cells: Iterable[Ints], training: Ints, rows: Ints) -> Bools:
+    """Which of `rows` have a level or cell that no training row has."""
+    lacking = np.zeros(len(rows), dtype=bool)
+    for codes in cells:
+        lacking |= ~np.isin(codes[rows], codes[training])
+    return lacking

@@ -32,6 +32,7 @@ class HeldOut:
     sd: Floats | None = None
     """Given when predictions are normal, so that a transform can be undone."""
     unpredictable: Bools = field(init=False)
+    """Rows whose prediction hinges on a parameter that the training set leaves open."""
     failed: Bools = field(init=False)
     separated: Bools = field(init=False)
     loglik: Floats = field(init=False)
@@ -44,6 +45,12 @@ class HeldOut:
         self.failed, self.separated = np.zeros((2, members), dtype=bool)
         self.loglik = np.full(members, np.nan)
         self.aliased = np.zeros(members, dtype=np.intp)
+
+    @classmethod
+    def blank(cls, holdouts: Holdouts, *, normal: bool = False) -> "HeldOut":
+        """To be filled one training set at a time."""
+        mean, log_density, sd = np.full((3, *holdouts.rows.shape), np.nan)
+        return cls(mean, log_density, sd if normal else None)
 
     def put(self, member: int, single: "HeldOut") -> None:
         for name, array in vars(self).items():
@@ -146,6 +153,11 @@ class Model(ABC):
     def terms(self) -> list[str]:
         return []
 
+    @property
+    def learns_bases(self) -> bool:
+        """Whether its columns depend on the rows as a whole, as a spline's do through its knots."""
+        return False
+
     @abstractmethod
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         """Fit each training set and predict the rows that it leaves out."""
@@ -199,6 +211,10 @@ class TermsModel(Model):
     @property
     def cells(self) -> dict[str, Ints]:
         return self.design.cells | self.response.cells
+
+    @property
+    def learns_bases(self) -> bool:
+        return self.design.relearn is not None
 
     @property
     def terms(self) -> list[str]:

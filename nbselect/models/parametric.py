@@ -46,7 +46,8 @@ class ParametricModel(Model):
         """Set `loglik`, or the reason for which there is none."""
         y, rank = self.response, self.k - self.family.extra_count
         self.failure, self.loglik = None, np.nan
-        if self.n <= rank:
+        # A density can grow without limit at a perfect fit; a probability cannot.
+        if self.n <= rank and not y.discrete:
             self.failure = f"No residual degrees of freedom: {rank:g} coefficients, {self.n} rows."
         elif self.family.extra_count and not y.discrete and self._fits_exactly():
             self.failure = "The model fits the data exactly, so its likelihood is infinite."
@@ -77,7 +78,11 @@ class ParametricModel(Model):
             log_density = self.family.log_density(y, eta, extra)
             # A mean outside the family's range gives the observation no probability.
             log_density[np.isnan(log_density)] = -np.inf
-        return HeldOut(self.family.mean(eta, extra), log_density, self.family.sd(y, extra))
+        mean = self.family.mean(eta, extra)
+        if not np.isfinite(mean.sum()):
+            # An undefined prediction counts against the model, as one that is infinitely wrong.
+            mean = np.where(np.isnan(mean), np.inf, mean)
+        return HeldOut(mean, log_density, self.family.sd(y, extra))
 
     def _blocks(self, members: Ints, cells_each: int) -> list[Ints]:
         """Batches small enough for the cache, or at least for memory."""

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
@@ -85,10 +86,21 @@ class Regression(ParametricModel, TermsModel):
         return type(self)(self.design.take(rows), self.response.take(rows), self.family)
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        result, delicate = self._held_out_together(holdouts, wanted)
+        relearn = self.design.relearn if holdouts.relearn else None
+        if relearn:
+            result = HeldOut.blank(holdouts, normal=self.is_normal)
+            delicate = np.ones(len(holdouts), dtype=bool)
+        else:
+            result, delicate = self._held_out_together(holdouts, wanted)
         for member in map(int, np.flatnonzero(delicate)):
-            alone, rows = self.on_rows(holdouts.training(member)), holdouts.rows[member]
-            single = alone.score(self.design.take(rows), self.response.take(rows[None]))
+            training, rows = holdouts.training(member), holdouts.rows[member]
+            try:
+                design = relearn(training) if relearn else self.design
+            except NbselectError:
+                result.failed[member] = True
+                continue
+            alone = type(self)(design.take(training), self.response.take(training), self.family)
+            single = alone.score(design.take(rows), self.response.take(rows[None]))
             single.aliased[:] = self.basis.rank - alone.basis.rank
             result.put(member, single)
         return result

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nbselect.arrays import Floats, Ints
+from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.scope import Rows
 from nbselect.phrases import counted, named_rows, quoted
 from nbselect.progress import Task, share_of
 from nbselect.selection.folds import Folds
 from nbselect.selection.held_out import Chunk, Predictions
-from nbselect.selection.losses import Loss, LossChoice, score
+from nbselect.selection.losses import Loss, LossChoice, scorable, score
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,21 @@ class Scores:
     """Shaped (models, repeats)."""
     row_sums: Floats
     """Shaped (models, rows)."""
+    scoring: Bools
+    """Whether each repeat scores any row."""
     times_scored: Ints
-    times_tested: Ints
+    times_skipped: Ints
+    """For want of a level."""
     failed: Ints
     separated: Ints
+    aliased: Ints
+    blind: Ints
+
+    @classmethod
+    def empty(cls, loss: Loss, models: int, rows: int) -> "Scores":
+        by_model, by_row = np.zeros(models, dtype=np.intp), np.zeros(rows, dtype=np.intp)
+        sums = np.zeros((models, 0)), np.zeros((models, rows)), np.zeros(0, dtype=bool)
+        return cls(loss, *sums, by_row, by_row, by_model, by_model, by_model, by_model)
 
     @property
     def repeats(self) -> int:
@@ -35,22 +46,28 @@ class Scores:
 
     @cached_property
     def mean(self) -> Floats:
-        return np.asarray(self.by_repeat.sum(axis=1) / self.repeats)
+        return np.asarray(self.by_repeat[:, self.scoring].sum(axis=1) / self.scoring.sum())
 
-    def plus(self, chunk: Chunk, y: Floats) -> "Scores":
+    def plus(self, chunk: Chunk, y: Floats, folds: Folds) -> "Scores":
+        repeats = range(self.repeats, self.repeats + len(chunk))
+        scored, labels = scorable(self.loss, y, chunk.scored, folds, repeats)
         by_repeat, row_sums = np.empty(chunk.failed.shape), np.empty(self.row_sums.shape)
         for index, mean in enumerate(chunk.mean):
             density = None if chunk.log_density is None else chunk.log_density[index]
-            by_repeat[index], sums = score(self.loss, y, mean, density, chunk.scored)
+            by_repeat[index], sums = score(self.loss, y, mean, density, scored, labels)
             np.add(self.row_sums[index], sums, out=row_sums[index])
+        by_repeat[(chunk.failed > 0) | chunk.blind] = np.nan
         return replace(
             self,
-            by_repeat=np.hstack([self.by_repeat, np.where(chunk.failed > 0, np.nan, by_repeat)]),
+            by_repeat=np.hstack([self.by_repeat, by_repeat]),
             row_sums=row_sums,
-            times_scored=self.times_scored + chunk.scored.sum(axis=0),
-            times_tested=self.times_tested + chunk.tested.sum(axis=0),
+            scoring=np.append(self.scoring, scored.any(axis=1)),
+            times_scored=self.times_scored + scored.sum(axis=0),
+            times_skipped=self.times_skipped + (chunk.tested ^ chunk.scored).sum(axis=0),
             failed=self.failed + chunk.failed.sum(axis=1),
             separated=self.separated + chunk.separated.sum(axis=1),
+            aliased=self.aliased + chunk.aliased.sum(axis=1),
+            blind=self.blind + chunk.blind.sum(axis=1),
         )
 
     def row_differences(self, index: int, reference: int) -> Floats:
@@ -86,17 +103,13 @@ class CrossValidation:
         choice: LossChoice,
         y: Floats,
     ) -> None:
-        self.names, self.predictions, self.folds, self.choice, self._y = (
-            list(names),
-            predictions,
-            folds,
-            choice,
-            y,
-        )
-        by_model, by_row = np.zeros(len(names), dtype=np.intp), np.zeros(len(y), dtype=np.intp)
-        empty = np.zeros((len(names), 0)), np.zeros((len(names), len(y)))
+        self.names = list(names)
+        self.predictions = predictions
+        self.folds = folds
+        self.choice = choice
+        self._y = y
         self._scores = [
-            Scores(loss, *empty, by_row, by_row, by_model, by_model)
+            Scores.empty(loss, len(names), len(y))
             for loss in (choice.loss, choice.fallback)
             if loss is not None
         ]
@@ -121,7 +134,7 @@ class CrossValidation:
             chunk = yield from share_of(task, done / self.folds.repeats, 1 / self.folds.repeats)
             # Another caller may have run on while this one was paused.
             if self._scores is before:
-                self._scores = [scores.plus(chunk, self._y) for scores in before]
+                self._scores = [scores.plus(chunk, self._y, self.folds) for scores in before]
             yield self._scores[0].repeats / self.folds.repeats
 
     @property
@@ -139,13 +152,13 @@ class CrossValidation:
                 "Cross-validation uses squared error, "
                 f"as the log score of {quoted(self._infinite())} is infinite."
             )
-        skipped = scores.times_scored < scores.times_tested
+        skipped = scores.times_skipped > 0
         if skipped.any():
             always = "" if (scores.times_scored[skipped] == 0).all() else " in some repeats"
             notes.append(
                 f"{counted(int(skipped.sum()), 'row')} not scored for any candidate{always} "
-                f"({named_rows(rows.labels[skipped])}): once held out, some candidate has no data "
-                "to predict from, as with a level seen once."
+                f"({named_rows(rows.labels[skipped])}): the training set lacks a level or cell "
+                "that some candidate needs."
             )
         if callable(scores.loss) and np.isnan(scores.row_sums).all():
             notes.append(
@@ -158,14 +171,21 @@ class CrossValidation:
         sets = f"{self.folds.count * scores.repeats:,} training sets"
         if scores.failed[index]:
             return f"No CV: the fit failed in {scores.failed[index]:,} of {sets}."
+        if scores.blind[index]:
+            return "No CV: most held-out rows have a level or cell that their training set lacks."
         if scores.loss != "log" and not conversion.has_mean:
             return "No CV under this loss: its transform has no predictive mean."
         separated = f"separation in {scores.separated[index]:,} of {sets}"
+        if scores.loss != "log" and np.isinf(scores.mean[index]):
+            return "CV is infinite: a training fit has no finite mean for a held-out row."
         if np.isinf(self._scores[0].by_repeat[index]).any():
-            if self.choice.loss != "log":
-                return "CV is infinite: a training fit predicts an infinite mean."
             cause = separated if scores.separated[index] else "a training fit"
             return f"Log CV is infinite: {cause} gave a held-out row no probability."
         if np.isnan(scores.mean[index]) and scores.repeats:
             return "No CV: some held-out rows have no prediction."
+        if scores.aliased[index]:
+            return (
+                f"In {scores.aliased[index]:,} of {sets} it has parameters that cannot be "
+                "estimated; its predictions count all the same."
+            )
         return f"There is {separated}." if scores.separated[index] else None

@@ -3,19 +3,14 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from nbselect.arrays import Bools, Floats, Ints
+from nbselect.arrays import Bools, Ints
 from nbselect.errors import NbselectError
-from nbselect.limits import MAX_FOLD_FITS, check_limit
 from nbselect.models.holdouts import Holdouts
-from nbselect.phrases import named_rows
 from nbselect.randomness import stream
 from nbselect.selection.dealing import Dealer
-from nbselect.selection.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +37,17 @@ class Folds:
     repeats: int
     description: str
     partition: Callable[[int], Partition]
+    relearn: bool
+    """Whether a training set can lie elsewhere than the data, and so needs knots of its own."""
+
+    def labels(self, repeats: range, n: int) -> Ints:
+        """The training set that tests each row, shaped (repeats, rows); 0 if none does."""
+        labels = np.zeros((len(repeats), n), dtype=np.intp)
+        for own, partition in zip(labels, map(self.partition, repeats), strict=True):
+            members = np.repeat(np.arange(len(partition.sizes)), partition.sizes)
+            tested = slice(None) if partition.tested is None else partition.tested
+            own[partition.rows[tested]] = members[tested]
+        return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +59,11 @@ class Block:
 
 
 def generated_folds(dealer: Dealer, folds: int | str, repeats: int, seed: int) -> Folds:
-    unit = "row" if dealer.units == len(dealer.unit_of_row) else "group"
+    grouped = dealer.units < len(dealer.unit_of_row)
+    unit = "group" if grouped else "row"
     if folds in ("loo", dealer.units) and dealer.units > 1:
         description = "leave-one-out" if unit == "row" else "leave-one-group-out"
-        return Folds("loo", dealer.units, 1, description, partial(_one_each, dealer))
+        return Folds("loo", dealer.units, 1, description, partial(_one_each, dealer), grouped)
     if isinstance(folds, str) or folds > dealer.units:
         raise NbselectError(
             f"K must be at least 2 and at most the number of {unit}s, {dealer.units:,}, "
@@ -64,7 +71,8 @@ def generated_folds(dealer: Dealer, folds: int | str, repeats: int, seed: int) -
         )
 
     description = f"{folds}-fold{'' if unit == 'row' else ' by group'}"
-    return Folds((folds, seed), folds, repeats, description, partial(_dealt, dealer, folds, seed))
+    partition = partial(_dealt, dealer, folds, seed)
+    return Folds((folds, seed), folds, repeats, description, partition, grouped)
 
 
 def _one_each(dealer: Dealer, repeat: int) -> Partition:
@@ -75,81 +83,12 @@ def _dealt(dealer: Dealer, folds: int, seed: int, repeat: int) -> Partition:
     return Partition.of_labels(dealer.deal(folds, stream("folds", seed, repeat)))
 
 
-def supplied_folds(folds: Any, sample: Sample, y: Floats, groups: Ints | None) -> Folds:
-    if hasattr(folds, "split") and not isinstance(folds, str):
-        partitions = _from_splitter(folds, y, groups)
-    else:
-        partitions = _from_labels(folds, sample)
-    count = max(len(partition.sizes) for partition in partitions)
-    return Folds("supplied", count, len(partitions), "supplied folds", partitions.__getitem__)
-
-
-def _from_labels(folds: Any, sample: Sample) -> list[Partition]:
-    try:
-        labels = np.atleast_2d(np.asarray(folds))
-    except ValueError:
-        raise NbselectError("folds must give the same number of labels for every repeat.") from None
-    if labels.ndim != 2 or labels.shape[1] != sample.offered or not len(labels):
-        raise NbselectError(
-            f"folds must be a splitter, or labels shaped (repeats, {sample.offered}) with one for "
-            f"each row of the data; its shape is {np.shape(folds)}."
-        )
-    partitions = []
-    for repeat, row in enumerate(labels[:, sample.rows.positions]):
-        codes = pd.factorize(row)[0]
-        if (codes < 0).any():
-            raise NbselectError(
-                f"folds has no label for {named_rows(sample.rows.labels[codes < 0])}."
-            )
-        if codes.max() == 0:
-            raise NbselectError(
-                f"Repeat {repeat} of folds has one fold, which leaves nothing to fit to."
-            )
-        partitions.append(Partition.of_labels(codes))
-    return partitions
-
-
-def _from_splitter(splitter: Any, y: Floats, groups: Ints | None) -> list[Partition]:
-    """A new repeat starts whenever a row would be tested a second time."""
-    n = len(y)
-    repeats: list[list[tuple[Ints, Bools]]] = []
-    tested = np.ones(n, dtype=bool)
-    for count, (training, test) in enumerate(_splits(splitter, y, groups), 1):
-        check_limit(count, max(MAX_FOLD_FITS, n), "splits", "Ask the splitter for fewer.")
-        left_out = np.flatnonzero(np.bincount(training, minlength=n) == 0)
-        is_test = np.isin(left_out, test)
-        if len(left_out) + len(training) != n or is_test.sum() != len(test) or not len(training):
-            raise NbselectError(
-                "The splitter must give training rows once each, and none that it tests."
-            )
-        if tested[test].any():
-            repeats.append([])
-            tested[:] = False
-        tested[test] = True
-        repeats[-1].append((left_out, is_test))
-    if not repeats:
-        raise NbselectError("The splitter gave no splits.")
-    return [
-        Partition(
-            np.concatenate([rows for rows, _ in splits]),
-            np.array([len(rows) for rows, _ in splits]),
-            np.concatenate([is_test for _, is_test in splits]),
-        )
-        for splits in repeats
-    ]
-
-
-def _splits(splitter: Any, y: Floats, groups: Ints | None) -> Iterator[tuple[Ints, Ints]]:
-    try:
-        for training, test in splitter.split(np.zeros((len(y), 1)), y, groups):
-            if len(test):
-                yield np.asarray(training, dtype=np.intp), np.asarray(test, dtype=np.intp)
-    except (TypeError, ValueError) as error:
-        raise NbselectError(f"The splitter {type(splitter).__name__} failed: {error}") from error
-
-
 def blocks(
-    partitions: Sequence[Partition], n: int, most_members: int, most_rows: int
+    partitions: Sequence[Partition],
+    n: int,
+    most_members: int,
+    most_rows: int,
+    relearn: bool = False,
 ) -> Iterator[Block]:
     """Training sets in batches, with the held-out rows padded to one width."""
     rows = np.concatenate([partition.rows for partition in partitions])
@@ -166,7 +105,7 @@ def blocks(
         valid = across < sizes[members, None]
         at = starts[members, None] + across * valid
         yield Block(
-            Holdouts(n, rows[at], valid),
+            Holdouts(n, rows[at], valid, relearn),
             repeat[members],
             valid if tested is None else valid & tested[at],
         )

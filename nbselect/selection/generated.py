@@ -16,6 +16,7 @@ from nbselect.formula.syntax import parse, parse_formula
 from nbselect.formula.table import Table
 from nbselect.formula.terms import Terms, expand
 from nbselect.limits import MAX_SEARCH_TERMS, check_limit
+from nbselect.models.holdouts import unseen
 from nbselect.models.model import HeldOut, Model, scatter
 from nbselect.models.parametric import mean_and_se
 from nbselect.models.specifications import RegressionCandidate, lm
@@ -124,7 +125,8 @@ class GeneratedPool(Pool):
     def representatives(self) -> dict[str, Model]:  # type: ignore[override]
         """The full model, or the largest in the set if the full one cannot be fitted."""
         full = self._submodels.full
-        if (full.failure or full.k >= self._submodels.n) and not np.isnan(self.loglik).all():
+        too_large = full.k >= self._submodels.n and not full.response.discrete
+        if (full.failure or too_large) and not np.isnan(self.loglik).all():
             largest = np.lexsort((self.loglik, np.where(np.isnan(self.loglik), -1, self.k)))[-1:]
             return {self.names(largest)[0]: self.models(largest)[0]}
         return {self._universe.naming.names(np.ones((1, len(self.terms)), dtype=bool))[0]: full}
@@ -184,9 +186,13 @@ class GeneratedPool(Pool):
             return np.arange(len(self))
         return np.sort(np.argpartition(values, LEADING)[:LEADING])
 
-    def on_rows(self, rows: Ints) -> "GeneratedPool":
+    def on_rows(self, rows: Ints, *, relearn: bool = False) -> "GeneratedPool":
         """The same search, made again on other rows."""
-        universe = replace(self._universe, submodels=self._submodels.on_rows(rows), n_jobs=None)
+        submodels = self._submodels
+        if relearn and submodels.whole_design.relearn:
+            scope = submodels.scope.relearned(rows, submodels.terms.nodes)
+            submodels = Submodels.of(submodels.terms, scope, submodels.whole_distribution)
+        universe = replace(self._universe, submodels=submodels.on_rows(rows), n_jobs=None)
         return complete(self._search.search(universe))
 
     def competing(self, criterion: Criterion, switched_off: Bools) -> Floats:
@@ -207,11 +213,14 @@ class GeneratedPool(Pool):
     def held_out(self, indices: Ints, rows: Ints) -> Iterator[tuple[Ints, HeldOut]]:
         """Predictions of some of the original rows, a batch of models at a time."""
         submodels = self._submodels
+        assert submodels.rows is not None
         y = submodels.whole_distribution.response.take(rows[None])
         if not submodels.predict_together:
             for at in indices[:, None]:
-                design = submodels.whole_design_of(self.membership[at[0]]).take(rows)
-                yield at, submodels.models(self.membership[at])[0].score(design, y)
+                whole = submodels.whole_design_of(self.membership[at[0]])
+                held = submodels.models(self.membership[at])[0].score(whole.take(rows), y)
+                held.unpredictable &= unseen(whole.cells.values(), submodels.rows, rows)
+                yield at, held
             return
         design, full = submodels.whole_design.take(rows), submodels.full
         coordinates = full.basis.coordinates(design.matrix())

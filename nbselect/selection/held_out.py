@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
+from nbselect.models.holdouts import Holdouts, unseen
 from nbselect.models.model import HeldOut, Model, Wanted
 from nbselect.parallel import spread, worker_count
 from nbselect.progress import Task
@@ -35,10 +36,14 @@ class Chunk:
     failed: Ints
     """How many training sets."""
     separated: Ints
+    aliased: Ints
+    """Training sets that leave a parameter open, although they hold every level."""
+    blind: Bools
+    """Whether most rows have a level that the model's training set lacks."""
     tested: Bools
     """Shaped (repeats, rows)."""
     scored: Bools
-    """Tested, and predictable by every model."""
+    """Tested, and with every level that some model needs in its training set."""
 
     def __len__(self) -> int:
         return len(self.scored)
@@ -71,7 +76,7 @@ class Predictions:
         return chunk
 
     def _repeats_at_once(self) -> int:
-        if not all(model.batched for model, _ in self.entries):
+        if not all(_batched(model, self._folds) for model, _ in self.entries):
             return 1
         fits = 1 if all(model.closed_form for model, _ in self.entries) else self._folds.count
         return max(
@@ -83,10 +88,14 @@ class Predictions:
         chunk = Chunk(
             np.zeros(shape),
             np.zeros(shape) if wanted.densities else None,
-            *np.zeros((2, *shape[:2]), dtype=np.intp),
-            *np.zeros((2, *shape[1:]), dtype=bool),
+            failed=np.zeros(shape[:2], dtype=np.intp),
+            separated=np.zeros(shape[:2], dtype=np.intp),
+            aliased=np.zeros(shape[:2], dtype=np.intp),
+            blind=np.zeros(shape[:2], dtype=bool),
+            tested=np.zeros(shape[1:], dtype=bool),
+            scored=np.zeros(shape[1:], dtype=bool),
         )
-        unpredictable = np.zeros(chunk.tested.size, dtype=bool)
+        lacking = np.zeros(shape, dtype=bool)
         done, total = 0, len(self.entries) * len(repeats) * self._folds.count
         placed: tuple[Block, Ints] | None = None
         for index, block, held in predictions(
@@ -104,14 +113,45 @@ class Predictions:
                     target[index].reshape(-1)[at] = (
                         values.reshape(-1) if whole else values[block.tested]
                     )
+            events: list[tuple[Ints, Any]] = [
+                (chunk.failed, held.failed),
+                (chunk.separated, held.separated),
+            ]
             if held.unpredictable.any():
-                unpredictable[at] |= held.unpredictable[block.tested]
-            for counts, flags in ((chunk.failed, held.failed), (chunk.separated, held.separated)):
+                excused = lacking_a_level(self.entries[index][0], block.holdouts, held)
+                lacking[index].reshape(-1)[at] = excused[block.tested]
+                events.append(
+                    (chunk.aliased, (held.unpredictable & ~excused & block.tested).any(axis=1))
+                )
+            for counts, flags in events:
                 counts[index] += np.bincount(block.repeat[flags], minlength=len(repeats))
             done += len(block.holdouts)
             yield done / total * len(repeats)
-        chunk.scored[:] = chunk.tested & ~unpredictable.reshape(chunk.tested.shape)
+        chunk.scored[:], chunk.blind[:] = scored_rows(chunk.tested, lacking)
         return chunk
+
+
+def lacking_a_level(model: Model, holdouts: Holdouts, held: HeldOut) -> Bools:
+    """The only excuse for not predicting a row: its training set lacks a level that it needs."""
+    lacking = held.unpredictable.copy()
+    for member in map(int, np.flatnonzero(lacking.any(axis=1))):
+        lacking[member] &= unseen(
+            model.cells.values(), holdouts.training(member), holdouts.rows[member]
+        )
+    return lacking
+
+
+def scored_rows(tested: Bools, lacking: Bools) -> tuple[Bools, Bools]:
+    """The rows that all models can be scored on, and the models that are blind.
+
+    `lacking` has a first axis for the models. One that can predict under half of the rows, as a
+    saturated one, goes without a score rather than take those rows from the others.
+    """
+    if not lacking.any():
+        return tested, np.zeros(lacking.shape[:-1], dtype=bool)
+    blind = 2 * lacking.sum(axis=-1) > tested.sum(axis=-1)
+    blind &= ~blind.all(axis=0)
+    return tested & ~(lacking & ~blind[..., None]).any(axis=0), blind
 
 
 def predictions(
@@ -126,25 +166,33 @@ def predictions(
     partitions = [folds.partition(repeat) for repeat in repeats]
     by_size: dict[tuple[int, int], list[int]] = {}
     for index, (model, _) in enumerate(entries):
-        by_size.setdefault(_block_size(model, n), []).append(index)
+        by_size.setdefault(_block_size(model, n, folds), []).append(index)
     for (members, rows), indices in by_size.items():
         # Sending a closed-form fit to a worker takes longer than doing it.
-        workers = None if entries[indices[0]][0].closed_form else n_jobs
+        workers = None if _closed_form(entries[indices[0]][0], folds) else n_jobs
         members = min(members, -(-len(repeats) * folds.count // worker_count(workers)))
         to_send, to_label = tee(
-            (b, i) for b in blocks(partitions, n, members, rows) for i in indices
+            (b, i) for b in blocks(partitions, n, members, rows, folds.relearn) for i in indices
         )
         jobs = ((entries[index], block, wanted) for block, index in to_send)
         for (block, index), held in zip(to_label, spread(_predict, jobs, workers), strict=True):
             yield index, block, held
 
 
-def _block_size(model: Model, n: int) -> tuple[int, int]:
+def _batched(model: Model, folds: Folds) -> bool:
+    return model.batched and not (folds.relearn and model.learns_bases)
+
+
+def _closed_form(model: Model, folds: Folds) -> bool:
+    return model.closed_form and _batched(model, folds)
+
+
+def _block_size(model: Model, n: int, folds: Folds) -> tuple[int, int]:
     """The most members, and the most held-out rows."""
     members, rows = _REFITS, _ITERATED_CELLS
-    if model.closed_form:
+    if _closed_form(model, folds):
         members, rows = _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
-    elif model.batched:
+    elif _batched(model, folds):
         members = max(_ITERATED_CELLS // n, _FEWEST_ITERATED)
     # Each held-out row of a wide design is wide too.
     return members, rows // 16 if model.k > _WIDE else rows

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats
+from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
+from nbselect.formula.response import Response, is_binary
 from nbselect.models.model import Model
 from nbselect.phrases import quoted
+from nbselect.selection.concordance import discordance
+from nbselect.selection.folds import Folds
 from nbselect.selection.scale import Scale
 
-LOSSES = ("auto", "mse", "mae", "log")
+LOSSES = ("auto", "mse", "mae", "log", "brier", "auc")
 Loss = str | Callable[[Any, Any], Any]
 
 
@@ -59,21 +62,89 @@ def choose_loss(loss: Loss, models: Mapping[str, Model], scale: Scale) -> LossCh
             f'loss="{loss_name(loss)}" cannot be used, as {scale.response.text} {reason}. '
             'Use "log".'
         )
+    if loss in ("brier", "auc") and not _is_yes_or_no(scale.response):
+        raise NbselectError(
+            f'loss="{loss}" needs one yes-or-no outcome a row, which {scale.response.text} is not. '
+            'Use "mse" or "log".'
+        )
+    if callable(loss):
+        _refuse_a_score(loss, scale.response.values)
     return LossChoice(loss)
 
 
+def _is_yes_or_no(y: Response) -> bool:
+    return y.trials is None and y.events is None and is_binary(y.values)
+
+
+def _refuse_a_score(loss: Callable[[Any, Any], Any], y: Floats) -> None:
+    """Try the function on right and on wrong predictions. Its other faults show in use."""
+    y = np.sort(y)
+    # Short of perfect, so that the logarithm of a probability stays finite.
+    right = y + 1e-3 * (y.mean() - y)
+    try:
+        good, bad = (
+            float(np.mean(loss(y.copy(), p))) for p in (right.copy(), np.roll(right, len(y) // 2))
+        )
+    except Exception:
+        return
+    if good - bad > 1e-6 * max(abs(good), abs(bad), 1e-6 * np.ptp(y)):
+        name = "score" if loss_name(loss) == "custom" else loss_name(loss)
+        built_in = ', or loss="auc"' if "auc" in name else ""
+        raise NbselectError(
+            f"The loss function is a score: it gives {good:.3g} to right predictions and {bad:.3g} "
+            f"to wrong ones, but lower must be better. "
+            f"Use loss=lambda y, p: -{name}(y, p){built_in}."
+        )
+
+
+def scorable(
+    loss: Loss, y: Floats, scored: Bools, folds: Folds, repeats: range
+) -> tuple[Bools, Ints | None]:
+    """For AUC, the rows whose fold holds both outcomes, and each row's fold."""
+    if loss != "auc":
+        return scored, None
+    labels, both = folds.labels(repeats, len(y)), scored.copy()
+    for rows, own in zip(both, labels, strict=True):
+        ones, zeros = (np.bincount(own, rows & (y == outcome)) for outcome in (1, 0))
+        rows &= (ones * zeros > 0)[own]
+    return both, labels
+
+
+def check_folds_suit(loss: Loss, y: Floats, folds: Folds) -> None:
+    everyone, repeats = np.ones((1, len(y)), dtype=bool), range(folds.repeats)
+    if not any(scorable(loss, y, everyone, folds, repeats[at : at + 1])[0].any() for at in repeats):
+        raise NbselectError(
+            'loss="auc" compares rows within a fold, and no fold holds both outcomes. '
+            'Use fewer folds, or "brier".'
+        )
+
+
 def score(
-    loss: Loss, y: Floats, mean: Floats, log_density: Floats | None, scored: Bools
+    loss: Loss,
+    y: Floats,
+    mean: Floats,
+    log_density: Floats | None,
+    scored: Bools,
+    folds: Ints | None = None,
 ) -> tuple[Floats, Floats]:
-    """The mean loss of each repeat, and each row's sum over the repeats that score it."""
+    """The mean loss of each repeat, and each row's sum over the repeats that score it.
+
+    Arrays are shaped (repeats, rows). Only AUC needs to know each row's fold.
+    """
     if callable(loss):
         return _custom(loss, y, mean, scored)
     if loss == "log":
         assert log_density is not None
         losses = -log_density
+    elif loss == "auc":
+        losses = np.full(mean.shape, np.nan)
+        for repeat, rows in enumerate(scored):
+            if rows.any() and np.isfinite(mean[repeat, rows]).all():
+                labels = np.zeros(len(y), dtype=np.intp) if folds is None else folds[repeat]
+                losses[repeat, rows] = discordance(y[rows], mean[repeat, rows], labels[rows])
     else:
         losses = mean - y
-        np.square(losses, out=losses) if loss == "mse" else np.abs(losses, out=losses)
+        np.abs(losses, out=losses) if loss == "mae" else np.square(losses, out=losses)
     if not scored.all():
         losses[~scored] = 0
     return losses.sum(axis=1) / np.count_nonzero(scored, axis=1), losses.sum(axis=0)
@@ -85,7 +156,8 @@ def _custom(
     """A function that gives one number a repeat leaves the rows' shares unknown."""
     by_repeat, by_row = np.full(len(mean), np.nan), np.zeros(len(y))
     for repeat, rows in enumerate(scored):
-        if not np.isfinite(mean[repeat, rows]).all():
+        if not (rows.any() and np.isfinite(mean[repeat, rows]).all()):
+            by_repeat[repeat] = np.inf if np.isinf(mean[repeat, rows]).any() else np.nan
             continue
         try:
             losses = np.asarray(loss(y[rows], mean[repeat, rows]), dtype=float)

@@ -79,6 +79,14 @@ class Pool(ABC):
     def chosen(self, values: Floats) -> int | None:
         return None if np.isnan(values).all() else int(np.nanargmin(values))
 
+    def tests(self, indices: Ints, c_hat: float | None) -> pd.DataFrame:
+        names = self.names(indices)
+        return self.hierarchy.tests(
+            dict(zip(names, self.models(indices), strict=True)),
+            dict(zip(names, self.loglik[indices], strict=True)),
+            c_hat,
+        )
+
     def predictions(self, indices: Ints, table: Table) -> Iterator[Estimates]:
         for at, name, model in self._one_by_one(indices):
             with blaming(name):

@@ -91,12 +91,8 @@ class Ranking:
 
     def tests(self, c_hat: float | None) -> pd.DataFrame:
         if self._tests is None:
-            names = {index: name for index, name in self.names.items() if self.active[index]}
-            self._tests = self.pool.hierarchy.tests(
-                {name: self.detailed[index] for index, name in names.items()},
-                {name: self.pool.loglik[index] for index, name in names.items()},
-                c_hat,
-            )
+            indices = np.array([i for i in self.detailed if self.active[i]], dtype=np.intp)
+            self._tests = self.pool.tests(indices, c_hat)
         return self._tests
 
     @cached_property

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from nbselect.arrays import Bools
+from nbselect.arrays import Bools, Ints
 from nbselect.errors import NbselectError, blaming
 from nbselect.formula.scope import Rows
 from nbselect.formula.table import Table
@@ -16,15 +17,19 @@ from nbselect.models.adapters.statsmodels_results import ResultCandidate, is_sta
 from nbselect.models.candidate import Candidate
 from nbselect.models.specifications import lm
 from nbselect.phrases import counted, listing
+from nbselect.selection.frequencies import declared_frequencies, frequencies
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     rows: Rows
-    offered: int
-    """How many rows the data had."""
+    """Each repeated as often as it occurs."""
+    offered: "pd.Index[Any]"
+    """The labels of all the data's rows."""
     predictors: list[str]
     notes: list[str]
+    distinct: Ints | slice
+    """One of `rows` for each row of the data that is used."""
 
 
 def as_candidate(value: object) -> Candidate:
@@ -86,13 +91,19 @@ def table_for(candidates: Mapping[str, Candidate], data: object) -> Table:
     return table_of(results)
 
 
-def common_sample(candidates: Mapping[str, Candidate], table: Table, also: list[str]) -> Sample:
-    """`also` names further columns that must be complete."""
+def common_sample(
+    candidates: Mapping[str, Candidate],
+    table: Table,
+    groups: str | None = None,
+    strata: str | None = None,
+    frequency: str | None = None,
+) -> Sample:
+    table.reserved = {name for name in (groups, frequency) if name is not None}
     needed: dict[str, None] = {}
     for name, candidate in candidates.items():
         with blaming(name):
             needed |= dict.fromkeys(candidate.columns(table))
-    needed |= dict.fromkeys(also)
+    needed |= dict.fromkeys(name for name in (groups, strata, frequency) if name is not None)
     gaps = {column: table.missing(column) for column in needed}
     gaps = {column: missing for column, missing in gaps.items() if missing.any()}
     dropped = _any(list(gaps.values()), len(table))
@@ -104,19 +115,30 @@ def common_sample(candidates: Mapping[str, Candidate], table: Table, also: list[
     exclusions: dict[str, list[Bools]] = {}
     for name, candidate in candidates.items() if len(kept) else ():
         with blaming(name):
-            for reason, rows in candidate.exclusions(table, kept).items():
-                exclusions.setdefault(reason, []).append(rows)
+            for reason, mask in candidate.exclusions(table, kept).items():
+                exclusions.setdefault(reason, []).append(mask)
+    declared = None if frequency is None else declared_frequencies(table, frequency, kept)
+    if declared is not None:
+        exclusions[f"zero frequency in {frequency}"] = [declared == 0]
     excluded = {reason: _any(masks, len(kept)) for reason, masks in exclusions.items()}
     causes += [f"{counted(int(r.sum()), 'row')} ({why})" for why, r in excluded.items() if r.any()]
-    kept = kept[~_any(list(excluded.values()), len(kept))]
-    if len(kept) < 2:
+    usable = ~_any(list(excluded.values()), len(kept))
+    kept, declared = kept[usable], None if declared is None else declared[usable]
+    counts = frequencies(candidates, table, kept, declared) if len(kept) else None
+    positions = kept if counts is None else np.repeat(kept, counts)
+    if len(positions) < 2:
         after = f" after dropping {listing(causes)}" if causes else ""
         raise NbselectError(
             f"The data has {counted(len(kept), 'usable row')}{after}; at least 2 are needed."
         )
     notes = [f"Dropped for all candidates: {'; '.join(causes)}."] if causes else []
     predictors = dict.fromkeys(name for c in candidates.values() for name in c.predictors(table))
-    return Sample(Rows(table, needed, kept), len(table), list(predictors), notes)
+    rows = Rows(table, needed, positions)
+    rows.groups = None if groups is None else rows.identifiers(groups)
+    if counts is None:
+        return Sample(rows, table.index, list(predictors), notes, slice(None))
+    notes.append(f"With their frequencies, {counted(len(kept), 'row')} count as {len(rows):,}.")
+    return Sample(rows, table.index, list(predictors), notes, np.cumsum(counts) - counts)
 
 
 def _any(masks: list[Bools], length: int) -> Bools:

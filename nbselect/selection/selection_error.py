@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from nbselect.arrays import Bools, Floats, Ints
+from nbselect.errors import NbselectError
 from nbselect.models.model import Wanted
 from nbselect.parallel import spread
 from nbselect.progress import Task, share_of
@@ -15,8 +16,8 @@ from nbselect.selection.criteria import Criterion, akaike_weights
 from nbselect.selection.cross_validation import paired_standard_error
 from nbselect.selection.folds import Folds, blocks
 from nbselect.selection.generated import GeneratedPool
-from nbselect.selection.held_out import predictions
-from nbselect.selection.losses import Loss, score
+from nbselect.selection.held_out import lacking_a_level, predictions, scored_rows
+from nbselect.selection.losses import Loss, scorable, score
 from nbselect.selection.ranking import Ranking
 
 PROCEDURES = ("best", "average")
@@ -43,22 +44,26 @@ def selection_error(
     ranking.require_weights("selection_error()")
     y = ranking.pool.scale.response.values
     by_repeat, by_row, times = np.zeros((2, folds.repeats)), np.zeros((2, len(y))), np.zeros(len(y))
+    scoring = np.zeros(folds.repeats, dtype=bool)
     one_repeat = _searched if ranking.pool.generated else _listed
     for repeat in range(folds.repeats):
         task = one_repeat(ranking, folds, repeat, n_jobs)
         outcome = yield from share_of(task, repeat / folds.repeats, 1 / folds.repeats)
+        rows, labels = scorable(loss, y, outcome.scored[None], folds, range(repeat, repeat + 1))
         for procedure in range(len(PROCEDURES)):
-            own = outcome.mean[[procedure]], outcome.log_density[[procedure]], outcome.scored[None]
-            by_repeat[procedure, [repeat]], sums = score(loss, y, *own)
+            own = outcome.mean[[procedure]], outcome.log_density[[procedure]]
+            by_repeat[procedure, [repeat]], sums = score(loss, y, *own, rows, labels)
             by_row[procedure] += sums
-        times += outcome.scored
+        times += rows[0]
+        scoring[repeat] = rows.any()
     scored = times > 0
     errors = [
         paired_standard_error((sums / times)[scored], None if groups is None else groups[scored])
         for sums in by_row
     ]
     return pd.DataFrame(
-        {"cv": by_repeat.mean(axis=1), "se": errors}, pd.Index(PROCEDURES, name="procedure")
+        {"cv": by_repeat[:, scoring].sum(axis=1) / scoring.sum(), "se": errors},
+        pd.Index(PROCEDURES, name="procedure"),
     )
 
 
@@ -70,7 +75,8 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
         for name, model in zip(pool.names(indices), pool.models(indices), strict=True)
     ]
     mean, density, values = np.full((3, len(indices), n), np.nan)
-    tested, unpredictable, done = np.zeros(n, dtype=bool), np.zeros(n, dtype=bool), 0
+    tested, lacking = np.zeros(n, dtype=bool), np.zeros(mean.shape, dtype=bool)
+    done = 0
     for index, block, held in predictions(
         entries, folds, range(repeat, repeat + 1), n, Wanted(True, True), n_jobs
     ):
@@ -83,14 +89,16 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
             np.asarray(held.log_density)[block.tested],
         )
         tested[rows] = True
-        unpredictable[rows] |= held.unpredictable[block.tested]
+        lacking[index, rows] = lacking_a_level(entries[index][0], block.holdouts, held)[
+            block.tested
+        ]
         yield (done := done + len(block.holdouts)) / (len(indices) * folds.count)
     weights = akaike_weights(values.T).T
     best = np.nan_to_num(weights).argmax(axis=0), np.arange(n)
     average = _mixture(weights, mean, density)
     unknown = np.where(np.isnan(weights).all(axis=0), np.nan, 0)
     means, densities = np.array([mean[best], average[0]]), np.array([density[best], average[1]])
-    return _Outcome(means + unknown, densities + unknown, tested & ~unpredictable)
+    return _Outcome(means + unknown, densities + unknown, scored_rows(tested, lacking)[0])
 
 
 def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
@@ -103,6 +111,7 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
             ranking.active,
             block.holdouts.training(0),
             block.holdouts.rows[block.tested],
+            folds.relearn,
         )
         for block in singles
     )
@@ -114,11 +123,19 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
 
 
 def _search_again(
-    whole: GeneratedPool, criterion: Criterion, active: Bools, training: Ints, rows: Ints
+    whole: GeneratedPool,
+    criterion: Criterion,
+    active: Bools,
+    training: Ints,
+    rows: Ints,
+    relearn: bool,
 ) -> tuple[Ints, _Outcome]:
-    pool = whole.on_rows(training)
-    values = pool.competing(criterion, whole.membership[~active])
     outcome = _Outcome.unknown(len(rows), scored=True)
+    try:
+        pool = whole.on_rows(training, relearn=relearn)
+    except NbselectError:
+        return rows, outcome  # The training rows cannot support a basis.
+    values = pool.competing(criterion, whole.membership[~active])
     best, weights = pool.chosen(values), akaike_weights(values)
     if best is None:
         return rows, outcome

@@ -111,6 +111,9 @@ def test_supplied_folds_cover_dropped_rows(data):
         model_selection.GroupKFold(4),
         model_selection.TimeSeriesSplit(4),
         model_selection.ShuffleSplit(3, test_size=30, train_size=40, random_state=0),
+        model_selection.ShuffleSplit(30, test_size=6, random_state=0),
+        model_selection.GroupShuffleSplit(12, test_size=3, random_state=0),
+        model_selection.LeavePGroupsOut(2),
         model_selection.LeaveOneOut(),
     ],
 )
@@ -124,9 +127,10 @@ def test_splitters_agree_with_scikit_learn(splitter, data):
         cv=splitter,
         scoring="neg_mean_squared_error",
     )
-    assert compare(["y ~ x"], data, folds=splitter, groups="site").table["cv"].iloc[
-        0
-    ] == pytest.approx(-scores.mean())
+    groups = "site" if "Group" in type(splitter).__name__ else None
+    result = compare(["y ~ x"], data, folds=splitter, groups=groups)
+    assert result.table["cv"].iloc[0] == pytest.approx(-scores.mean())
+    assert result.replace(criterion="BIC").table["cv"].iloc[0] == result.table["cv"].iloc[0]
 
 
 @pytest.mark.parametrize(

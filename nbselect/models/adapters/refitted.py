@@ -3,11 +3,13 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Self
 
 import numpy as np
 
 from nbselect.arrays import Floats, Ints
+from nbselect.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.models.basis import Basis
@@ -29,16 +31,22 @@ class RefittedModel(TermsModel):
     ) -> tuple[Floats, Floats | float, float] | None:
         """Held-out means and log densities and the training log-likelihood, or None on failure."""
 
+    def relearned(self, design: Design) -> Self:
+        """Ready to fit training sets in another design of the same rows."""
+        return self
+
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        mean, log_density = np.full((2, *holdouts.rows.shape), np.nan)
-        result = HeldOut(mean, log_density)
+        result = HeldOut.blank(holdouts)
+        relearn = self.design.relearn if holdouts.relearn else None
         for member, held in enumerate(holdouts.rows):
-            with recorded_warnings():
-                outcome = self._fit_and_predict(holdouts.training(member), held)
+            training, outcome = holdouts.training(member), None
+            with recorded_warnings(), suppress(NbselectError):
+                model = self.relearned(relearn(training)) if relearn else self
+                outcome = model._fit_and_predict(training, held)
             if outcome is None:
                 result.failed[member] = True
             else:
-                mean[member], log_density[member], result.loglik[member] = outcome
+                result.mean[member], result.log_density[member], result.loglik[member] = outcome  # type: ignore[index]
         return result
 
     def _mark_unpredictable(self, result: HeldOut, holdouts: Holdouts, basis: Basis) -> HeldOut:

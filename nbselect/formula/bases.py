@@ -3,6 +3,7 @@
 Each takes a `state` dict, which is empty on the first call.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from formulaic.transforms import poly as orthogonal_polynomial
 
 from nbselect.arrays import Floats
 from nbselect.errors import NbselectError
-from nbselect.formula.values import Columns, Factor, as_numbers, level_label
+from nbselect.formula.values import Columns, Factor, as_numbers, as_tuple, level_label
 from nbselect.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
 
 State = dict[str, Any]
@@ -26,9 +27,15 @@ def scale(state: State, x: Any, center: Any = True, scale: Any = True) -> Floats
     return np.asarray((values - state["center"]) / state["scale"])
 
 
-def poly(state: State, x: Any, degree: Any = 1, raw: bool = False) -> Columns:
+def poly(state: State, x: Any, *more: Any, degree: Any = None, raw: Any = False) -> Columns:
     values = as_numbers(x, "Its argument")
-    degree = _column_count("degree", degree, values)
+    degrees = [*more, *([] if degree is None else [degree])] or [1]
+    if len(degrees) > 1 or np.ndim(degrees[0]):
+        raise NbselectError(
+            "it takes one column and one degree. Name raw, as in poly(x, 2, raw = TRUE), and "
+            "cross two columns as poly(x, 2) * poly(z, 2)."
+        )
+    degree = _column_count("degree", degrees[0], values)
     if raw:
         return Columns.numbered(values[:, None] ** np.arange(1, degree + 1))
     if not state and degree >= (distinct := len(np.unique(values))):
@@ -92,7 +99,9 @@ def cut(
     labels: Any = None,
     include_lowest: bool = False,
     right: bool = True,
-) -> Factor:
+    dig_lab: Any = 3,
+    ordered_result: bool = False,
+) -> Factor | Floats:
     values = as_numbers(x, "Its argument")
     if isinstance(breaks, tuple):
         edges = np.sort(breaks)
@@ -114,16 +123,26 @@ def cut(
     outside = (codes < 0) | (codes > len(edges) - 2)
     if outside.any():
         raise NbselectError(f"the value {values[outside][0]:g} lies outside the breaks.")
+    if labels is False:
+        return np.asarray(codes + 1.0)
     if labels is None:
-        digits = next(d for d in range(3, 17) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
-        opener, closer = "(]" if right else "[)"
-        labels = [
-            f"{opener}{edges[i]:.{digits}g},{edges[i + 1]:.{digits}g}{closer}"
-            for i in range(len(edges) - 1)
-        ]
-    if len(set(labels)) != len(edges) - 1:
+        labels = _intervals(edges, int(dig_lab), right=right, closed=include_lowest)
+    if len(set(as_tuple(labels))) != len(edges) - 1:
         raise NbselectError(f"it needs {len(edges) - 1} different labels.")
-    return Factor(codes, tuple(map(level_label, labels)))
+    return Factor(codes, tuple(map(level_label, as_tuple(labels))), bool(ordered_result))
+
+
+def _intervals(edges: Floats, fewest_digits: int, *, right: bool, closed: bool) -> tuple[str, ...]:
+    for digits in range(fewest_digits, max(fewest_digits, 17) + 1):
+        ends = [f"{edge:.{digits}g}".replace("inf", "Inf") for edge in edges]
+        if len(set(ends)) == len(ends):
+            break
+    opener, closer = "(]" if right else "[)"
+    labels = [f"{opener}{low},{high}{closer}" for low, high in pairwise(ends)]
+    if closed:
+        outermost = 0 if right else -1
+        labels[outermost] = f"[{labels[outermost][1:-1]}]"
+    return tuple(labels)
 
 
 def _knots(

@@ -9,8 +9,9 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
+from nbselect.formula.bases import State
 from nbselect.formula.elementary import ELEMENTARY, elementary_name
-from nbselect.formula.functions import STATEFUL
+from nbselect.formula.functions import LEARNING
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 from nbselect.formula.table import Table
@@ -78,7 +79,7 @@ class Curve:
         self._varying = {node.text for node in walk(right) if set(names_in(node)) & set(names)}
         calls = [n for n in walk(right) if isinstance(n, Call) and n.text in self._varying]
         for call in calls:
-            if call.function in STATEFUL and not scope.user_function(call):
+            if call.function in LEARNING and not scope.user_function(call):
                 raise NbselectError(
                     f"{call.text} summarises all rows, so it cannot hold a parameter. "
                     "For row-wise extremes use pmin() and pmax()."
@@ -88,6 +89,9 @@ class Curve:
         ]
         self._exact = all(map(self._has_derivative, calls))
         self._batched, self._proven = self._exact, False
+        self._opaque = [c for c in calls if scope.user_function(c) and not self._elementary(c)]
+        self._fitted: Curve | None = None
+        """The curve on the fitted rows, until this one on new rows has been checked against it."""
 
     @property
     def cells(self) -> dict[str, Ints]:
@@ -98,7 +102,24 @@ class Curve:
     def on_new_data(self, table: Table) -> tuple["Curve", Bools]:
         scope, complete = self._scope.on_new_data(table, [self._right])
         levels = {name: p.factor.levels for name, p in self.parameters.items() if p.factor}
-        return Curve(self._right, list(self.parameters), scope, levels), complete
+        curve = Curve(self._right, list(self.parameters), scope, levels)
+        curve._fitted = self
+        return curve, complete
+
+    def _require_row_wise(self, fitted: "Curve", vector: Floats) -> None:
+        """What a function of the parameters takes from the other rows cannot be frozen."""
+        for call in self._opaque:
+            state: State = {}
+            self._scope.apply(call, *fitted._arguments(call, vector), state)
+            if state.pop("learned", False):
+                state = {"fitted_rows_only": True}
+            if "value" not in state:
+                self._scope.apply(call, *self._arguments(call, vector), state)
+
+    def _arguments(self, call: Call, vector: Floats) -> tuple[list[Any], dict[str, Any]]:
+        values = self._single(vector)
+        arguments = [self._evaluate(part, values)[0] for part in call.arguments]
+        return arguments, {name: self._evaluate(part, values)[0] for name, part in call.keywords}
 
     def try_batching(self, theta: Floats) -> None:
         """Use a user's function on whole batches if that gives the same as one call each.
@@ -113,6 +134,9 @@ class Curve:
 
     def values(self, theta: Floats) -> Floats:
         """Means, shaped (batch, rows)."""
+        if self._fitted and (finite := np.isfinite(theta).all(axis=1)).any():
+            self._require_row_wise(self._fitted, theta[finite.argmax()])
+            self._fitted = None
         if self._batched:
             with suppress(NbselectError):
                 return self._at_once(theta)
@@ -158,9 +182,12 @@ class Curve:
         value, _ = self._evaluate(self._right, self._spread(theta))
         return self._shaped(value, (len(theta), self.n))
 
-    def _one(self, vector: Floats) -> Floats:
+    def _single(self, vector: Floats) -> dict[str, Any]:
         spread = self._spread(vector[None])
-        values = {k: v[0] if self.parameters[k].factor else v[0, 0] for k, v in spread.items()}
+        return {k: v[0] if self.parameters[k].factor else v[0, 0] for k, v in spread.items()}
+
+    def _one(self, vector: Floats) -> Floats:
+        values = self._single(vector)
         try:
             return self._shaped(self._evaluate(self._right, values)[0], (self.n,))
         except NbselectError:

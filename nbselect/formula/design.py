@@ -101,8 +101,7 @@ class Coding:
         node = self._terms.variables[text]
         if not (isinstance(node, Call) and is_call(node, "poly", "scale")):
             return False
-        arguments = [*node.arguments, *(value for _, value in node.keywords)]
-        if self._scope.user_function(node) or any(map(self._scope.learns, arguments)):
+        if self._scope.user_function(node) or any(map(self._scope.learns, node.parts)):
             return False
         present = {*self._terms.terms, *([()] if self._terms.intercept else [])}
         return self.is_hierarchical and all(

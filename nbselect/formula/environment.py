@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections import ChainMap
-from copy import copy
+from copy import deepcopy
 from types import FrameType
 from typing import Any
 
@@ -23,7 +23,7 @@ def function_key(name: str) -> str:
 def capture(*nodes: Node) -> Environment:
     """Only what `nodes` name is kept, so a candidate does not keep a notebook alive."""
     caller = _caller()
-    visible = ChainMap(dict(caller.f_locals), caller.f_globals, {"np": np})
+    visible = ChainMap(*_local_scopes(caller), caller.f_globals, {"np": np})
     found: Environment = {}
     for node in (part for root in nodes for part in walk(root)):
         if isinstance(node, Name):
@@ -31,7 +31,7 @@ def capture(*nodes: Node) -> Environment:
             if isinstance(value, int | float | str | np.number):
                 found[node.name] = value
             elif isinstance(value, list | tuple | range | np.ndarray):
-                found[node.name] = copy(value)
+                found[node.name] = deepcopy(value)
         elif isinstance(node, Call):
             value = _look_up(node.function, visible)
             # `from math import log` must not replace R's log; a function written here may.
@@ -46,6 +46,17 @@ def _caller() -> FrameType:
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _INTERNAL:
         frame = frame.f_back
     return frame
+
+
+def _local_scopes(frame: FrameType) -> list[dict[str, Any]]:
+    """A comprehension or inner function holds only the outer variables that its code names."""
+    scopes, code, outer = [dict(frame.f_locals)], frame.f_code, frame.f_back
+    while outer:
+        if any(constant is code for constant in outer.f_code.co_consts):
+            scopes.append(dict(outer.f_locals))
+            code = outer.f_code
+        outer = outer.f_back
+    return scopes
 
 
 # NumPy is here because its `errstate` wraps our entry points.

@@ -2,31 +2,53 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from nbselect.errors import NbselectError
-from nbselect.formula import bases
-from nbselect.formula.elementary import ELEMENTARY
-from nbselect.formula.values import Columns, Factor, as_factor, as_numbers, labelled, level_label
+from nbselect.formula import bases, factors
+from nbselect.formula.elementary import ELEMENTARY, normal_density
+from nbselect.formula.summaries import SUMMARIES
+from nbselect.formula.values import Columns, Factor, as_factor, as_numbers, as_tuple, level_label
 
 Function = Callable[..., Any]
 
 
-def _numeric(function: Function, arity: int) -> Function:
-    # Without the check, a ufunc would take a further argument as its output and overwrite it.
-    def call(*arguments: Any) -> Any:
-        if len(arguments) != arity:
-            raise NbselectError(f"it takes {arity} argument(s), not {len(arguments)}.")
-        return function(*(as_numbers(argument, "Its argument") for argument in arguments))
+def _number(value: Any) -> Any:
+    return as_numbers(value, "Its argument")
+
+
+def _unary(function: Function) -> Function:
+    return lambda x: function(_number(x))
+
+
+def _binary(function: Function) -> Function:
+    return lambda left, right: function(_number(left), _number(right))
+
+
+def _exact(function: Function) -> Function:
+    """Integers too long for a float are identifiers, which differ in their last digits."""
+
+    def is_long(side: Any) -> bool:
+        return type(side) is int or (isinstance(side, np.ndarray) and side.dtype.kind in "iuO")
+
+    def call(left: Any, right: Any) -> Any:
+        if not (is_long(left) or is_long(right)):
+            return function(_number(left), _number(right))
+        sides = (np.asarray(s if is_long(s) else _number(s), dtype=object) for s in (left, right))
+        return np.array(np.asarray(function(*map(_as_integers, sides))).tolist())
 
     return call
 
 
+_as_integers = np.frompyfunc(lambda x: int(x) if float(x).is_integer() else x, 1, 1)
+
+
 def _signed(function: Function) -> Function:
-    binary = _numeric(function, 2)
+    binary = _binary(function)
     return lambda *sides: binary(0.0, *sides) if len(sides) == 1 else binary(*sides)
 
 
@@ -34,13 +56,15 @@ def _comparison(compare: Function) -> Function:
     def call(left: Any, right: Any) -> Any:
         factor = next((side for side in (left, right) if isinstance(side, Factor)), None)
         if factor is None:
-            return _numeric(compare, 2)(left, right)
+            return _exact(compare)(left, right)
         if compare in (operator.eq, operator.ne):
             return compare(*(_labels(side) for side in (left, right)))
         if not factor.ordered:
             raise NbselectError("only numbers and ordered categories have an order.")
         ranks = (
-            side.codes if side is factor else factor.levels.index(level_label(side))
+            (side if isinstance(side, Factor) else as_factor(np.array([side], dtype=object)))
+            .with_levels(factor.levels, "One side")
+            .codes
             for side in (left, right)
         )
         return compare(*ranks)
@@ -49,14 +73,24 @@ def _comparison(compare: Function) -> Function:
 
 
 def _labels(value: Any) -> Any:
-    return value.labels if isinstance(value, Factor) else level_label(value)
+    if isinstance(value, Columns | tuple):
+        raise NbselectError("it takes one value or one column. For several values use %in%.")
+    return (
+        as_factor(value).labels
+        if isinstance(value, Factor) or np.ndim(value)
+        else level_label(np.asarray(value)[()])
+    )
 
 
 def _is_in(x: Any, options: Any) -> Any:
-    options = options if isinstance(options, tuple) else (options,)
+    if isinstance(options, Factor | Columns) or (isinstance(options, np.ndarray) and options.ndim):
+        raise NbselectError("its right side lists values, as in c(1, 2), and is not a column.")
+    options = as_tuple(options)
     if isinstance(x, Factor):
         return np.isin(x.levels, [level_label(option) for option in options])[x.codes]
-    return np.isin(x, options)
+    if any(isinstance(option, str) for option in options):
+        return _is_in(as_factor(x), options)
+    return np.any([_exact(operator.eq)(x, option) for option in options], axis=0)
 
 
 def _log(x: Any, base: Any = None) -> Any:
@@ -71,26 +105,46 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     return np.where(condition, as_numbers(yes, "Its value"), as_numbers(no, "Its value"))
 
 
-def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Factor:
-    factor = as_factor(x)
-    if levels is not None:
-        factor = factor.with_levels([level_label(level) for level in levels], "It")
-    if labels is not None and len(labels) != len(factor.levels):
-        raise NbselectError(f"it has {len(factor.levels)} levels but {len(labels)} labels.")
-    return labelled(factor.codes, labels or factor.levels, ordered=ordered or factor.ordered)
+def _probability(function: Function, z: Any, lower_tail: Any, log_p: Any) -> Any:
+    """Of a symmetric distribution."""
+    p = function(z if lower_tail else -z)
+    return np.log(p) if log_p else p
 
 
-def _relevel(x: Any, ref: Any) -> Factor:
-    factor, first = as_factor(x), level_label(ref)
-    return factor.with_levels([first, *(level for level in factor.levels if level != first)], "It")
+def _quantile(function: Function, p: Any, lower_tail: Any, log_p: Any) -> Any:
+    z = function(np.exp(_number(p)) if log_p else _number(p))
+    return z if lower_tail else -z
 
 
-def _interaction(*parts: Any) -> Factor:
-    """As in R, the first factor varies fastest."""
-    factors = [as_factor(part) for part in parts]
-    present, codes = np.unique([f.codes for f in reversed(factors)], axis=1, return_inverse=True)
-    labels = [np.array(f.levels)[own] for f, own in zip(factors, present[::-1], strict=True)]
-    return labelled(codes.ravel(), [".".join(cell) for cell in zip(*labels, strict=True)])
+def _standard(x: Any, centre: Any, spread: Any) -> Any:
+    return (_number(x) - _number(centre)) / _number(spread)
+
+
+def _pnorm(q: Any, mean: Any = 0, sd: Any = 1, lower_tail: Any = True, log_p: Any = False) -> Any:
+    return _probability(special.ndtr, _standard(q, mean, sd), lower_tail, log_p)
+
+
+def _plogis(
+    q: Any, location: Any = 0, scale: Any = 1, lower_tail: Any = True, log_p: Any = False
+) -> Any:
+    return _probability(special.expit, _standard(q, location, scale), lower_tail, log_p)
+
+
+def _qnorm(p: Any, mean: Any = 0, sd: Any = 1, lower_tail: Any = True, log_p: Any = False) -> Any:
+    return _number(mean) + _number(sd) * _quantile(special.ndtri, p, lower_tail, log_p)
+
+
+def _qlogis(
+    p: Any, location: Any = 0, scale: Any = 1, lower_tail: Any = True, log_p: Any = False
+) -> Any:
+    return _number(location) + _number(scale) * _quantile(special.logit, p, lower_tail, log_p)
+
+
+def _dnorm(x: Any, mean: Any = 0, sd: Any = 1, log: Any = False) -> Any:
+    z = _standard(x, mean, sd)
+    if log:
+        return np.log(normal_density(0) / _number(sd)) - z * z / 2
+    return normal_density(z) / _number(sd)
 
 
 def _as_numeric(x: Any) -> Any:
@@ -100,77 +154,64 @@ def _as_numeric(x: Any) -> Any:
     return as_numbers(x, "Its argument")
 
 
-def _cbind(*unnamed: Any, **named: Any) -> Columns:
-    parts = [as_numbers(part, "Each argument") for part in (*unnamed, *named.values())]
-    return Columns.numbered(np.column_stack(np.broadcast_arrays(*parts)))
+def _cbind(*parts: Any) -> Columns:
+    columns = [as_numbers(part, "Each argument") for part in parts]
+    return Columns.numbered(np.column_stack(np.broadcast_arrays(*columns)))
 
 
 def _concatenate(*parts: Any) -> tuple[Any, ...]:
-    return tuple(item for part in parts for item in (part if isinstance(part, tuple) else [part]))
-
-
-def _summary(function: Function) -> Function:
-    """A summary of a column keeps its first value, so that new rows are centred alike."""
-
-    def call(state: bases.State, x: Any, *arguments: Any, na_rm: bool = True, **named: Any) -> Any:
-        if not state:
-            state["value"] = function(as_numbers(x, "Its argument"), *arguments, **named)
-        return state["value"]
-
-    return call
-
-
-def _quantile(x: Any, probs: Any) -> Any:
-    return tuple(np.quantile(x, probs)) if isinstance(probs, tuple) else np.quantile(x, probs)
+    if any(isinstance(part, Factor | Columns) or getattr(part, "ndim", 0) for part in parts):
+        raise NbselectError("it lists single values, not columns.")
+    return tuple(item for part in parts for item in as_tuple(part))
 
 
 def _extreme(pick: Function) -> Function:
-    return lambda *parts: reduce(pick, (as_numbers(part, "Each argument") for part in parts))
+    return lambda *parts, na_rm=False: reduce(pick, (as_numbers(p, "Each argument") for p in parts))
 
 
-STATEFUL: dict[str, Function] = {
+BASES: dict[str, Function] = {
     "scale": bases.scale,
     "poly": bases.poly,
     "bs": bases.bs,
     "ns": bases.ns,
     "cut": bases.cut,
-    "mean": _summary(lambda x: np.mean(x)),
-    "median": _summary(lambda x: np.median(x)),
-    "sum": _summary(lambda x: np.sum(x)),
-    "min": _summary(lambda x: np.min(x)),
-    "max": _summary(lambda x: np.max(x)),
-    "sd": _summary(lambda x: np.std(x, ddof=1)),
-    "var": _summary(lambda x: np.var(x, ddof=1)),
-    "quantile": _summary(_quantile),
 }
+# What these find in the fitted rows, they keep for new ones.
+LEARNING = BASES | SUMMARIES
+
+_FACTORS: dict[str, Function] = {
+    "factor": factors.factor,
+    "as.factor": lambda state, x: factors.factor(state, x),
+    "ordered": factors.ordered,
+    "C": factors.contrasted,
+}
+TAKING_STATE = BASES | _FACTORS | {"relevel": factors.relevel}
 
 # These say what a column is, so its text is taken at its word.
 DECLARATIONS: dict[str, Function] = {
-    "factor": _factor,
-    "as.factor": _factor,
-    "ordered": partial(_factor, ordered=True),
-    "C": lambda x: _factor(x),
+    **_FACTORS,
     "as.numeric": _as_numeric,
     "as.integer": lambda x: np.trunc(_as_numeric(x)),
 }
 
 FUNCTIONS: dict[str, Function] = {
-    **{name: _numeric(function.value, 1) for name, function in ELEMENTARY.items()},
-    **STATEFUL,
+    **{name: _unary(function.value) for name, function in ELEMENTARY.items()},
+    **LEARNING,
+    **TAKING_STATE,
     **DECLARATIONS,
     "(": lambda x: x,
     "I": lambda x: x,
-    "offset": _numeric(lambda x: x, 1),
+    "offset": lambda object: _number(object),
     "+": _signed(np.add),
     "-": _signed(np.subtract),
-    "*": _numeric(np.multiply, 2),
-    "/": _numeric(np.divide, 2),
-    "^": _numeric(np.power, 2),
-    "%%": _numeric(np.mod, 2),
-    "%/%": _numeric(np.floor_divide, 2),
-    "&": _numeric(np.logical_and, 2),
-    "|": _numeric(np.logical_or, 2),
-    "!": _numeric(np.logical_not, 1),
+    "*": _binary(np.multiply),
+    "/": _binary(np.divide),
+    "^": _binary(np.power),
+    "%%": _exact(np.mod),
+    "%/%": _exact(np.floor_divide),
+    "&": _binary(np.logical_and),
+    "|": _binary(np.logical_or),
+    "!": _unary(np.logical_not),
     "==": _comparison(operator.eq),
     "!=": _comparison(operator.ne),
     "<": _comparison(operator.lt),
@@ -179,15 +220,20 @@ FUNCTIONS: dict[str, Function] = {
     ">=": _comparison(operator.ge),
     "%in%": _is_in,
     "log": _log,
-    "sign": _numeric(np.sign, 1),
-    "floor": _numeric(np.floor, 1),
-    "ceiling": _numeric(np.ceil, 1),
-    "round": lambda x, digits=0: np.round(as_numbers(x, "Its argument"), int(digits)),
+    "pnorm": _pnorm,
+    "qnorm": _qnorm,
+    "dnorm": _dnorm,
+    "plogis": _plogis,
+    "qlogis": _qlogis,
+    "sign": _unary(np.sign),
+    "floor": _unary(np.floor),
+    "ceiling": _unary(np.ceil),
+    "round": lambda x, digits=0: np.round(_number(x), int(digits)),
     "pmin": _extreme(np.minimum),
     "pmax": _extreme(np.maximum),
     "ifelse": _ifelse,
-    "relevel": _relevel,
-    "interaction": _interaction,
+    "interaction": factors.interaction,
+    "Treatment": factors.Treatment,
     "cbind": _cbind,
     "c": _concatenate,
 }
@@ -195,6 +241,8 @@ FUNCTIONS: dict[str, Function] = {
 CONSTANTS: dict[str, Any] = {
     "pi": np.pi,
     "Inf": np.inf,
+    "Treatment": factors.Treatment(),
+    **dict.fromkeys(["NULL", "None"]),
     **dict.fromkeys(["TRUE", "True", "T"], True),
     **dict.fromkeys(["FALSE", "False", "F"], False),
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
+from nbselect.formula.arguments import matched
 from nbselect.formula.scope import Rows, Scope
 from nbselect.formula.syntax import Call, Node, is_call
 from nbselect.formula.values import Columns, Factor
@@ -60,15 +61,19 @@ def response_nodes(left: Node) -> list[Node]:
     """The expressions to evaluate: `Surv` is not a function, but its arguments are."""
     if not (isinstance(left, Call) and left.function == "Surv"):
         return [left]
-    given = dict(zip(("time", "event"), left.arguments, strict=False)) | dict(left.keywords)
+    try:
+        given, _ = matched(("time", "time2", "event", "type"), left.arguments, dict(left.keywords))
+    except NbselectError as error:
+        raise NbselectError(f"Cannot read {left.text}: {error}") from None
     kind = given.pop("type", None)
-    right_censored = kind is None or kind.text == '"right"'
-    if len(left.arguments) > 2 or not right_censored or set(given) | {"event"} != {"time", "event"}:
+    right_censored = kind is None or '"right'.startswith(kind.text[:-1] or "?")
+    # As in R, a lone second argument is the event; beside one, it is the end of an interval.
+    if "time" not in given or len(given) > 2 or not right_censored:
         raise NbselectError(
             f"{left.text} is not supported: write Surv(time), or Surv(time, event) for right "
-            "censoring."
+            "censoring. Entry times and intervals are not fitted."
         )
-    return [given[name] for name in ("time", "event") if name in given]
+    return [given.pop("time"), *given.values()]
 
 
 def continuous(left: Node, scope: Scope, weights: Floats | None) -> Response:
@@ -123,9 +128,28 @@ def as_proportions(response: Response, rows: Rows, trials: Floats | None) -> Res
     if trials is None:
         rows.require((values == 0) | (values == 1), values, f"{name} is a fraction", spellings)
     trials = whole_counts(np.asarray(trials), rows, "The number of trials")
-    # R's tolerance, which admits proportions that were saved rounded.
-    successes = whole_counts(values * trials, rows, f"{name} times the trials", tolerance=1e-3)
+    successes = _successes(values, trials, rows, name)
     return replace(response, values=successes / trials, discrete=True, trials=trials, source=None)
+
+
+def _successes(proportions: Floats, trials: Floats, rows: Rows, name: str) -> Floats:
+    """Proportions may have been saved rounded, so long as only one count rounds to each."""
+    products = proportions * trials
+    misses = np.abs(products - np.round(products))
+    decimals = next(
+        (d for d in range(2, 7) if np.allclose(proportions, proportions.round(d), 1e-7, 0)), 7
+    )
+    reach = trials * 0.5 * 10.0**-decimals * (1 + 1e-4)
+    exact = misses <= 1e-3  # R's tolerance.
+    fix = "Give the counts as cbind(successes, failures)."
+    rows.require(exact | (misses <= reach), products, f"{name} times the trials is fractional", fix)
+    rows.require(
+        exact | (1 - misses > reach),
+        proportions,
+        f"{name} has too few decimals to tell the number of successes",
+        fix,
+    )
+    return np.round(products)
 
 
 def from_successes_and_failures(
@@ -175,9 +199,9 @@ def as_frequencies(weights: Floats) -> Floats | None:
     return rounded if ((np.abs(weights - rounded) <= _ROUNDING) & (rounded > 0)).all() else None
 
 
-def whole_counts(values: Floats, rows: Rows, name: str, tolerance: float = _ROUNDING) -> Floats:
+def whole_counts(values: Floats, rows: Rows, name: str) -> Floats:
     rounded = np.round(values)
     fix = "Counts are whole numbers from 0."
-    rows.require(values >= -tolerance, values, f"{name} is negative", fix)
-    rows.require(np.abs(values - rounded) <= tolerance, values, f"{name} is fractional", fix)
+    rows.require(values >= -_ROUNDING, values, f"{name} is negative", fix)
+    rows.require(np.abs(values - rounded) <= _ROUNDING, values, f"{name} is fractional", fix)
     return rounded

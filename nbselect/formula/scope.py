@@ -2,31 +2,39 @@
 
 from collections.abc import Container, Iterable
 from copy import copy
-from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError
+from nbselect.formula import user_functions
+from nbselect.formula.advice import unknown_function
+from nbselect.formula.arguments import call_as_r
 from nbselect.formula.bases import State
 from nbselect.formula.environment import Environment, function_key
-from nbselect.formula.functions import CONSTANTS, DECLARATIONS, FUNCTIONS, STATEFUL, Function
+from nbselect.formula.frozen import Freezer
+from nbselect.formula.functions import (
+    BASES,
+    CONSTANTS,
+    DECLARATIONS,
+    FUNCTIONS,
+    TAKING_STATE,
+    Function,
+)
+from nbselect.formula.kinds import Kind, conformed, restored
+from nbselect.formula.summaries import SUMMARIES
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 from nbselect.formula.table import Table
 from nbselect.formula.text_checks import check_spellings, check_text
-from nbselect.formula.values import Columns, Factor, as_factor, as_numbers
-from nbselect.phrases import named_rows, suggestion
+from nbselect.formula.user_functions import Invocation
+from nbselect.formula.values import Columns, Factor, as_numbers
+from nbselect.phrases import named_rows
 
-_ADVICE = {
-    "case_when": "Write beta[Group] for one nls parameter a level, or use ifelse(test, yes, no).",
-    "if_else": "Use ifelse(test, yes, no).",
-    "[": "Only a parameter of nls can be indexed, as in beta[Group].",
-    ":": "Inside a function, list values with c(1, 2, 3).",
-    "Surv": "Surv() is the response of aft(formula, dist).",
-    "s": "For a smooth term use ns(x, df) or bs(x, df).",
-}
+# Candidates on the same rows share their copies of the user's functions and of what those use.
+_FREEZERS: "WeakKeyDictionary[Rows, Freezer]" = WeakKeyDictionary()
 
 
 class Rows:
@@ -38,8 +46,9 @@ class Rows:
         """Codes of the declared groups, which no inner split of an estimator may part."""
         read = {name: table.read(name, positions) for name in names}
         self.columns = {name: value for name, (value, _) in read.items()}
-        self.dates = {name for name in read if table.series(name).dtype.kind == "M"}
-        self._unchecked = {name for name, (_, is_text) in read.items() if is_text}
+        self.kinds = {name: kind for name, (_, kind) in read.items()}
+        self.dates = {name for name in read if self.kinds[name] in (Kind.DATES, Kind.ZONED_DATES)}
+        self._unchecked = {name for name in read if self.kinds[name] == Kind.TEXT}
         # Candidates that use nothing but columns share their evaluated terms.
         self.evaluated: dict[str, Any] = {}
         self.states: dict[str, State] = {}
@@ -52,12 +61,7 @@ class Rows:
         part = copy(self)
         part.positions, part.labels = self.positions[rows], self.labels[rows]
         part.groups = None if self.groups is None else self.groups[rows]
-        part.columns = {
-            name: replace(column, codes=column.codes[rows])
-            if isinstance(column, Factor)
-            else column[rows]
-            for name, column in self.columns.items()
-        }
+        part.columns = {name: _take(column, rows) for name, column in self.columns.items()}
         part.evaluated, part.states, part._unchecked = {}, {}, set()
         return part
 
@@ -67,8 +71,16 @@ class Rows:
         return (
             pd.Categorical.from_codes(column.codes[rows], pd.Index(column.levels), column.ordered)
             if isinstance(column, Factor)
-            else column[rows]
+            else self.typed(name, column[rows])
         )
+
+    def typed(self, name: str, values: Floats) -> Any:
+        """Numbers on a column's scale, as dates or durations if it held those."""
+        return restored(values, self.kinds[name])
+
+    def frozen(self, value: Any) -> Any:
+        """A copy of a function or object of the user's that no later change reaches."""
+        return _FREEZERS.setdefault(self, Freezer())(value)
 
     def checked(self, name: str) -> Any:
         if name in self._unchecked:
@@ -101,7 +113,7 @@ def columns_used(nodes: Iterable[Node], table: Table, environment: Environment) 
     """Columns win over the caller's variables, and every expression needs at least one."""
     used: list[str] = []
     for node in nodes:
-        check_functions(node, environment)
+        check_functions(node, environment, table)
         names = names_in(node)
         columns = [name for name in names if name in table.names]
         for name in names:
@@ -113,13 +125,17 @@ def columns_used(nodes: Iterable[Node], table: Table, environment: Environment) 
     return list(dict.fromkeys(used))
 
 
-def check_functions(node: Node, environment: Environment, indexable: Container[str] = ()) -> None:
+def check_functions(
+    node: Node, environment: Environment, table: Table, indexable: Container[str] = ()
+) -> None:
     for part in walk(node):
-        if isinstance(part, Call) and function_key(part.function) not in environment:
+        if isinstance(part, Call):
             name = part.function
-            if name not in FUNCTIONS and not (name == "[" and part.arguments[0].text in indexable):
-                advice = f" {_ADVICE[name]}" if name in _ADVICE else suggestion(name, FUNCTIONS)
-                raise NbselectError(f"{name!r} in {part.text} is not a known function.{advice}")
+            # In x.mean(), a variable of the caller's must not stand in for the column x.
+            is_method = "." in name and name.rpartition(".")[0] in table.names and not part.parts
+            is_known = name in FUNCTIONS or function_key(name) in environment
+            if is_method or not (is_known or (name == "[" and part.arguments[0].text in indexable)):
+                raise unknown_function(part, is_method=is_method)
 
 
 class Scope:
@@ -128,6 +144,11 @@ class Scope:
     ) -> None:
         self.rows = rows
         self.environment = {k: v for k, v in environment.items() if k not in rows.columns}
+        if states is None:
+            self.environment = {
+                name: rows.frozen(value) if callable(value) else value
+                for name, value in self.environment.items()
+            }
         self._evaluated = {} if self.environment else rows.evaluated
         self._states = states if states is not None else {} if self.environment else rows.states
 
@@ -138,27 +159,55 @@ class Scope:
 
     def learns(self, node: Node) -> bool:
         """Whether an evaluated expression took anything from the rows as a whole."""
-        return any(self._states.get(part.text) for part in walk(node) if isinstance(part, Call))
+        return any(self._states.get(part.text, {}).get("learned") for part in walk(node))
+
+    def remembers(self, node: Node, what: str) -> bool:
+        """Whether a call is kept as a "value" or a "line", or is for the "fitted_rows_only"."""
+        return what in self._states.get(node.text, {})
 
     def relearned(self, training: Ints, nodes: Iterable[Node]) -> "Scope":
         """A scope on all the rows, in which `nodes` have learned from `training` alone."""
-        learner = Scope(self.rows.take(training), self.environment, {})
+        nodes = list(nodes)
+        calls = [part for node in nodes for part in walk(node) if isinstance(part, Call)]
+        values = {call.text: self.evaluate(call) for call in calls}
+        # What learns nothing, or cannot be carried to other rows, keeps its values.
+        kept = {
+            call.text: values[call.text]
+            for call in calls
+            if not self.learns(call) or self.remembers(call, "fitted_rows_only")
+        }
+        states = {text: self._states[text] for text in kept if text in self._states}
+        learner = Scope(self.rows.take(training), self.environment, states)
+        learner._evaluated.update({text: _take(value, training) for text, value in kept.items()})
         for node in nodes:
             learner.evaluate(node)
-            for part in walk(node):
-                if is_call(part, "cut") and not self.environment.get(function_key("cut")):
-                    learner._states[part.text]["open_ended"] = True
-        return learner.on(self.rows.take(np.arange(len(self.rows))))
+        for call in calls:
+            if call.function == "cut" and call.text in states.keys() - kept.keys():
+                states[call.text]["open_ended"] = True
+        whole = learner.on(self.rows.take(np.arange(len(self.rows))))
+        whole._evaluated.update(kept)
+        return whole
 
     def on_new_data(self, table: Table, nodes: Iterable[Node]) -> tuple["Scope", Bools]:
         """A scope on the rows of `table` that are complete for `nodes`, and which those are."""
+        nodes = list(nodes)
         names = [name for name in names_in(*nodes) if name in self.rows.columns]
-        complete = np.ones(len(table), dtype=bool)
+        complete = table.complete(names)
+        new, fitted, computed = (
+            Rows(table, names, np.flatnonzero(complete)),
+            self.rows,
+            _computed(nodes),
+        )
         for name in names:
-            complete &= ~table.missing(name)
-        if len(table) == 0 or not complete.any():
-            raise NbselectError("The new data has no complete row.")
-        return self.on(Rows(table, names, np.flatnonzero(complete))), complete
+            new.columns[name] = conformed(
+                name,
+                new.columns[name],
+                new.kinds[name],
+                fitted.columns[name],
+                fitted.kinds[name],
+                as_labels=name not in computed,
+            )
+        return self.on(new), complete
 
     def variable(self, node: Node) -> Floats | Factor | Columns:
         """One finite value a row. Booleans become factors, as in R."""
@@ -167,7 +216,11 @@ class Scope:
             return value
         array = value.matrix if isinstance(value, Columns) else value
         if not isinstance(array, np.ndarray) or array.shape[:1] != (len(self.rows),):
-            raise NbselectError(f"{node.text} must give one value for each row of the data.")
+            extremes = any(is_call(part, "min", "max") for part in walk(node))
+            advice = " For row-wise extremes use pmin() and pmax()." if extremes else ""
+            raise NbselectError(
+                f"{node.text} must give one value for each row of the data.{advice}"
+            )
         if array.dtype == bool:
             return Factor(array.astype(np.intp), ("FALSE", "TRUE"))
         array = array.astype(float, copy=False)
@@ -197,18 +250,27 @@ class Scope:
     def user_function(self, node: Call) -> Function | None:
         return self.environment.get(function_key(node.function))
 
-    def apply(self, node: Call, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-        """Call `node`'s function. Whatever goes wrong in it is a fault in the formula."""
+    def apply(
+        self, node: Call, arguments: list[Any], keywords: dict[str, Any], state: State | None = None
+    ) -> Any:
+        """Call `node`'s function. Whatever goes wrong in it is a fault in the formula.
+
+        Without a `state`, a user's function is neither examined nor remembered.
+        """
         try:
             if function := self.user_function(node):
-                return _call_user_function(function, arguments, keywords)
-            if node.function in STATEFUL:
-                arguments = [self._states.setdefault(node.text, {}), *arguments]
-            keywords = {name.replace(".", "_"): value for name, value in keywords.items()}
-            return FUNCTIONS[node.function](*arguments, **keywords)
+                call = Invocation.of(function, arguments, keywords)
+                if state is None or isinstance(function, np.ufunc):
+                    return user_functions.as_value(call.result())
+                return user_functions.remembering(state, call)
+            return _built_in(node.function, {} if state is None else state, arguments, keywords)
         except Exception as error:
             reason = str(error)[:1].lower() + str(error)[1:]
             raise NbselectError(f"Cannot evaluate {node.text}: {reason}") from error
+
+    def replay(self, node: Call, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        """Call `node`'s function with what it remembers."""
+        return self.apply(node, arguments, keywords, self._states.setdefault(node.text, {}))
 
     def _named(self, name: str) -> Any:
         if name in self.rows.columns:
@@ -217,41 +279,48 @@ class Scope:
         return tuple(np.ravel(value).tolist()) if np.ndim(value) else value
 
     def _called(self, node: Call) -> Any:
+        declares = is_call(node, *DECLARATIONS)
+
         def argument(part: Node) -> Any:
-            if is_call(node, *DECLARATIONS) and isinstance(part, Name):
-                return self.rows.columns.get(part.name, self.environment.get(part.name))
+            if declares and isinstance(part, Name) and part.name in self.rows.columns:
+                return self.rows.columns[part.name]
             return self.evaluate(part)
 
         try:
             arguments = [argument(part) for part in node.arguments]
         except RecursionError:
             raise NbselectError("The formula is nested too deeply. Simplify it.") from None
-        return self.apply(node, arguments, {k: self.evaluate(v) for k, v in node.keywords})
+        return self.replay(node, arguments, {k: argument(v) for k, v in node.keywords})
 
 
-def _call_user_function(function: Function, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    def plain(value: Any) -> Any:
-        """Copies, since the function may write into its arguments."""
-        if isinstance(value, Factor):
-            return value.labels
-        if isinstance(value, Columns):
-            return value.matrix.copy()
-        if isinstance(value, np.ndarray):
-            return value.copy() if value.ndim else value.item()
-        return int(value) if type(value) is float and value.is_integer() else value
+def _built_in(name: str, state: State, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    function = FUNCTIONS[name]
+    if name in SUMMARIES:
+        if not state:
+            state.update(value=call_as_r(function, [], arguments, keywords), learned=True)
+        return state["value"]
+    if name in TAKING_STATE:
+        value = call_as_r(function, [state], arguments, keywords)
+        if name in BASES and state:
+            state["learned"] = True
+        return value
+    # Operators are the inner loop of a nonlinear fit, and the parser has counted their sides.
+    return (
+        call_as_r(function, [], arguments, keywords) if name[0].isalpha() else function(*arguments)
+    )
 
-    def call(target: Function) -> Any:
-        return target(*map(plain, arguments), **{k: plain(v) for k, v in keywords.items()})
 
-    try:
-        result = call(function)
-    except (TypeError, ValueError):
-        if any(getattr(argument, "ndim", 0) > 1 for argument in arguments):
-            raise  # A batch of parameters: the caller does better to pass them one at a time.
-        # It was written for single numbers, with `math` or `if`.
-        result = call(np.frompyfunc(lambda *a: function(*a, **keywords), len(arguments), 1))
-        result = pd.Series(result.ravel()).infer_objects().to_numpy().reshape(result.shape)
-    array = np.asarray(result)
-    if array.dtype.kind in "OU":
-        return as_factor(array.astype(object))
-    return array if array.dtype == bool else array.astype(float, casting="same_kind")
+def _take(value: Any, rows: Ints) -> Any:
+    if isinstance(value, Columns):
+        return Columns(value.matrix[rows], value.suffixes)
+    if isinstance(value, Factor):
+        return value.take(rows)
+    return value[rows] if isinstance(value, np.ndarray) and value.ndim else value
+
+
+def _computed(nodes: list[Node]) -> set[str]:
+    """The names that are used otherwise than to make a factor."""
+    calls = [part for node in nodes for part in walk(node) if isinstance(part, Call)]
+    labelling = {*DECLARATIONS, "relevel", "interaction", "["}
+    uses = [*nodes, *(p for call in calls if call.function not in labelling for p in call.parts)]
+    return {use.name for use in uses if isinstance(use, Name)}

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from nbselect.errors import NbselectError
+from nbselect.formula.values import EXACT_IN_FLOAT
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
@@ -40,13 +41,14 @@ _LOOSEST_FIRST = [
     "^",
 ]
 _BINDING = {op: rank for rank, ops in enumerate(_LOOSEST_FIRST, 1) for op in ops.split()}
+_NAMES_ARE_LABELS = {"c", "cbind"}
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
 
 
 @dataclass(frozen=True)
 class Literal:
     text: str
-    value: float | str
+    value: float | int | str
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Call:
     function: str
     arguments: tuple[Node, ...]
     keywords: tuple[tuple[str, Node], ...] = ()
+
+    @property
+    def parts(self) -> list[Node]:
+        return [*self.arguments, *(value for _, value in self.keywords)]
 
 
 # `text` is the node as R would print it, which is what coefficient names are made of.
@@ -84,7 +90,7 @@ def walk(node: Node) -> Iterator[Node]:
         node = pending.pop()
         yield node
         if isinstance(node, Call):
-            pending += reversed([*node.arguments, *(value for _, value in node.keywords)])
+            pending += reversed(node.parts)
 
 
 def names_in(*nodes: Node) -> list[str]:
@@ -149,6 +155,8 @@ class _Parser:
     def _operand(self) -> Node:
         token = self._take()
         if token.kind == "number":
+            if token.text.isdigit() and EXACT_IN_FLOAT <= float(token.text) < 2**128:
+                return Literal(token.text, int(token.text))
             return Literal(_as_r_prints(float(token.text)), float(token.text))
         if token.kind == "text":
             return Literal(f'"{token.text[1:-1]}"', token.text[1:-1])
@@ -167,7 +175,11 @@ class _Parser:
 
     def _named(self, name: Name) -> Node:
         if self._skip("("):
-            return self._call(name.name, ")")
+            call = self._call(name.name, ")")
+            match call:
+                case Call(_, "Q", (Literal(_, str(column)),), ()):  # statsmodels' backticks.
+                    return name_node(column)
+            return call
         if self._skip("["):
             index = self.expression()
             self.expect("]")
@@ -183,8 +195,14 @@ class _Parser:
                 self.expect(",")
             node = self.expression()
             if isinstance(node, Name) and self._skip("="):
-                keywords.append((node.name, self.expression()))
-                written.append(f"{node.text} = {keywords[-1][1].text}")
+                value = self.expression()
+                written.append(f"{node.text} = {value.text}")
+                if function in _NAMES_ARE_LABELS:
+                    arguments.append(value)
+                elif node.name in dict(keywords):
+                    raise NbselectError(f"{function}() is given the argument {node.name!r} twice.")
+                else:
+                    keywords.append((node.name, value))
             else:
                 arguments.append(node)
                 written.append(node.text)

@@ -1,6 +1,7 @@
 """The user's data, read column by column and never changed."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,44 @@ import pandas as pd
 
 from nbselect.arrays import Bools, Ints
 from nbselect.errors import NbselectError
-from nbselect.formula.values import EXACT_IN_FLOAT, Factor, as_factor, labelled, level_label
+from nbselect.formula.kinds import Kind, converted
+from nbselect.formula.values import EXACT_IN_FLOAT, as_factor
 from nbselect.phrases import listing, named_rows, suggestion
 
-_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas"}
-_DAY = pd.Timedelta(days=1)
+
+
+class NoCompleteRow(NbselectError):
+    def __init__(self, message: str = "The new data has no complete row.") -> None:
+        super().__init__(message)
 
 
 class Table:
     def __init__(self, data: object, argument: str = "data") -> None:
-        self.frame = _as_pandas(data, argument)
-        self.names = [str(name) for name in self.frame.columns]
-        self.index = self.frame.index
+        self._source = _as_frame(data, argument)
+        self._is_pandas = isinstance(self._source, pd.DataFrame)
+        self.index: pd.Index[Any] = (
+            self._source.index if self._is_pandas else pd.RangeIndex(len(self._source))
+        )
+        self.names = [str(name) for name in self._source.columns]
+        self.reserved: set[str] = set()
+        """Columns with another role, which `.` does not stand for."""
         self._series: dict[str, pd.Series[Any]] = {}
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.index)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """Every column, in pandas. `series` and `index` convert no more than they need."""
+        if isinstance(self._source, pd.DataFrame):
+            return self._source
+        return pd.DataFrame({name: self.series(name) for name in self.names}, self.index)
+
+    def take(self, rows: slice) -> "Table":
+        part = Table(self._source.iloc[rows] if self._is_pandas else self._source[rows])
+        part.index = self.index[rows]
+        return part
 
     def series(self, name: str) -> "pd.Series[Any]":
         if name not in self._series:
@@ -32,8 +54,21 @@ class Table:
                 raise self.unknown_column(name)
             if self.names.count(name) > 1:
                 raise NbselectError(f"The data has several columns named {name!r}. Rename them.")
-            self._series[name] = self.frame.iloc[:, self.names.index(name)]
+            if self._is_pandas:
+                series = _without_arrow_quirks(self._source.iloc[:, self.names.index(name)])
+            else:
+                series = pd.Series(_column(self._source[name])).set_axis(self.index)
+            self._series[name] = series
         return self._series[name]
+
+    def complete(self, names: list[str]) -> Bools:
+        """The rows of new data that can be predicted from these columns, of which one must be."""
+        complete = np.ones(len(self), dtype=bool)
+        for name in names:
+            complete &= ~self.missing(name)
+        if not complete.any():
+            raise NoCompleteRow
+        return complete
 
     def missing(self, name: str) -> Bools:
         """Blank text counts as missing: it is how spreadsheets save an empty cell."""
@@ -47,27 +82,24 @@ class Table:
         blank = [isinstance(value, str) and not value.strip() for value in distinct.tolist()]
         return np.array([*blank, True])[codes]
 
-    def read(self, name: str, rows: Ints) -> tuple[Any, bool]:
-        """A copy of the column as floats, booleans or a factor, and whether it was plain text."""
+    def read(self, name: str, rows: Ints) -> tuple[Any, Kind]:
+        """A copy of the column as numbers, booleans or a factor, and what it held."""
         series = self.series(name)
         if not np.array_equal(rows, np.arange(len(series))):
             series = series.iloc[rows]
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            levels, ordered = list(series.cat.categories), bool(series.cat.ordered)
-            return labelled(series.cat.codes.to_numpy(), levels, ordered=ordered), False
-        value = _convert(name, series)
+        value, kind = converted(name, series)
         if isinstance(value, np.ndarray) and value.dtype == float and np.isinf(value).any():
             raise NbselectError(
                 f"Column {name!r} is infinite in {named_rows(series.index[np.isinf(value)])}. "
                 "Correct those values, or set them to NaN to drop the rows."
             )
-        return value, isinstance(value, Factor)
+        return value, kind
 
     def unknown_column(self, name: str) -> NbselectError:
         return NbselectError(f"The data has no column {name!r}.{self._likely_cause(name)}")
 
     def _likely_cause(self, name: str) -> str:
-        if name in self.frame.index.names:
+        if name in self.index.names:
             return " It is the index: call reset_index() first."
         for separator, plural in _SEPARATORS.items():
             for header in self.names:
@@ -76,7 +108,7 @@ class Table:
                         f" The column {header!r} is several joined by {plural}: "
                         f"read the file with sep={separator!r}."
                     )
-        for position, row in enumerate(self.frame.head(20).itertuples()):
+        for position, row in enumerate(self.take(slice(20)).frame.itertuples()):
             cells = np.ravel(np.array(row[0], dtype=object)).tolist() + list(row[1:])
             if any(isinstance(c, str) and name in map(str.strip, c.split(";")) for c in cells):
                 return (
@@ -86,37 +118,7 @@ class Table:
         return suggestion(name, self.names) or f" It has {listing(map(repr, self.names), most=12)}."
 
 
-def _convert(name: str, series: "pd.Series[Any]") -> Any:
-    kind = series.dtype.kind
-    inferred = pd.api.types.infer_dtype(series) if kind == "O" else ""
-    if kind == "b" or inferred == "boolean":
-        return series.to_numpy(dtype=bool, copy=True)
-    if kind in "iuf" or inferred in _NUMERIC_OBJECTS:
-        return _numbers(series, whole=kind in "iu" or inferred == "integer")
-    if kind == "M" or inferred in ("date", "datetime"):
-        since_1970 = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
-        return (since_1970 / _DAY).to_numpy(dtype=float)
-    if kind == "m" or inferred == "timedelta":
-        return (pd.to_timedelta(series) / _DAY).to_numpy(dtype=float)
-    if kind == "U" or inferred in ("string", "empty"):
-        return as_factor(series)
-    if inferred in ("mixed", "mixed-integer"):
-        return as_factor(series.map(level_label))
-    raise NbselectError(
-        f"Column {name!r} holds values such as {series.iloc[0]!r}. "
-        "Convert it to numbers, text, booleans or dates."
-    )
-
-
-def _numbers(series: "pd.Series[Any]", *, whole: bool) -> Any:
-    """Floats, but for integers that floats would merge, as 64-bit identifiers are."""
-    floats = series.to_numpy(dtype=float, copy=True)
-    if whole and np.abs(floats).max(initial=0) >= EXACT_IN_FLOAT:
-        return pd.Series(series.tolist()).to_numpy(copy=True)
-    return floats
-
-
-def _as_pandas(data: Any, argument: str) -> pd.DataFrame:
+def _as_frame(data: Any, argument: str) -> Any:
     if isinstance(data, pd.DataFrame):
         return data
     try:
@@ -124,7 +126,7 @@ def _as_pandas(data: Any, argument: str) -> pd.DataFrame:
             return pd.DataFrame(dict(data))
         import narwhals
 
-        frame = narwhals.from_native(data, eager_only=True)
+        return narwhals.from_native(data, eager_only=True)
     except (TypeError, ValueError) as error:
         reason = f" ({error})" if isinstance(data, Mapping) else ""
         raise NbselectError(
@@ -132,13 +134,32 @@ def _as_pandas(data: Any, argument: str) -> pd.DataFrame:
             f"arrays; this {type(data).__name__} is not{reason}."
         ) from None
 
-    # Column by column, since Polars needs pyarrow to convert a whole frame.
-    def column(name: str) -> Any:
-        series = frame[name]
-        if isinstance(series.dtype, narwhals.Enum):
-            return pd.Categorical(series.to_list(), list(series.dtype.categories))
-        if series.dtype == narwhals.Categorical:
-            return pd.Categorical(series.to_list())
-        return series.to_numpy() if series.dtype.is_numeric() else series.to_list()
 
-    return pd.DataFrame({name: column(name) for name in frame.columns})
+def _column(series: Any) -> Any:
+    """One column of a Polars or Arrow table. Polars would need pyarrow to convert it itself."""
+    import narwhals
+
+    dtype = series.dtype
+    if isinstance(dtype, narwhals.Enum):
+        return pd.Categorical(series.to_list(), list(dtype.categories), ordered=True)
+    if dtype == narwhals.Categorical and series.implementation.is_pyarrow():
+        return series.to_native().to_pandas()
+    if dtype == narwhals.Categorical:
+        labels = pd.Series(series.to_list(), dtype=object)
+        return pd.Categorical(labels, list(as_factor(labels.dropna()).levels))
+    if dtype.is_integer() and (series.null_count() or dtype in (narwhals.Int128, narwhals.UInt128)):
+        # NumPy has neither integers with gaps nor any this wide.
+        if max(-(series.min() or 0), series.max() or 0) >= EXACT_IN_FLOAT:
+            return np.array(series.to_list(), dtype=object)
+        series = series.cast(narwhals.Float64)
+    return series.to_numpy() if dtype.is_numeric() else series.to_list()
+
+
+def _without_arrow_quirks(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """pandas takes no Arrow dictionary for a category, nor a NaN beside nulls for missing."""
+    if series.dtype.kind == "f" and not isinstance(series.dtype, np.dtype):
+        return pd.Series(series.to_numpy(dtype=float, na_value=np.nan), series.index)
+    if isinstance(series.dtype, pd.ArrowDtype) and str(series.dtype).startswith("dictionary"):
+        arrow: Any = series.array
+        return pd.Series(arrow.__arrow_array__().to_pandas().array, series.index)
+    return series

@@ -38,6 +38,15 @@ def expand(right: Node, dot: Sequence[str], look_up: Callable[[str], object]) ->
     for node in expansion.variables.values():
         if isinstance(node, Name):
             look_up(node.name)  # A misspelled `- x` would otherwise remove nothing, in silence.
+    has_dot = "." in names_in(right)
+    for term in expansion.absent:
+        first, *others = (node for text, node in expansion.variables.items() if text in term)
+        # The response and the weights are not in `.`, but it does no harm to say so.
+        if others or not (has_dot and isinstance(first, Name)):
+            raise NbselectError(
+                f"{':'.join(node.text for node in (first, *others))} is removed, but is not among "
+                "the terms before it. For a difference write I(a - b)."
+            )
     order = {text: position for position, text in enumerate(expansion.variables)}
     terms = tuple(tuple(sorted(term, key=order.__getitem__)) for term in sorted(products, key=len))
     offsets = tuple(expansion.offsets.values())
@@ -51,6 +60,8 @@ class _Expansion:
         self.variables: dict[str, Node] = {}
         self.offsets: dict[str, Node] = {}
         self.intercept = True
+        self.absent: _Sum = []
+        """Terms that were removed without being there."""
 
     def of(self, node: Node) -> _Sum:
         if isinstance(node, Literal):
@@ -102,11 +113,17 @@ class _Expansion:
         total: dict[frozenset[str], None] = {}
         for sign, operand in reversed(signed):
             self._removing ^= sign == "-"
+            offsets = len(self.offsets)
             terms = self.of(operand)
             self._removing ^= sign == "-"
             if sign == "+":
                 total.update(dict.fromkeys(terms))
             else:
+                if len(self.offsets) > offsets:
+                    raise NbselectError(
+                        f"{operand.text} cannot be removed. Negate it inside offset()."
+                    )
+                self.absent += [term for term in terms if term not in total]
                 total = {term: None for term in total if term not in terms}
         return _unique(total)
 

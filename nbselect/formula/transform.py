@@ -3,6 +3,7 @@
 import math
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -11,9 +12,8 @@ from scipy import special
 from nbselect.arrays import Floats
 from nbselect.errors import NbselectError
 from nbselect.formula.elementary import elementary_name
-from nbselect.formula.functions import STATEFUL
 from nbselect.formula.scope import Scope
-from nbselect.formula.syntax import Call, Name, Node, is_call, names_in
+from nbselect.formula.syntax import Call, Name, Node, names_in
 
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
 _QUADRATURE_NODES = 64
@@ -122,40 +122,41 @@ def _slope(node: Node, scope: Scope, column: str, y: Floats) -> Floats:
     return slope
 
 
-def _varies(node: Node, column: str) -> bool:
+def _varies(node: Node, scope: Scope, column: str) -> bool:
     if isinstance(node, Call):
-        summary = node.function in STATEFUL and node.function != "scale"
-        return not summary and any(_varies(part, column) for part in node.arguments)
+        is_summary = scope.remembers(node, "value")
+        return not is_summary and any(_varies(part, scope, column) for part in node.parts)
     return isinstance(node, Name) and node.name == column
 
 
 def _form(node: Node, scope: Scope, column: str) -> Form | None:
     if not isinstance(node, Call):
         return Form()
-    varying = [part for part in node.arguments if _varies(part, column)]
+    varying = [part for part in node.parts if _varies(part, scope, column)]
     inner = _form(varying[0], scope, column) if len(varying) == 1 else None
     if inner is None:
         return None
     user_function = scope.user_function(node)
     function = elementary_name(user_function) if user_function else node.function
-    others = [*(p for p in node.arguments if p is not varying[0]), *(v for _, v in node.keywords)]
-    constants = [scope.evaluate(part) for part in others]
-    on_the_left = node.arguments[0] is varying[0]
+    constants = [scope.evaluate(part) for part in node.parts if part is not varying[0]]
+    first = dict(node.keywords).get("x", node.parts[0])
+    on_the_left = first is varying[0]
 
     def through(value: float) -> float:
-        arguments = [
-            np.array([value]) if p is varying[0] else scope.evaluate(p) for p in node.arguments
-        ]
-        keywords = {name: scope.evaluate(part) for name, part in node.keywords}
-        return float(scope.apply(node, arguments, keywords)[0])
+        def argument(part: Node) -> Any:
+            return np.array([value]) if part is varying[0] else scope.evaluate(part)
 
-    if function in ("(", "I", "+", "-", "*", "scale") or (is_call(node, "/") and on_the_left):
+        keywords = {name: argument(part) for name, part in node.keywords}
+        return float(scope.replay(node, list(map(argument, node.arguments)), keywords)[0])
+
+    is_affine = function in ("(", "I", "+", "-", "*") or scope.remembers(node, "line")
+    if is_affine or (function in ("/", "scale") and on_the_left):
         span = float(np.abs(scope.numbers(varying[0])).max()) or 1.0
         return inner.then_affine((through(span) - through(0)) / span, through(0))
-    if function in _LOG_BASES:
+    if function in _LOG_BASES and on_the_left:
         logged = inner.then_affine(1, function == "log1p").then("log")
         base = constants[0] if constants else _LOG_BASES[function]
         return logged and logged.then_affine(1 / np.log(base), 0)
     if function == "sqrt" or (function == "^" and on_the_left):
         return inner.then("power", float(constants[0]) if constants else 0.5)
-    return inner.then("qlogis") if function == "qlogis" else None
+    return inner.then("qlogis") if function == "qlogis" and not constants else None

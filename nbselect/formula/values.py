@@ -33,6 +33,17 @@ class Factor:
         levels = tuple(level for level, keep in zip(self.levels, used, strict=True) if keep)
         return Factor((np.cumsum(used) - 1)[self.codes], levels, self.ordered)
 
+    def following(self, levels: tuple[str, ...], name: str) -> "Factor":
+        """The same labels, with `levels` first. Others have no place in an order."""
+        if self.levels == levels:
+            return self
+        known = set(levels)
+        others = [] if self.ordered else [level for level in self.levels if level not in known]
+        return self.with_levels([*levels, *others], name)
+
+    def take(self, rows: Ints) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.ordered)
+
     def with_levels(self, levels: Sequence[str], name: str) -> "Factor":
         """The same labels, coded against `levels`, which must hold them all."""
         present = self.without_unused()
@@ -70,11 +81,15 @@ def as_factor(values: Any) -> Factor:
     """Levels sort as in R: numbers by value, text alphabetically whatever its case."""
     if isinstance(values, Factor):
         return values
+    if not np.ndim(values) or isinstance(values, tuple):
+        raise NbselectError("A factor is made from one column of the data.")
     codes, distinct = pd.factorize(values)
     if len(distinct) > MAX_COLUMNS:
         # Identifiers: too many for a design, so their order cannot matter.
         labels = distinct.tolist()
-        return Factor(codes, tuple(labels if isinstance(labels[0], str) else map(str, labels)))
+        if isinstance(labels[0], str):
+            return Factor(codes, tuple(labels))
+        return labelled(codes, labels)
     keys = [(v.casefold(), v.swapcase()) if isinstance(v, str) else v for v in distinct]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     return labelled(np.argsort(order)[codes], [distinct[index] for index in order])
@@ -84,6 +99,10 @@ def labelled(codes: Any, values: Sequence[object], *, ordered: bool = False) -> 
     """Values that print alike, such as 0.3 and 0.1 + 0.2, become one level."""
     merged, levels = pd.factorize(np.array([level_label(value) for value in values], dtype=object))
     return Factor(merged[codes], tuple(levels), ordered)
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
 
 
 def as_numbers(value: Any, name: str) -> Floats:

@@ -50,6 +50,10 @@ class Candidate(ABC):
         """Which of the `complete` rows it cannot use all the same, by reason."""
         return {}
 
+    def notes(self, table: Table) -> list[str]:
+        """What the user should know about how it reads the table."""
+        return []
+
     def frequencies(self, table: Table, kept: Ints) -> Floats | None:
         """How many times it says that each of the `kept` rows occurs; None if once each.
 

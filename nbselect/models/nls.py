@@ -1,6 +1,7 @@
 """`nls`: the candidate for a nonlinear formula, its starting values and its bounds."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class NlsCandidate(FormulaCandidate):
                 f"bounds must map parameters among {quoted(start)} to (lower, upper), "
                 f"not {bounds!r}."
             )
-        self.start, self.bounds = dict(start), dict(bounds)
+        self.start, self.bounds = deepcopy(dict(start)), deepcopy(dict(bounds))
         self.code = call_text(
             "nls", self.formula, start=self.start, bounds=self.bounds, weights=weights
         )
@@ -63,7 +64,9 @@ class NlsCandidate(FormulaCandidate):
     def _predictor_columns(self, table: Table, environment: Environment) -> list[str]:
         if clashing := [name for name in self.start if name in table.names]:
             raise NbselectError(f"{quoted(clashing)} is both a parameter and a column. Rename one.")
-        check_functions(self.right, environment, indexable=indexes(self.right, list(self.start)))
+        check_functions(
+            self.right, environment, table, indexable=indexes(self.right, list(self.start))
+        )
         names = [name for name in names_in(self.right) if name not in self.start]
         for name in names:
             # A vector of the caller's would not follow the rows that are dropped or predicted.

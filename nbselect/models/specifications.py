@@ -11,6 +11,7 @@ from nbselect.formula import response as responses
 from nbselect.formula.design import Coding, Design
 from nbselect.formula.environment import Environment
 from nbselect.formula.response import Response
+from nbselect.formula.row_labels import is_row_label
 from nbselect.formula.scope import Rows, Scope, columns_used
 from nbselect.formula.syntax import Call, is_call, name_node, names_in
 from nbselect.formula.table import Table
@@ -108,8 +109,27 @@ def glm_distribution(family: str, link: str, response: Response, rows: Rows) -> 
 
 class TermsCandidate(FormulaCandidate):
     def terms(self, table: Table) -> Terms:
-        taken = {*names_in(self.left), self.weights}
-        return expand(self.right, [name for name in table.names if name not in taken], table.series)
+        labels = self._row_labels(table)
+        return expand(
+            self.right, [name for name in self._dot(table) if name not in labels], table.series
+        )
+
+    def _dot(self, table: Table) -> list[str]:
+        if "." not in names_in(self.right):
+            return []
+        taken = {*names_in(self.left), self.weights, *table.reserved}
+        return [name for name in table.names if name not in taken]
+
+    def _row_labels(self, table: Table) -> list[str]:
+        """A column that the formula names is there, or removed, on purpose."""
+        named = names_in(self.right)
+        return [n for n in self._dot(table) if n not in named and is_row_label(n, table)]
+
+    def notes(self, table: Table) -> list[str]:
+        return [
+            f"'.' leaves out {name!r}, which labels the rows. To keep it, name it in the formula."
+            for name in self._row_labels(table)
+        ]
 
     def _predictor_columns(self, table: Table, environment: Environment) -> list[str]:
         return columns_used(self.terms(table).nodes, table, environment)

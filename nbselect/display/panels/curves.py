@@ -14,7 +14,7 @@ from nbselect.evaluation import Evaluation
 from nbselect.fit import Fit
 from nbselect.formula.scope import Rows
 from nbselect.formula.table import Table
-from nbselect.formula.values import as_factor, level_label
+from nbselect.formula.values import Factor, as_factor, level_label
 from nbselect.phrases import listing
 from nbselect.progress import Task, share_of
 from nbselect.randomness import stream
@@ -131,7 +131,7 @@ def _means(
         # Between the observed values too, unless some model takes the column as a factor.
         with suppress(NbselectError):
             even = np.linspace(distinct[0], distinct[-1], _GRID)
-            finer = table_with(np.tile(even, len(facets)), _GRID)
+            finer = table_with(rows.typed(x, np.tile(even, len(facets))), _GRID)
             curves = [fit.predict(finer) for fit in fits]
             grid, new = even, finer
     if len(grid) != _GRID or scale["levels"]:
@@ -175,7 +175,8 @@ def _means(
 
 
 def _spelled(rows: Rows, name: str, at: int) -> str:
-    value = rows.plain(name, np.array([at]))[0]
+    column = rows.columns[name]
+    value = column.levels[column.codes[at]] if isinstance(column, Factor) else column[at]
     if name in rows.dates:
         return str(np.datetime64(int(value), "D"))
     if isinstance(value, float) and abs(value) < 1e3:

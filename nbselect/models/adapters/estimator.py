@@ -1,7 +1,8 @@
 """scikit-learn regressors and classifiers, which take part in cross-validation only."""
 
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -89,6 +90,11 @@ class EstimatorModel(RefittedModel):
             self.failure = f"{type(template).__name__} could not be fitted: {error}"
         if any(warning.category.__name__ == "ConvergenceWarning" for warning in caught):
             self.notes.append("scikit-learn warned that the fit did not converge.")
+
+    def relearned(self, design: Design) -> Self:
+        model = copy(self)
+        model.design, model._features = design, self._features_of(design)
+        return model
 
     def _features_of(self, design: Design) -> Any:
         """Names slow scikit-learn, so only pipelines that may select by them get them."""

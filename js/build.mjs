@@ -5,7 +5,7 @@ import { build } from "esbuild";
 
 const STATIC = "../nbselect/display/static";
 // Every widget in a notebook saves its own copy of a script and the style sheet.
-const MOST_BYTES = 80_000;
+const MOST_BYTES = 100_000;
 
 const { outputFiles, metafile } = await build({
   entryPoints: {

@@ -1,83 +1,24 @@
-// The only file that knows anywidget: traits become props, and messages become calls.
+// Puts an app into anywidget: traits become props, and calls become messages.
 import type { AnyModel } from "@anywidget/types";
 import { type ComponentType, render } from "preact";
-import { useEffect, useLayoutEffect, useMemo, useReducer, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
+import { Connection, type Kernel } from "./connection";
+import { Cover, keepSaved } from "./saved";
 import { Tips } from "./ui/Tips";
 
-const PATIENCE_MS = 2500;
-// One slice of work can be a slow fit in another library.
-const WORK_PATIENCE_MS = 60_000;
-
-export interface Kernel<State> {
-  set(changes: Partial<State>): void;
-  send(message: object): void;
-}
-
 export interface WidgetProps<State> {
+  /** The kernel's, with any changes that are still on their way to it. */
   state: State;
   kernel: Kernel<State>;
-  /** True once the kernel has left a message unanswered for a while. */
+  /** The kernel is gone, and will never answer. */
   silent: boolean;
+  /** The kernel is slow to answer, as while a cell runs. */
+  waiting: boolean;
 }
 
-function attempt(action: () => void) {
-  try {
-    action();
-  } catch {
-    // A model restored from a saved notebook has no channel; the unanswered ping reports it.
-  }
-}
-
-function useConnection<State>(model: AnyModel): [Kernel<State>, boolean] {
-  const [silent, setSilent] = useState(false);
-  const connection = useMemo(() => {
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const hear = () => {
-      clearTimeout(timer);
-      timer = undefined;
-      setSilent(false);
-    };
-    const ping = (patience = PATIENCE_MS) => {
-      timer ??= setTimeout(() => setSilent(true), patience);
-      attempt(() => model.send({ type: "ping" }));
-    };
-    const kernel: Kernel<State> = {
-      set(changes) {
-        for (const [name, value] of Object.entries(changes)) model.set(name, value);
-        attempt(() => model.save_changes());
-        ping();
-      },
-      send(message) {
-        attempt(() => model.send(message));
-        ping(WORK_PATIENCE_MS);
-      },
-    };
-    return { kernel, hear, ping };
-  }, [model]);
-  // Before any request for work, so that a missing kernel is noticed soon.
-  useLayoutEffect(() => {
-    model.on("msg:custom", connection.hear);
-    connection.ping();
-    return () => {
-      model.off("msg:custom", connection.hear);
-      connection.hear();
-    };
-  }, [model, connection]);
-  return [connection.kernel, silent];
-}
-
-function useTraits<State>(model: AnyModel, names: (keyof State & string)[]): State {
-  const [, redraw] = useReducer((count: number) => count + 1, 0);
-  useEffect(() => {
-    const changed = () => redraw(undefined);
-    for (const name of names) model.on(`change:${name}`, changed);
-    // Something may have changed between the first draw and now.
-    changed();
-    return () => {
-      for (const name of names) model.off(`change:${name}`, changed);
-    };
-  }, [model, names]);
-  return Object.fromEntries(names.map((name) => [name, model.get(name)])) as State;
+interface Place {
+  model: AnyModel;
+  el: HTMLElement;
 }
 
 /** Keys typed here must not reach the notebook, where "b" would insert a cell. */
@@ -90,21 +31,40 @@ export function widget<State>(
   App: ComponentType<WidgetProps<State>>,
   names: (keyof State & string)[],
 ) {
-  function Root({ model }: { model: AnyModel }) {
-    const state = useTraits<State>(model, names);
-    const [kernel, silent] = useConnection<State>(model);
+  function Root({ model, el }: Place) {
+    const [, dispatch] = useReducer((count: number) => count + 1, 0);
+    const redraw = () => dispatch(undefined);
+    const connection = useMemo(() => new Connection<State>(model, el, redraw), [model, el]);
+    useLayoutEffect(() => {
+      const events = [...names, "_saved"].map((name) => `change:${name}`);
+      for (const event of events) model.on(event, redraw);
+      connection.open();
+      return () => {
+        for (const event of events) model.off(event, redraw);
+        connection.close();
+      };
+    }, [model, connection]);
+    const traits = Object.fromEntries(names.map((name) => [name, model.get(name)])) as State;
+    const { gone, waiting, pending } = connection;
     return (
       <Tips>
-        <App state={state} kernel={kernel} silent={silent} />
+        <App
+          state={{ ...traits, ...pending }}
+          kernel={connection}
+          silent={gone}
+          waiting={waiting && !gone}
+        />
+        <Cover saved={model.get("_saved")} />
       </Tips>
     );
   }
   return {
-    render({ model, el }: { model: AnyModel; el: HTMLElement }) {
+    initialize: ({ model }: { model: AnyModel }) => keepSaved(model),
+    render({ model, el }: Place) {
       const root = el.appendChild(document.createElement("div"));
       root.className = "nbs tex2jax_ignore mathjax_ignore";
       root.addEventListener("keydown", keepKeys);
-      render(<Root model={model} />, root);
+      render(<Root model={model} el={el} />, root);
       return () => {
         render(null, root);
         root.remove();

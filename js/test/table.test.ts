@@ -12,8 +12,11 @@ const ROWS = [
   row("m2", { cv: 1, terms: "11" }),
   row("wild", { infinite: true, terms: "10", note: "Failed" }),
 ];
-const names = (sort: string, descending: boolean) =>
-  sorted(ROWS, { sort, descending }, ["a", "b"]).map(({ name }) => name);
+const TERMS = ["a", "b"].map((name) => ({ name, importance: 1 }));
+const names = (sort: string, descending: boolean, rows = ROWS, by_rank = false) =>
+  sorted({ rows, terms: TERMS, by_rank, top_weight: 1 }, { sort, descending }).map(
+    ({ name }) => name,
+  );
 
 test("missing values stay last, and an infinite score is the largest", () => {
   expect(names("cv", false)).toEqual(["m2", "m10", "wild", "failed"]);
@@ -23,6 +26,17 @@ test("missing values stay last, and an infinite score is the largest", () => {
 test("names sort by their numbers, and terms by presence", () => {
   expect(names("name", false)).toEqual(["failed", "m2", "m10", "wild"]);
   expect(names("term:a", true)).toEqual(["m2", "wild", "m10", "failed"]);
+});
+
+test("an unticked row keeps its place, and ranks sort as ranks", () => {
+  const rows = [
+    row("c", { value: 1, weight: 0.9 }),
+    row("a", { value: 2, weight: null, on: false }),
+    row("b", { value: 3, weight: 0.1 }),
+  ];
+  expect(names("weight", true, rows)).toEqual(["c", "a", "b"]);
+  expect(names("delta", true, rows)).toEqual(["b", "a", "c"]);
+  expect(names("name", false, rows, true)).toEqual(["c", "a", "b"]);
 });
 
 test("a column starts with its best values and then reverses", () => {

@@ -1,14 +1,16 @@
 """`ModelComparison`: a comparison with live controls."""
 
-import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import traitlets
 
 from nbselect.comparison import Comparison
-from nbselect.display.live import LiveWidget, SettingError, static
-from nbselect.display.overview import options
+from nbselect.display.bound_list import BoundList
+from nbselect.display.live import LiveWidget, SettingError, attended, static
+from nbselect.display.overview import loss_option, options
 from nbselect.display.session import Session
 from nbselect.display.tables import Sheet, sheet
 from nbselect.errors import NbselectError, quiet
@@ -21,6 +23,8 @@ from nbselect.study import Study
 _SETTINGS = ("criterion", "K", "R", "loss", "seed", "excluded")
 # Seconds of work before the page is updated: at once after a change, then at a steady pace.
 _FIRST_SLICE, _SLICE, _BEFORE_DISPLAY = 0.06, 0.15, 0.5
+# How many times the notebook's copy of the table is updated on the way through long work.
+_EDITIONS = 10
 
 
 def _loss_from_browser(name: object, widget: "ModelComparison") -> object:
@@ -30,7 +34,7 @@ def _loss_from_browser(name: object, widget: "ModelComparison") -> object:
 
 
 class ModelComparison(LiveWidget):
-    """`compare` as a widget, with the same arguments.
+    """`compare` as a widget, with the same arguments, and `excluded` for models to leave out.
 
     `criterion`, `K`, `R`, `loss`, `seed` and `excluded` can be set from Python or in the page.
     """
@@ -71,8 +75,9 @@ class ModelComparison(LiveWidget):
         frequency: str | None = None,
         c_hat: float | None = None,
         n_jobs: int | None = None,
+        excluded: Sequence[str] = (),
     ) -> None:
-        settings = Settings.checked(criterion, K, R, loss, seed)
+        settings = Settings.checked(criterion, K, R, loss, seed, excluded)
         study = Study(candidates, data, settings, folds, groups, strata, frequency, c_hat, n_jobs)
         self._proposed = self._last_good = _tried(Evaluation(study, settings))
         self._session = Session(self._proposed)
@@ -108,12 +113,14 @@ class ModelComparison(LiveWidget):
         name = proposal["trait"].name
         with self._lock:
             try:
-                self._proposed = _tried(
-                    self._proposed.changed(**self._settings() | {name: proposal["value"]})
-                )
+                proposed = self._proposed.changed(**self._settings() | {name: proposal["value"]})
+                if proposed.settings.K != self._proposed.settings.K:
+                    _check_folds(proposed)
+                self._proposed = _tried(proposed)
             except NbselectError as error:
                 raise SettingError(str(error)) from error.__cause__
-            return _trait_values(self._proposed)[name]
+            value = _trait_values(self._proposed)[name]
+            return BoundList(value, self, name) if name == "excluded" else value
 
     @traitlets.observe(*_SETTINGS)
     @quiet
@@ -126,6 +133,8 @@ class ModelComparison(LiveWidget):
                     self._own_loss = self.loss
                 self._session.begin(self._proposed)
                 self._work(_FIRST_SLICE, _problem=None, _options=self._choices())
+                if self._saved and not attended():
+                    self._finish()
 
     @traitlets.observe("_view")
     def _show_view(self, _: object) -> None:
@@ -148,9 +157,9 @@ class ModelComparison(LiveWidget):
 
     def _choices(self) -> dict[str, Any]:
         choices = options(self._session.evaluation.study)
-        return choices | {
-            "losses": choices["losses"] + ([loss_name(self._own_loss)] if self._own_loss else [])
-        }
+        if self._own_loss:
+            choices["losses"].append(loss_option(self._own_loss))
+        return choices
 
     def _work(self, seconds: float, **also: Any) -> None:
         """One slice, and one message. A failure goes to the page: no cell may be running."""
@@ -185,11 +194,15 @@ class ModelComparison(LiveWidget):
         with self.hold_sync():
             for name, value in (state if panel is None else state | {"_panel": panel}).items():
                 setattr(self, name, value)
+        validation = session.evaluation.validation
+        progress = validation and _EDITIONS * validation.scores.repeats // validation.folds.repeats
+        self._keep((session.evaluation, session.stopped, progress))
 
     def _next_status(self) -> dict[str, Any]:
         self._turn += 1
         return self._session.status() | {"turn": self._turn}
 
+    @quiet
     def _finish(self) -> None:
         session = self._session
         while not session.evaluation.finished:
@@ -202,14 +215,15 @@ class ModelComparison(LiveWidget):
             finally:
                 self._publish({})
 
+    def _prepare(self) -> None:
+        if not attended():
+            self._finish()
+        elif not self._session.evaluation.finished:
+            self._work(_BEFORE_DISPLAY)
+
     @quiet
     def _sheet(self) -> Sheet:
-        with self._lock:
-            if not _browser_is_watching():
-                self._finish()
-            elif not self._session.evaluation.finished:
-                self._work(_BEFORE_DISPLAY)
-            return sheet(self._session.evaluation)
+        return sheet(self._session.evaluation)
 
 
 def _trait_values(evaluation: Evaluation) -> dict[str, Any]:
@@ -224,8 +238,7 @@ def _tried(evaluation: Evaluation) -> Evaluation:
     return evaluation
 
 
-def _browser_is_watching() -> bool:
-    """Front ends with a person at them allow input; nbconvert and the like do not."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    parent = getattr(shell, "parent_header", None) or {}
-    return bool(parent.get("content", {}).get("allow_stdin"))
+def _check_folds(evaluation: Evaluation) -> None:
+    """While cross-validation is off, a K that could not be used would later block every R."""
+    if not evaluation.settings.R:
+        evaluation.study.folds(replace(evaluation.settings, R=1))

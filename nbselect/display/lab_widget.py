@@ -122,6 +122,7 @@ class BiasVariance(LiveWidget):
                 self._result = simulation
                 with self.hold_sync():
                     self._simulation, self._problem = self._payload(settings), None
+                self._keep(settings)
 
     @quiet
     def _payload(self, settings: dict[str, Any]) -> dict[str, Any]:

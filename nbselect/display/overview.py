@@ -1,6 +1,5 @@
 """The widget's first screen: the sentence, the controls' options, and a page of the table."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from nbselect.arrays import Ints
 from nbselect.display import wording
+from nbselect.display.ordering import Sorting, resorted, shown_by_rank
 from nbselect.display.wire import Payload
 from nbselect.errors import NbselectError
 from nbselect.evaluation import Evaluation, Score
 from nbselect.selection.criteria import CRITERIA
-from nbselect.selection.losses import LOSSES, choose_loss, loss_name
+from nbselect.selection.losses import LOSSES, Loss, choose_loss, loss_name
 from nbselect.study import Study
 
 # Up to this many models the browser gets them all, and sorts by itself.
@@ -21,20 +21,11 @@ PAGE = 20
 _SORT_KEYS = ("k", "loglik", "value", "delta", "weight", "cum_weight", "cv", "cv_delta", "name")
 
 
-@dataclass(frozen=True)
-class Paging:
-    sort: str | None = None
-    descending: bool = False
-    page: int = 0
-
-    @classmethod
-    def from_browser(cls, view: Payload) -> "Paging":
-        sort, page = view.get("sort"), view.get("page")
-        return cls(
-            sort if isinstance(sort, str) else None,
-            view.get("descending") is True,
-            page if isinstance(page, int) and page > 0 else 0,
-        )
+def loss_option(loss: Loss) -> list[str]:
+    """Its value and label in the menu."""
+    name = loss_name(loss)
+    label = wording.LOSS_LABELS.get(name)
+    return [name, label[0].upper() + label[1:] if label else name]
 
 
 def options(study: Study) -> Payload:
@@ -53,9 +44,10 @@ def options(study: Study) -> Payload:
     usable = {
         name: model for name, model in study.pool.representatives.items() if not model.failure
     }
+    losses = allowed(lambda loss: choose_loss(loss, usable, study.pool.scale), LOSSES)
     return {
         "criteria": allowed(study.criterion, CRITERIA),
-        "losses": allowed(lambda loss: choose_loss(loss, usable, study.pool.scale), LOSSES),
+        "losses": [loss_option(loss) for loss in losses],
         "most_folds": study.n if study.groups is None else int(study.groups.max()) + 1,
         "supplied": study.supplied is not None,
     }
@@ -64,16 +56,23 @@ def options(study: Study) -> Payload:
 class Overview:
     """Keeps the last ordering, since sorting a million models for each page would be felt."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, previous: "Overview | None" = None) -> None:
         self._evaluation = evaluation
         self._sorted: tuple[Any, Ints] | None = None
+        source = previous._complete if previous and evaluation.settings.excluded else evaluation
+        self._complete: Evaluation = source.changed(
+            criterion=evaluation.settings.criterion, excluded=()
+        )
+        """With no model left out."""
 
-    def payload(self, paging: Paging) -> Payload:
+    def payload(self, view: Payload) -> Payload:
         evaluation = self._evaluation
         pool, scores, validation = evaluation.study.pool, evaluation.scores(), evaluation.validation
         paged = len(pool) > WHOLE_TABLE
-        order = self._order(paging if paged else Paging(), scores)
-        page = min(paging.page, (len(pool) - 1) // PAGE)
+        order = self._order(Sorting.from_browser(view) if paged else Sorting(), scores)
+        page = view.get("page")
+        page = min(max(page, 0), (len(pool) - 1) // PAGE) if isinstance(page, int) else 0
+        best = evaluation.ranking.best
         settings = vars(evaluation.settings) | {"loss": loss_name(evaluation.settings.loss)}
         return {
             "settings": settings,
@@ -82,11 +81,10 @@ class Overview:
             "notes": evaluation.notes(),
             "rows": self._rows(order[page * PAGE :][:PAGE] if paged else order, scores),
             "total": len(pool),
-            "paging": vars(paging) | {"page": page, "size": PAGE} if paged else None,
+            "paging": {"page": page, "size": PAGE} if paged else None,
+            "by_rank": shown_by_rank(pool),
             "terms": self._terms() if pool.generated else None,
-            "top_weight": 1.0
-            if evaluation.ranking.best is None
-            else evaluation.ranking.weight[evaluation.ranking.best],
+            "top_weight": None if best is None else evaluation.ranking.weight[best],
             "cv": validation
             and {
                 "done": validation.scores.repeats,
@@ -128,49 +126,22 @@ class Overview:
         return np.append(ranking.ranked, np.flatnonzero(np.isnan(ranking.competing)))
 
     def _terms(self) -> list[Payload]:
-        ranking = self._evaluation.ranking
+        """The weight along a stepwise path is no measure of importance."""
+        ranking, pool = self._evaluation.ranking, self._evaluation.study.pool
+        shares = ranking.importance if pool.path is None else [np.nan] * len(pool.terms)
         return [
             {"name": term, "importance": share}
-            for term, share in zip(ranking.pool.terms, ranking.importance, strict=True)
+            for term, share in zip(pool.terms, shares, strict=True)
         ]
 
-    def _order(self, paging: Paging, scores: dict[int, Score]) -> Ints:
-        key = (
-            paging.sort,
-            paging.descending,
-            [score.cv for score in scores.values()]
-            if paging.sort in (None, "cv", "cv_delta")
-            else None,
-        )
+    def _order(self, sorting: Sorting, scores: dict[int, Score]) -> Ints:
+        """An excluded model keeps the place that it would have, so that it can be ticked again."""
+        by_scores = sorting.sort in (None, "cv", "cv_delta")
+        key = sorting, [score.cv for score in scores.values()] if by_scores else None
         if self._sorted is None or self._sorted[0] != key:
-            order = np.append(
-                self._evaluation.order(scores), np.flatnonzero(~self._evaluation.ranking.active)
-            )
-            values = self._sort_values(paging.sort, scores)
-            if values is not None:
-                values = values[order]
-                order = order[np.argsort(-values if paging.descending else values, kind="stable")]
-            self._sorted = key, order
+            evaluation = self._evaluation
+            order = self._complete.order(scores)
+            if evaluation.settings.excluded:
+                order[evaluation.ranking.active[order]] = evaluation.order(scores)
+            self._sorted = key, resorted(order, evaluation, sorting, scores)
         return self._sorted[1]
-
-    def _sort_values(self, sort: str | None, scores: dict[int, Score]) -> Any:
-        ranking, pool = self._evaluation.ranking, self._evaluation.study.pool
-        if sort in ("cv", "cv_delta"):
-            values = np.full(len(pool), np.nan)
-            values[list(scores)] = [score.cv for score in scores.values()]
-            return values
-        if sort == "name" and pool.generated:
-            return -(pool.membership[:, :52] @ 0.5 ** np.arange(min(len(pool.terms), 52)))
-        if sort == "name":
-            return np.unique(pool.names(np.arange(len(pool))), return_inverse=True)[1]
-        if sort and sort.startswith("term:") and sort[5:] in pool.terms:
-            return pool.membership[:, pool.terms.index(sort[5:])].astype(np.int8)
-        by_name = {
-            "k": pool.k,
-            "loglik": pool.loglik,
-            "value": ranking.values,
-            "delta": ranking.delta,
-            "weight": ranking.weight,
-            "cum_weight": ranking.cum_weight,
-        }
-        return by_name.get(sort or "")

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Hashable
+from dataclasses import replace
 
-from nbselect.display.overview import Overview, Paging
+from nbselect.display.overview import Overview
 from nbselect.display.panels.catalogue import JOBS, Catalogue
 from nbselect.display.wire import Payload, plain
 from nbselect.errors import quiet
@@ -22,18 +23,29 @@ class Session:
     def __init__(self, evaluation: Evaluation) -> None:
         self.view: Payload = {}
         self._catalogue = Catalogue()
-        self.begin(evaluation)
-
-    def begin(self, evaluation: Evaluation) -> None:
-        self.evaluation, self._overview = evaluation, Overview(evaluation)
+        self.evaluation = evaluation
+        self._overview = Overview(evaluation)
         self.stopped = False
         self._jobs: list[str] = []
         self._tasks: dict[Hashable, tuple[Task[None], float]] = {}
 
+    def begin(self, evaluation: Evaluation) -> None:
+        """Jobs that the new settings leave valid go on, and stopped work stays stopped."""
+        old, new = self.evaluation.settings, evaluation.settings
+        self.stopped &= replace(old, criterion=new.criterion, excluded=new.excluded) == new
+        keys = {job: self._key(job) for job in self._jobs}
+        self.evaluation = evaluation
+        self._overview = Overview(evaluation, self._overview)
+        self._jobs = [job for job, key in keys.items() if key == self._key(job)]
+        valid = {keys[job] for job in self._jobs}
+        self._tasks = {key: task for key, task in self._tasks.items() if key in valid}
+
     def request(self, job: object) -> None:
-        if job in JOBS and job not in self._jobs:
+        """Start a job; or, given none, resume cross-validation."""
+        if job is None:
+            self.stopped = False
+        elif job in JOBS and job not in self._jobs:
             self._jobs.append(str(job))
-        self.stopped = False
 
     def stop(self) -> None:
         """Cross-validation can be resumed; a bootstrap or the like is given up."""
@@ -83,7 +95,7 @@ class Session:
 
     @quiet
     def overview(self) -> Payload:
-        payload: Payload = plain(self._overview.payload(Paging.from_browser(self.view)))
+        payload: Payload = plain(self._overview.payload(self.view))
         return payload
 
     def panel(self) -> Payload | None:

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
-
+from nbselect.display.verdict import Sentence as Sentence
+from nbselect.display.verdict import Verdict
 from nbselect.evaluation import Evaluation, Score
 from nbselect.phrases import counted
 from nbselect.selection.losses import loss_name
 
-LOSS_LABELS = {"mse": "squared error", "mae": "absolute error", "log": "log loss"}
-# Text and model names take turns, starting with text, so that names can be set in bold.
-Sentence = list[str]
+LOSS_LABELS = {
+    "auto": "automatic",
+    "mse": "squared error",
+    "mae": "absolute error",
+    "log": "log loss",
+    "brier": "Brier score",
+    "auc": "1 − AUC",
+}
 
 
 def loss_label(evaluation: Evaluation) -> str:
@@ -31,79 +36,7 @@ def context(evaluation: Evaluation) -> str:
 
 
 def headline(evaluation: Evaluation, scores: dict[int, Score]) -> Sentence:
-    ranking = evaluation.ranking
-    usable = {i: s for i, s in scores.items() if ranking.active[i] and math.isfinite(s.cv)}
-    by_cv = sorted(usable, key=lambda index: usable[index].cv) if evaluation.finished else []
-
-    def name(index: int) -> str:
-        return str(ranking.pool.names(np.array([index]))[0])
-
-    overdispersion = evaluation.study.overdispersion
-    opening = ""
-    if overdispersion and overdispersion.notable:
-        opening = f"The data are overdispersed (c-hat {overdispersion.c_hat:.1f}). "
-    if ranking.best is None or (len(ranking.ranked) == 1 and len(by_cv) > 1):
-        if not by_cv:
-            return [
-                f"{opening}Nothing ranks these models: "
-                "they have no weights and no cross-validation."
-            ]
-        sentence = [opening, name(by_cv[0]), " predicts best in cross-validation"]
-        if len(by_cv) > 1 and _within_noise(usable[by_cv[1]]):
-            sentence = _joined(sentence, [", but ", name(by_cv[1]), " is within a standard error"])
-        return _joined(sentence, ["."])
-    sentence = _joined(
-        [opening], _support(evaluation, [name(index) for index in ranking.ranked[:2]])
-    )
-    sentence = _joined(sentence, ["."])
-    if len(by_cv) < 2 or ranking.best not in usable:
-        return sentence
-    own = usable[ranking.best]
-    if own.cv_delta <= 1e-9 * abs(own.cv):
-        return _joined(
-            sentence,
-            [
-                " Cross-validation puts them in the same order."
-                if _is_close(evaluation)
-                else " Cross-validation agrees."
-            ],
-        )
-    if _within_noise(own):
-        return _joined(sentence, [" Cross-validation finds none clearly better."])
-    return _joined(sentence, [" Cross-validation prefers ", name(by_cv[0]), "."])
-
-
-def _is_close(evaluation: Evaluation) -> bool:
-    weights = evaluation.ranking.weight[evaluation.ranking.ranked[:2]]
-    return bool(weights[0] < 2 * weights[-1])
-
-
-def _support(evaluation: Evaluation, leaders: list[str]) -> Sentence:
-    ranking = evaluation.ranking
-    if len(leaders) == 1:
-        return ["", leaders[0], f" is the only model ranked by {ranking.criterion.name}"]
-    first, second = ranking.weight[ranking.ranked[:2]]
-    share = "over 0.99" if first > 0.995 else f"{first:.2f}" if first >= 0.01 else f"{first:.1g}"
-    weight = f"{ranking.criterion.name} weight {share}"
-    if first >= 0.9:
-        return ["", leaders[0], f" has nearly all the support ({weight})"]
-    if not _is_close(evaluation):
-        return [
-            "",
-            leaders[0],
-            f" has the most support ({weight}), {first / second:.1f} times that of ",
-            leaders[1],
-            "",
-        ]
-    return ["No model stands out: ", leaders[0], f" ({weight}) is close to ", leaders[1], ""]
-
-
-def _within_noise(score: Score) -> bool:
-    return score.cv_delta <= score.cv_delta_se
-
-
-def _joined(first: Sentence, second: Sentence) -> Sentence:
-    return [*first[:-1], first[-1] + second[0], *second[1:]]
+    return Verdict(evaluation, scores).sentences()
 
 
 def cv_decimals(scores: Iterable[Score]) -> int | None:

@@ -16,6 +16,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[2]
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -136,7 +137,7 @@ class Server:
         write_notebook(self.home / f"{name}.ipynb", cells)
         place = f"lab/workspaces/{name}/tree" if self._application == "jupyterlab" else "notebooks"
         page.goto(f"{self.address}/{place}/{name}.ipynb?token={self.token}")
-        notebook = Notebook(page)
+        notebook = Notebook(page, self.home / f"{name}.ipynb")
         notebook.wait_for_kernel()
         if self._application == "jupyterlab":
             page.evaluate("jupyterapp.shell.collapseLeft()")
@@ -160,8 +161,10 @@ class Server:
 class Notebook:
     _KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 
-    def __init__(self, page):
+    def __init__(self, page, path):
         self.page = page
+        self.path = path
+        self.saved_forms = page.locator(".nbs-saved")
         self.widgets = page.locator(".nbs")
         self.widget = self.widgets.first
 
@@ -188,6 +191,24 @@ class Notebook:
             return text.trim();
         }}"""
         return self.page.evaluate(script, code)
+
+    def start(self, code):
+        """Run code in the kernel, without waiting for it."""
+        self.page.evaluate(f"code => void {self._KERNEL}.requestExecute({{ code }})", code)
+
+    def save(self):
+        """The outputs in the file, a list for each cell."""
+        # A round trip, so that whatever the kernel was sending has arrived.
+        self.python("")
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        return [cell.outputs for cell in nbformat.read(self.path, 4).cells]
+
+    def restart(self):
+        self.page.evaluate(f"{self._KERNEL}.restart()")
+
+    def reload(self):
+        self.page.reload()
+        self.wait_for_kernel()
 
     def theme(self, name):
         if self.page.locator("body").get_attribute("data-jp-theme-name") != THEMES[name]:

@@ -6,6 +6,14 @@ from playwright.sync_api import expect
 from tests.browser.harness import settle
 
 CRABS = "mc = ModelComparison(CRAB_MODELS, crabs())\ndisplay(mc)"
+# The sleep makes each repeat slow on any machine.
+SLOW = """import time
+def slow(observed, predicted):
+    time.sleep(0.05)
+    return (observed - predicted) ** 2
+from sklearn.linear_model import Ridge
+mc = ModelComparison(["y ~ x", estimator(Ridge(), "y ~ x + z")], simulated(), R=2000, loss=slow)
+mc"""
 
 
 def table(widget):
@@ -35,6 +43,11 @@ def sort(widget, label):
 def enter(widget, label, value):
     widget.get_by_label(label).fill(str(value))
     widget.get_by_label(label).press("Enter")
+
+
+def saved_tables(outputs):
+    """The MIME bundles of the static tables among a cell's outputs."""
+    return [output.data for output in outputs if "nbselect" in output.get("metadata", {})]
 
 
 def assert_shows(widget, result, context):

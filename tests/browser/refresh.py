@@ -10,6 +10,7 @@ from nbclient import NotebookClient
 from tests.browser.conftest import SETUP
 from tests.browser.harness import (
     ROOT,
+    WIDGET_VIEW,
     chromium,
     environment,
     jupyter,
@@ -35,13 +36,13 @@ _SCREENSHOTS = [
 
 
 def executed(path, home):
-    """Without the widgets' own output, which would hide the static tables when no kernel runs."""
+    """Without the widgets' own outputs, which no reader's kernel could restore."""
     notebook = nbformat.read(path, 4)
     NotebookClient(
         notebook, record_timing=False, coalesce_streams=True, store_widget_state=False
     ).execute(env=environment(home))
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
-        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        cell.outputs = [o for o in cell.outputs if WIDGET_VIEW not in o.get("data", {})]
     notebook.metadata["language_info"] = {"name": "python"}
     return notebook
 

@@ -2,21 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from nbselect import compare
-from tests.browser.harness import open_tab
-from tests.browser.reading import CRABS, assert_shows, column, enter, table
+from tests.browser.harness import open_tab, settle
+from tests.browser.reading import CRABS, SLOW, assert_shows, column, enter, names, sort, table
 from tests.examples import CRAB_MODELS
-
-# The sleep makes each repeat slow on any machine.
-SLOW = """import time
-def slow(observed, predicted):
-    time.sleep(0.05)
-    return (observed - predicted) ** 2
-from sklearn.linear_model import Ridge
-mc = ModelComparison(["y ~ x", estimator(Ridge(), "y ~ x + z")], simulated(), R=2000, loss=slow)
-mc"""
 
 
 def test_long_work_is_partial_stoppable_and_yields(run):
@@ -58,9 +50,53 @@ def test_two_views_and_a_reload(run, page, crabs):
     enter(notebook.widgets.nth(1), "Folds (K)", 4)
     assert_shows(notebook.widget, result, "4-fold")
     open_tab(notebook.widget, "Tests")
-    notebook.command("docmanager:save")
-    page.reload()
+    notebook.save()
+    notebook.reload()
     expect(notebook.widgets).to_have_count(2)
     expect(notebook.widget.get_by_role("tabpanel", name="Tests")).to_be_visible()
     enter(notebook.widget, "Repeats (R)", 6)
     assert_shows(notebook.widgets.nth(1), result.replace(R=6), "4-fold, 6 repeats")
+
+
+def test_a_busy_kernel_is_waited_for(run, tmp_path):
+    gate = tmp_path / "gate"
+    notebook = run("mc = ModelComparison(all_subsets('y ~ .'), noise(60, 8), R=2); mc")
+    widget = notebook.widget
+    settle(widget)
+    notebook.start(f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.1)")
+    widget.get_by_label("Criterion").select_option("BIC")
+    expect(widget).to_contain_text("Waiting for the kernel")
+    enter(widget, "Folds (K)", 3)
+    widget.get_by_role("button", name="Next").click()
+    expect(widget).not_to_contain_text("No kernel")
+    expect(widget.get_by_label("Criterion")).to_have_value("BIC")
+    expect(table(widget)).to_have_css("opacity", "0.4")
+    gate.touch()
+    settle(widget)
+    expect(widget).to_contain_text(re.compile("BIC weight.*3-fold.*21–40 of 256"))
+    expect(widget).not_to_contain_text("Waiting for the kernel")
+
+
+@pytest.mark.parametrize("end", ["restart", "shutdown", "crash"])
+def test_work_ends_with_its_kernel(end, run, page):
+    notebook = run(SLOW)
+    widget = notebook.widget
+    expect(widget).to_contain_text(re.compile(r"([5-9]|\d\d+) of 2000 repeats"))
+    if end == "restart":
+        notebook.restart()
+    elif end == "shutdown":
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        sort(widget, "k")  # Jupyter tells widgets nothing, so it takes a message to find out.
+    else:
+        notebook.start("import os; os._exit(1)")
+        page.get_by_role("dialog").get_by_role("button").last.click()
+    expect(widget).to_contain_text("No kernel is answering")
+    expect(widget).to_contain_text(re.compile(r"Stopped at \d+ of 2000 repeats"))
+    expect(widget.get_by_role("progressbar")).to_have_count(0)
+    expect(widget.get_by_label("Folds (K)")).to_be_disabled()
+    before = names(widget).all_text_contents()
+    sort(widget, "Model")
+    expect(names(widget)).to_have_text(sorted(before, key=str.lower))
+    widget.get_by_role("tab", name="Fits").click()
+    expect(widget).to_contain_text("needs a running kernel")
+    page.faults[:] = [fault for fault in page.faults if "nbs" in fault or "anywidget" in fault]

@@ -1,5 +1,6 @@
 """The widget's Python side. `set_state` and `_on_message` stand in for the browser."""
 
+import copy
 import gc
 import json
 import tracemalloc
@@ -259,3 +260,50 @@ def test_closed_widgets_leave_nothing_behind(crabs):
     assert len(ipywidgets.widgets.widget._instances) == registered
     # One widget holds more than this.
     assert growth < 100_000
+
+
+def test_changes_arrive_as_messages_and_each_is_answered(widget):
+    send(widget, changes={"K": 3}, ticket="a")
+    assert (widget.K, widget._answered) == (3, "a")
+    send(widget, changes={"K": 99, "_esm": ""}, ticket="b")
+    assert (widget.K, widget._answered, widget._problem["setting"]) == (3, "b", "K")
+
+
+def test_excluded_works_as_a_list(crabs):
+    widget = ModelComparison(CRAB_MODELS, crabs, excluded=["linear"])
+    held = widget.excluded
+    held.append("sqrt")
+    widget.excluded += ["power"]
+    assert list(widget.table.index) == ["proportional"]
+    held.remove("linear")
+    assert held == widget.excluded == list(widget.result.settings.excluded) == ["sqrt", "power"]
+    with pytest.raises(NbselectError, match="nothing"):
+        held.append("nothing")
+    copy.copy(held).clear()
+    assert held == widget.excluded == ["sqrt", "power"]
+    held.clear()
+    assert len(widget.table) == 4
+
+
+def test_k_is_checked_while_cross_validation_is_off(crabs):
+    widget = ModelComparison(CRAB_MODELS, crabs, R=0)
+    with pytest.raises(NbselectError, match="not 99"):
+        widget.K = 99
+
+
+def test_only_new_cross_validation_ends_a_stop(slowly, widget):
+    send(widget, type="stop")
+    widget.set_state({"criterion": "BIC", "excluded": ["sqrt"]})
+    assert widget._status["stopped"]
+    widget.set_state({"K": 3})
+    assert widget._status["working"]
+
+
+def test_an_excluded_model_keeps_its_place_when_the_others_change_theirs():
+    models = {"normal": "count ~ x", "poisson": glm("count ~ x", "poisson"), "flat": "count ~ 1"}
+    widget = ModelComparison(models, simulated())
+    place = list(widget.table.index).index("poisson")
+    widget.excluded = ["poisson"]
+    shown = [row["name"] for row in widget._overview["rows"]]
+    assert shown.pop(place) == "poisson"
+    assert shown == list(widget.table.index)

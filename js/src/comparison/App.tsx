@@ -1,43 +1,39 @@
-import { useEffect, useState } from "preact/hooks";
-import { count } from "../format";
 import type { WidgetProps } from "../mount";
 import { Headline, Silence } from "../ui/fields";
-import { Controls, Progress } from "./Controls";
+import { Progress } from "../ui/Progress";
+import { useSteady } from "../ui/steady";
+import { Controls } from "./Controls";
+import { Excluded } from "./Excluded";
 import { Footnotes, footnotes } from "./Footnotes";
+import { lastPage, Pager } from "./Pager";
 import { Panels } from "./Panels";
 import { sorted } from "./sorting";
-import { agree, type Overview, SETTINGS, type Sorting, type State, type View } from "./state";
+import { agree, SETTINGS, type State, type View } from "./state";
 import { Table } from "./Table";
 
-const UNSORTED: Sorting = { sort: null, descending: false };
 const LOCAL_PAGE = 40;
 
-export function App({ state, kernel, silent }: WidgetProps<State>) {
+export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
   const { _overview: overview, _status: status, _view: view } = state;
-  const [local, setLocal] = useState({ ...UNSORTED, page: 0 });
   const show = (changes: View) => kernel.set({ _view: { ...view, ...changes } });
 
-  // The kernel works only when asked, a slice at a time, so a newer setting never waits long.
-  useEffect(() => {
-    if (status.working) kernel.send({ type: "step", turn: status.turn });
-  }, [kernel, status.working, status.turn]);
-
+  const { paging, total, cv } = overview;
+  const sorting = { sort: view.sort ?? null, descending: view.descending ?? false };
+  const size = paging?.size ?? LOCAL_PAGE;
+  const page = paging && silent ? paging.page : Math.min(view.page ?? 0, lastPage(total, size));
   // Without a kernel, the page that is here can still be sorted.
-  const inKernel = overview.paging !== null && !silent;
-  const paging = inKernel && overview.paging ? overview.paging : { ...local, size: LOCAL_PAGE };
-  const terms = overview.terms?.map((term) => term.name);
-  const rows = inKernel
-    ? overview.rows
-    : sorted(overview.rows, local, terms)
-        .slice(local.page * LOCAL_PAGE)
-        .slice(0, LOCAL_PAGE);
-  const turn = (changes: Partial<typeof local>) =>
-    inKernel ? show(changes) : setLocal({ ...local, ...changes });
-  const behind =
-    !agree(state, overview.settings, SETTINGS) ||
+  const inKernel = paging !== null && !silent;
+  const here = inKernel ? overview.rows : sorted(overview, sorting);
+  const rows = paging ? here : here.slice(page * size, (page + 1) * size);
+  const settings = silent ? overview.settings : state;
+  const stale =
+    !agree(settings, overview.settings, SETTINGS) ||
     (inKernel && !agree(view, status.view, ["sort", "descending", "page"]));
-  const stale = behind && !silent;
   const notes = footnotes(rows);
+  const otherWork = status.working && status.working !== "Cross-validating";
+  const counting = cv && cv.done < cv.repeats && cv.repeats > 1 && !otherWork;
+  const steady = useSteady(JSON.stringify([overview.headline, overview.notes, state._problem]));
+  const exclude = (excluded: string[]) => kernel.set({ excluded });
 
   return (
     <>
@@ -52,39 +48,50 @@ export function App({ state, kernel, silent }: WidgetProps<State>) {
       </div>
       {silent && <Silence>These are the last results, and the table still sorts.</Silence>}
       <Controls
-        settings={silent ? overview.settings : state}
+        settings={settings}
+        acceptedK={overview.settings.K}
         options={state._options}
         problem={state._problem}
         disabled={silent}
         change={kernel.set}
       >
-        {!silent && <Progress status={status} cv={overview.cv} send={kernel.send} />}
+        <Progress
+          status={status}
+          done={counting ? `${cv.done} of ${cv.repeats} repeats` : null}
+          silent={silent}
+          waiting={waiting}
+          send={kernel.send}
+        />
       </Controls>
-      <Table
-        overview={overview}
-        rows={rows}
-        notes={notes}
-        sorting={paging}
-        stale={stale}
-        selected={view.selected ?? null}
-        excluded={silent ? null : state.excluded}
-        onSort={(sorting) => turn({ ...sorting, page: 0 })}
-        onSelect={(name) => {
-          const closing = name === view.selected && view.tab === "model";
-          show(
-            closing
-              ? { selected: null, tab: null }
-              : { selected: name, tab: view.tab === "pair" ? "pair" : "model" },
-          );
-        }}
-        onExclude={(excluded) => kernel.set({ excluded })}
-      />
+      <div ref={steady}>
+        <Table
+          overview={overview}
+          rows={rows}
+          notes={notes}
+          sorting={sorting}
+          stale={stale}
+          selected={view.selected ?? null}
+          excluded={silent ? null : state.excluded}
+          onSort={(next) => show({ ...next, page: 0 })}
+          onSelect={(name) => {
+            const closing = name === view.selected && view.tab === "model";
+            show(
+              closing
+                ? { selected: null, tab: null }
+                : { selected: name, tab: view.tab === "pair" ? "pair" : "model" },
+            );
+          }}
+          onExclude={exclude}
+        />
+      </div>
       <Pager
-        page={paging.page}
-        size={paging.size}
-        total={inKernel ? overview.total : overview.rows.length}
-        onTurn={(page) => turn({ page })}
+        page={page}
+        size={size}
+        total={total}
+        disabled={silent && paging !== null}
+        onTurn={(to) => show({ page: to })}
       />
+      <Excluded names={settings.excluded} disabled={silent} onChange={exclude} />
       <Footnotes notes={notes} />
       <Panels
         state={state}
@@ -94,30 +101,5 @@ export function App({ state, kernel, silent }: WidgetProps<State>) {
         run={(job) => kernel.send({ type: "run", job })}
       />
     </>
-  );
-}
-
-function Pager(props: {
-  page: number;
-  size: number;
-  total: Overview["total"];
-  onTurn(page: number): void;
-}) {
-  const { page, size, total, onTurn } = props;
-  if (total <= size) return null;
-  const last = Math.min((page + 1) * size, total);
-  return (
-    <div class="nbs-pager">
-      <span>{`${count(page * size + 1)}–${count(last)} of ${count(total)}`}</span>
-      <button type="button" disabled={page === 0} onClick={() => onTurn(0)}>
-        First
-      </button>
-      <button type="button" disabled={page === 0} onClick={() => onTurn(page - 1)}>
-        Previous
-      </button>
-      <button type="button" disabled={last === total} onClick={() => onTurn(page + 1)}>
-        Next
-      </button>
-    </div>
   );
 }

@@ -1,17 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { Choice, Field, NumberBox, type Problem, Refusal } from "../ui/fields";
-import type { Overview, Settings, State, Status } from "./state";
+import type { Settings, State } from "./state";
 
-const LOSSES: Record<string, string> = {
-  auto: "Automatic",
-  mse: "Squared error",
-  mae: "Absolute error",
-  log: "Log loss",
-};
+const USUAL_K = 5;
 
 interface Props {
   settings: Settings;
+  /** Unlike that of `settings`, never one that the kernel may yet refuse. */
+  acceptedK: Settings["K"];
   options: State["_options"];
   problem: Problem | null;
   disabled: boolean;
@@ -28,12 +25,15 @@ export function Controls(props: Props) {
     dismiss(props.problem?.count);
     props.change(changes);
   };
-  const oneOut = settings.K === "loo";
-  const lastK = useRef(5);
-  if (typeof settings.K === "number" && settings.K <= options.most_folds)
-    lastK.current = settings.K;
-  const fixed = disabled || options.supplied;
   const off = settings.R === 0;
+  const most = options.most_folds;
+  const oneOut = !options.supplied && (settings.K === "loo" || settings.K === most);
+  const lastK = useRef(Math.min(USUAL_K, most - 1));
+  if (typeof props.acceptedK === "number" && props.acceptedK < most)
+    lastK.current = props.acceptedK;
+  // K can exceed the rows only if cross-validation began switched off.
+  const usableK = off && Number(settings.K) > most ? { K: most } : {};
+  const fixed = disabled || options.supplied;
   return (
     <div class="nbs-toolbar">
       <div class="nbs-controls">
@@ -49,9 +49,9 @@ export function Controls(props: Props) {
             <>
               <NumberBox
                 id={id}
-                value={oneOut ? options.most_folds : Number(settings.K)}
+                value={settings.K === "loo" ? most : settings.K}
                 min={2}
-                max={options.most_folds}
+                max={most}
                 disabled={fixed}
                 invalid={problem?.setting === "K"}
                 onCommit={(K) => change({ K })}
@@ -60,7 +60,7 @@ export function Controls(props: Props) {
                 <input
                   type="checkbox"
                   checked={oneOut}
-                  disabled={fixed}
+                  disabled={fixed || most <= 2}
                   onChange={() => change({ K: oneOut ? lastK.current : "loo" })}
                 />
                 Leave one out
@@ -72,18 +72,18 @@ export function Controls(props: Props) {
           {(id) => (
             <NumberBox
               id={id}
-              value={Number(settings.R)}
+              value={settings.R}
               min={0}
               disabled={fixed || (oneOut && !off)}
               invalid={problem?.setting === "R"}
-              onCommit={(R) => change({ R })}
+              onCommit={(R) => change({ R, ...usableK })}
             />
           )}
         </Field>
         <Choice
           label="Loss"
           value={settings.loss}
-          options={options.losses.map((loss) => [loss, LOSSES[loss] ?? loss])}
+          options={options.losses}
           disabled={disabled || off}
           onChange={(loss) => change({ loss })}
         />
@@ -99,37 +99,4 @@ export function Controls(props: Props) {
       <Refusal problem={problem} />
     </div>
   );
-}
-
-export function Progress(props: {
-  status: Status;
-  cv: Overview["cv"];
-  send(message: object): void;
-}) {
-  const { status, cv, send } = props;
-  const repeats =
-    cv && cv.done < cv.repeats && cv.repeats > 1 ? `${cv.done} of ${cv.repeats} repeats` : null;
-  if (status.working) {
-    return (
-      <div class="nbs-progress">
-        <span>
-          {status.working === "Cross-validating" && repeats ? repeats : `${status.working}…`}
-          <progress aria-label={status.working} value={status.progress} />
-        </span>
-        {status.stoppable && (
-          <button type="button" onClick={() => send({ type: "stop" })}>
-            Stop
-          </button>
-        )}
-      </div>
-    );
-  }
-  return status.stopped ? (
-    <div class="nbs-progress">
-      <span role="status">{repeats ? `Stopped at ${repeats}` : "Stopped"}</span>
-      <button type="button" onClick={() => send({ type: "run" })}>
-        Resume
-      </button>
-    </div>
-  ) : null;
 }

@@ -21,9 +21,6 @@ interface Props {
   onExclude(excluded: string[]): void;
 }
 
-// Past this the grid leaves no room for formulas, and says the same.
-const MOST_TERMS_NAMED = 6;
-
 const MODEL = {
   key: "name",
   label: "Model",
@@ -34,11 +31,11 @@ const MODEL = {
 export function Table(props: Props) {
   const { overview, rows, notes, selected, excluded } = props;
   const tip = useTip();
-  const byRank = (overview.terms?.length ?? 0) > MOST_TERMS_NAMED;
+  const byRank = overview.by_rank;
   const numbers = columns(overview, rows);
   const sorting =
     props.sorting.sort === null ? { sort: "value", descending: false } : props.sorting;
-  const ranked = props.sorting.sort !== null || overview.rows.some((row) => row.weight !== null);
+  const ranked = props.sorting.sort !== null || overview.top_weight !== null;
 
   const header = ({ key, label, tip: text, look = "", guide }: Omit<Column, "cell">) => (
     <th

@@ -39,9 +39,9 @@ function termColumns({ terms }: Overview): Column[] {
   return (terms ?? []).map(({ name, importance }, at) => ({
     key: `term:${name}`,
     label: name,
-    tip: `Models that hold ${name}. The bar is their summed weight, ${fixed(importance, 2)}.`,
+    tip: `Models that hold ${name}.${importance === null ? "" : ` The bar is their summed weight, ${fixed(importance, 2)}.`}`,
     look: "nbs-term",
-    guide: <span class="nbs-importance" style={{ "--share": importance ?? 0 }} />,
+    guide: importance !== null && <span class="nbs-importance" style={{ "--share": importance }} />,
     cell: (row) => (
       <span role="img" aria-label={row.terms?.[at] === "1" ? "in" : "out"} class="nbs-holds" />
     ),
@@ -110,7 +110,8 @@ function cvColumns({ cv }: Overview, rows: Row[]): Column[] {
 export function columns(overview: Overview, rows: Row[]): Column[] {
   const { criterion } = overview.settings;
   // A search spreads its weight thinly, so its bars are drawn against the best model's.
-  const full = overview.terms ? overview.top_weight : 1;
+  const full = (overview.terms && overview.top_weight) ?? 1;
+  const decimals = full < 0.001 ? 5 : full < 0.02 ? 4 : 3;
   return [
     ...termColumns(overview),
     {
@@ -141,11 +142,12 @@ export function columns(overview: Overview, rows: Row[]): Column[] {
     {
       key: "weight",
       label: "Weight",
-      tip: `The model's share of the support among these candidates. ${overview.terms ? "Bars are relative to the best model." : "The weights sum to 1."}`,
+      tip: `The model's share of the support among these candidates. ${overview.terms ? "A full bar is the best model's weight." : "The weights sum to 1."}`,
+      guide: overview.terms && <span class="nbs-scale">full bar = {fixed(full, decimals)}</span>,
       look: "nbs-weight",
       cell: (row) => (
         <div>
-          <span>{fixed(row.weight, full < 0.001 ? 5 : full < 0.02 ? 4 : 3)}</span>
+          <span>{fixed(row.weight, decimals)}</span>
           <Bar share={row.weight === null ? null : row.weight / full} />
         </div>
       ),

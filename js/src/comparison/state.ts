@@ -1,6 +1,7 @@
 // The traits of nbselect.ModelComparison.
 import type { Num } from "../format";
 import type { Problem } from "../ui/fields";
+import type { Work } from "../ui/Progress";
 
 export interface Settings {
   criterion: string;
@@ -46,9 +47,12 @@ export interface Overview {
   rows: Row[];
   total: number;
   /** Null when `rows` is the whole table. */
-  paging: (Sorting & { page: number; size: number }) | null;
+  paging: { page: number; size: number } | null;
+  /** Whether models go by their rank, since their formulas would not fit. */
+  by_rank: boolean;
   terms: { name: string; importance: Num }[] | null;
-  top_weight: number;
+  /** Null if no model has a weight. */
+  top_weight: Num;
   cv: { done: number; repeats: number; loss: string; decimals: number | null } | null;
 }
 
@@ -63,19 +67,19 @@ export interface View extends Partial<Sorting> {
   page?: number;
 }
 
-export interface Status {
-  working: string | null;
-  progress: number;
-  stoppable: boolean;
-  stopped: boolean;
+export interface Status extends Work {
   panel_ready: boolean;
   /** The view that the kernel last heard of. */
   view: View;
-  turn: number;
 }
 
 export interface State extends Settings {
-  _options: { criteria: string[]; losses: string[]; most_folds: number; supplied: boolean };
+  _options: {
+    criteria: string[];
+    losses: [value: string, label: string][];
+    most_folds: number;
+    supplied: boolean;
+  };
   _overview: Overview;
   _panel: { tab?: string; content?: { error?: string } };
   _problem: Problem | null;
@@ -87,7 +91,7 @@ export interface PanelProps<Content> {
   content: Content;
   show(changes: View): void;
   run(job: string): void;
-  /** Whether requests to the kernel would go unanswered or have to wait. */
+  /** Whether the kernel is gone. */
   silent: boolean;
   /** Whether `content` is for earlier settings or choices. */
   stale: boolean;

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { WidgetProps } from "../mount";
-import { Choice, Field, Headline, Refusal, Silence } from "../ui/fields";
+import { Choice, Field, Headline, Refusal, Silence, Waiting } from "../ui/fields";
 import { Tabs } from "../ui/Tabs";
 import { Decomposition } from "./Decomposition";
 import { Criteria, Estimates, Selection } from "./Estimates";
@@ -18,7 +18,7 @@ const VIEWS = {
   selection: ["Selection", Selection],
 } as const;
 
-export function App({ state, kernel, silent }: WidgetProps<State>) {
+export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
   const simulation = state._simulation;
   const [tab, setTab] = useState<keyof typeof VIEWS>("decomposition");
   // Until a model is picked, the view follows the best one.
@@ -55,7 +55,9 @@ export function App({ state, kernel, silent }: WidgetProps<State>) {
                       step={step}
                       value={settings[name]}
                       disabled={silent}
-                      onInput={(event) => kernel.set({ [name]: event.currentTarget.valueAsNumber })}
+                      onInput={(event) =>
+                        kernel.slide({ [name]: event.currentTarget.valueAsNumber })
+                      }
                     />
                     <span class="nbs-reading">{Number(settings[name].toPrecision(4))}</span>
                   </>
@@ -76,6 +78,7 @@ export function App({ state, kernel, silent }: WidgetProps<State>) {
           >
             Redraw
           </button>
+          {waiting && <Waiting />}
         </div>
         <Refusal problem={state._problem} />
       </div>

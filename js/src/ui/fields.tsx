@@ -1,13 +1,11 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 
 export interface Problem {
   setting: string | null;
   message: string;
   count: number;
 }
-
-const TYPING_MS = 450;
 
 export function useUniqueId(): string {
   // Preact's own ids repeat from one widget to the next.
@@ -54,10 +52,10 @@ export function Choice(props: {
   );
 }
 
-/** Any value is sent on Enter or on leaving, for the kernel to judge; one in range, after a pause. */
+/** Sends its value, for the kernel to judge, on Enter, on leaving or on a step: 4 may become 40. */
 export function NumberBox(props: {
   id: string;
-  value: number;
+  value: number | string;
   min: number;
   max?: number;
   disabled: boolean;
@@ -65,19 +63,11 @@ export function NumberBox(props: {
   onCommit(value: number | string): void;
 }) {
   const [draft, setDraft] = useState<string | null>(null);
-  const timer = useRef<ReturnType<typeof setTimeout> | undefined>(undefined);
-  useEffect(() => () => clearTimeout(timer.current), []);
   const commit = (text: string) => {
-    clearTimeout(timer.current);
     setDraft(null);
     props.onCommit(text === "" ? text : Number(text));
   };
-  const typed = (input: HTMLInputElement) => {
-    const text = input.value;
-    clearTimeout(timer.current);
-    setDraft(text);
-    if (text && input.validity.valid) timer.current = setTimeout(() => commit(text), TYPING_MS);
-  };
+  const differs = (text: string) => text !== String(props.value);
   return (
     <input
       id={props.id}
@@ -87,9 +77,17 @@ export function NumberBox(props: {
       value={draft ?? props.value}
       disabled={props.disabled}
       aria-invalid={props.invalid}
-      onInput={(event) => typed(event.currentTarget)}
-      onChange={(event) => commit(event.currentTarget.value)}
-      onKeyDown={(event) => event.key === "Enter" && commit(event.currentTarget.value)}
+      data-draft={draft !== null}
+      title={draft === null ? undefined : "Press Enter to apply"}
+      onInput={(event) => setDraft(event.currentTarget.value)}
+      onChange={({ currentTarget: { value } }) => differs(value) && commit(value)}
+      onBlur={() => setDraft(null)}
+      onKeyDown={(event) => {
+        if (event.key !== "Enter") return;
+        // Or the browser would follow with a change event.
+        if (!(event.shiftKey || event.ctrlKey || event.metaKey)) event.preventDefault();
+        commit(event.currentTarget.value);
+      }}
     />
   );
 }
@@ -107,8 +105,17 @@ export function Refusal({ problem }: { problem: Problem | null }) {
 export function Silence({ children }: { children: ComponentChildren }) {
   return (
     <p class="nbs-notice" role="status">
-      No kernel is answering: it is busy or not running. {children}
+      No kernel is answering: the one that made this has stopped. {children} For the controls, run
+      the cell again.
     </p>
+  );
+}
+
+export function Waiting() {
+  return (
+    <span class="nbs-context" role="status">
+      Waiting for the kernel to be free…
+    </span>
   );
 }
 

@@ -1,0 +1,69 @@
+"""The order of the table's rows under the page's sort. js/src/comparison/sorting.ts agrees."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nbselect.arrays import Ints
+from nbselect.display.wire import Payload
+from nbselect.evaluation import Evaluation, Score
+from nbselect.selection.pool import Pool
+
+# Past this the grid of terms leaves no room for formulas, and says the same.
+_MOST_TERMS_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Sorting:
+    sort: str | None = None
+    descending: bool = False
+
+    @classmethod
+    def from_browser(cls, view: Payload) -> "Sorting":
+        sort = view.get("sort")
+        return cls(sort if isinstance(sort, str) else None, view.get("descending") is True)
+
+
+def shown_by_rank(pool: Pool) -> bool:
+    return pool.generated and len(pool.terms) > _MOST_TERMS_NAMED
+
+
+def sorted_models(evaluation: Evaluation, sorting: Sorting) -> Ints:
+    """The models that are switched on, as the page lists them."""
+    scores = evaluation.scores()
+    return resorted(evaluation.order(scores), evaluation, sorting, scores)
+
+
+def resorted(
+    order: Ints, evaluation: Evaluation, sorting: Sorting, scores: dict[int, Score]
+) -> Ints:
+    """Models without a value stay last in either direction, and ties keep their order."""
+    values = _sort_values(evaluation, sorting.sort, scores)
+    if values is None:
+        return order
+    values = values[order]
+    return order[np.argsort(-values if sorting.descending else values, kind="stable")]
+
+
+def _sort_values(evaluation: Evaluation, sort: str | None, scores: dict[int, Score]) -> Any:
+    """None of them depends on which models are switched on, so unticking moves no row."""
+    ranking, pool = evaluation.ranking, evaluation.study.pool
+    if sort == "name" and not shown_by_rank(pool):
+        names = [_natural(name) for name in pool.names(np.arange(len(pool)))]
+        return np.unique(names, return_inverse=True)[1]
+    if sort in ("name", "delta", "weight", "cum_weight") and ranking.best is not None:
+        return -ranking.values if sort == "weight" else ranking.values
+    if sort in ("cv", "cv_delta"):
+        values = np.full(len(pool), np.nan)
+        values[list(scores)] = [score.cv for score in scores.values()]
+        return values
+    if sort and sort.startswith("term:") and sort[5:] in pool.terms:
+        return pool.membership[:, pool.terms.index(sort[5:])].astype(np.int8)
+    return {"k": pool.k, "loglik": pool.loglik, "value": ranking.values}.get(sort or "")
+
+
+def _natural(name: str) -> str:
+    """A key that puts m2 before m10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name.lower())

@@ -116,6 +116,7 @@ class Fit:
     def predict(self, new: object) -> "pd.Series[float]":
         """The predicted mean of new rows; NaN where a predictor is missing."""
         table, model = Table(new, "new"), self.model
+        table.for_one_model = True
         with blaming(self.name):
             mean = self._conversion.prediction(model.predict(table)).mean
         return pd.Series(mean, table.index, name="mean")

@@ -55,11 +55,11 @@ def _signed(function: Function) -> Function:
 def _comparison(compare: Function) -> Function:
     def call(left: Any, right: Any) -> Any:
         factor = next((side for side in (left, right) if isinstance(side, Factor)), None)
-        if factor is None:
+        if factor is None and not any(isinstance(side, str) for side in (left, right)):
             return _exact(compare)(left, right)
         if compare in (operator.eq, operator.ne):
             return compare(*(_labels(side) for side in (left, right)))
-        if not factor.ordered:
+        if factor is None or not factor.ordered:
             raise NbselectError("only numbers and ordered categories have an order.")
         ranks = (
             (side if isinstance(side, Factor) else as_factor(np.array([side], dtype=object)))
@@ -96,6 +96,15 @@ def _is_in(x: Any, options: Any) -> Any:
 def _log(x: Any, base: Any = None) -> Any:
     natural = np.log(as_numbers(x, "Its argument"))
     return natural if base is None else natural / np.log(as_numbers(base, "The base"))
+
+
+def _round(x: Any, digits: Any = 0) -> Any:
+    """R's rule: the nearer neighbour as floats, so 3.15 goes down, and the even one in a tie."""
+    size, unit = np.abs(_number(x)), 10.0 ** int(digits)
+    steps = np.floor(size * unit)
+    down, up = steps / unit, np.ceil(size * unit) / unit
+    goes_down = (size - down < up - size) | ((size - down == up - size) & (steps % 2 == 0))
+    return np.copysign(np.where(goes_down, down, up), _number(x))
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Any:
@@ -228,7 +237,7 @@ FUNCTIONS: dict[str, Function] = {
     "sign": _unary(np.sign),
     "floor": _unary(np.floor),
     "ceiling": _unary(np.ceil),
-    "round": lambda x, digits=0: np.round(_number(x), int(digits)),
+    "round": _round,
     "pmin": _extreme(np.minimum),
     "pmax": _extreme(np.maximum),
     "ifelse": _ifelse,

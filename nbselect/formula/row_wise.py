@@ -34,22 +34,25 @@ def dependence(on_rows: Callable[[Ints], Any], whole: Any, inputs: Iterable[Any]
         except Exception:
             continue
         worked = True
-        if (found := differences(part, whole[rows])).any():
+        if (found := differences(part, whole, rows)).any():
             return found
     return np.full(whole[0:1].size, not worked)
 
 
-def differences(found: Any, expected: Any) -> Bools:
-    """By column. The tolerance admits a numerical solver, whose steps follow the rows."""
-    shape = len(expected), expected[0:1].size
+def differences(found: Any, whole: Any, rows: Ints | slice = slice(None)) -> Bools:
+    """For each column, whether `found` is not those rows of `whole`."""
+    whole = whole.reshape(len(whole), -1)
+    expected = whole[rows]
     if np.size(found) != expected.size:
-        return np.ones(shape[1], dtype=bool)
-    found, expected = np.reshape(found, shape), expected.reshape(shape)
+        return np.ones(whole.shape[1], dtype=bool)
+    found = np.reshape(found, expected.shape)
     same = found == expected
     if found.dtype == expected.dtype == float:
-        sizes = np.abs(np.nan_to_num(expected, posinf=0, neginf=0))
-        spread = np.abs(sizes - np.median(sizes, axis=0))
-        tolerance = 1e-5 * (spread + np.median(spread, axis=0)) + 1e-10 * sizes
+        # Loose enough for a numerical solver, whose steps follow the rows.
+        finite = np.nan_to_num(whole[:: 1 + len(whole) // _MOST_ROWS], posinf=0, neginf=0)
+        centre = np.median(finite, axis=0)
+        spread = np.abs(expected - centre) + np.median(np.abs(finite - centre), axis=0)
+        tolerance = np.nan_to_num(1e-5 * spread + 1e-10 * np.abs(expected), posinf=0)
         same |= (np.abs(found - expected) <= tolerance) | (np.isnan(found) & np.isnan(expected))
     return np.asarray(~same.all(axis=0))
 

@@ -31,6 +31,10 @@ class Table:
         self.names = [str(name) for name in self._source.columns]
         self.reserved: set[str] = set()
         """Columns with another role, which `.` does not stand for."""
+        self.added: list[str] = []
+        """Columns that came with a fitted result, not with the data."""
+        self.for_one_model = False
+        """Whether new data is for one model, so that a name can mean what it means to that."""
         self._series: dict[str, pd.Series[Any]] = {}
 
     def __len__(self) -> int:
@@ -39,13 +43,18 @@ class Table:
     @cached_property
     def frame(self) -> pd.DataFrame:
         """Every column, in pandas. `series` and `index` convert no more than they need."""
-        if isinstance(self._source, pd.DataFrame):
+        if isinstance(self._source, pd.DataFrame) and not self.added:
             return self._source
         return pd.DataFrame({name: self.series(name) for name in self.names}, self.index)
 
+    def add(self, name: str, values: "pd.Series[Any]") -> None:
+        self.names.append(name)
+        self.added.append(name)
+        self._series[name] = values.set_axis(self.index)
+
     def take(self, rows: slice) -> "Table":
         part = Table(self._source.iloc[rows] if self._is_pandas else self._source[rows])
-        part.index = self.index[rows]
+        part.index, part.for_one_model = self.index[rows], self.for_one_model
         return part
 
     def series(self, name: str) -> "pd.Series[Any]":

@@ -117,7 +117,7 @@ class TermsCandidate(FormulaCandidate):
     def _dot(self, table: Table) -> list[str]:
         if "." not in names_in(self.right):
             return []
-        taken = {*names_in(self.left), self.weights, *table.reserved}
+        taken = {*names_in(self.left), self.weights, *table.reserved, *table.added}
         return [name for name in table.names if name not in taken]
 
     def _row_labels(self, table: Table) -> list[str]:

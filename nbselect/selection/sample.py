@@ -81,14 +81,12 @@ def named_candidates(candidates: Any) -> dict[str, Candidate]:
 
 
 def table_for(candidates: Mapping[str, Candidate], data: object) -> Table:
-    if data is not None:
-        return Table(data)
-    results = [c for c in candidates.values() if isinstance(c, ResultCandidate)]
-    if len(results) < len(candidates):
+    results = {name: c for name, c in candidates.items() if isinstance(c, ResultCandidate)}
+    if data is None and len(results) < len(candidates):
         raise NbselectError(
             "data is needed, unless every candidate is a fitted statsmodels result."
         )
-    return table_of(results)
+    return table_of(results, data)
 
 
 def common_sample(

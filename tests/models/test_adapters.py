@@ -271,3 +271,79 @@ def test_an_unseeded_forest_is_reproducible(data):
         for _ in range(2)
     ]
     assert scores[0] == scores[1]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda d: smf.ols("y ~ x + z", d).fit_regularized(alpha=0.2, refit=True), "penalty"),
+        (lambda d: smf.glm("y ~ x + z", d).fit_regularized(alpha=0.2, refit=True), "penalty"),
+        (lambda d: smf.glm("y ~ x", d).fit(scale=1.0), "fixed at 1"),
+        (lambda d: smf.glm("count ~ x", d, family=families.Poisson()).fit(scale="X2"), "QAICc"),
+        (lambda d: smf.glm("yes ~ x", d, family=families.Binomial()).fit(scale=2.0), "QAICc"),
+    ],
+)
+def test_options_of_the_fit_that_change_the_model_are_refused(make, message, data):
+    with pytest.raises(NbselectError, match=message):
+        compare({"m": make(data)})
+
+
+@pytest.mark.parametrize("name", ["OLS", "OLS from arrays", "gamma", "Logit"])
+def test_a_result_without_its_data_is_refused(name, data):
+    theirs = TWINS[name][0](data).fit()
+    theirs.remove_data()
+    with pytest.raises(NbselectError, match="remove_data"):
+        compare({"m": theirs})
+
+
+def from_arrays(data, *columns):
+    return sm.OLS(data["y"].to_numpy(), sm.add_constant(data[list(columns)].to_numpy())).fit()
+
+
+def test_array_columns_are_found_in_the_data_by_value(data):
+    results = {"x": from_arrays(data, "x"), "zx": from_arrays(data, "z", "x")}
+    result, new = compare(results, data, R=0), simulated(5, seed=1)
+    np.testing.assert_allclose(
+        result.predict(new), compare(["y ~ x", "y ~ z + x"], data, R=0).predict(new)
+    )
+    with pytest.raises(NbselectError, match=r"'x1' holds other values.*call this one 'x'"):
+        result.predict({"x1": [1], "x2": [2]})
+
+
+def test_array_columns_of_one_name_are_kept_apart(data):
+    results = {name: from_arrays(data, name) for name in "xz"}
+    result = compare(results, R=0)
+    with pytest.raises(NbselectError, match=r"call this one 'x1 \(\d\)'"):
+        result.predict({"x1": [1]})
+    for name, value in zip("xz", (1, 2), strict=True):
+        expected = results[name].predict([[1, value]])
+        for new in ({"x1 (1)": [1], "x1 (2)": [2]}, {"x1": [value]}):
+            np.testing.assert_allclose(result[name].predict(new), expected)
+
+
+def test_results_from_different_frames_bring_all_their_predictors(data):
+    result = compare([smf.ols(f"y ~ {name}", data[["y", name]]).fit() for name in "xg"], R=0)
+    np.testing.assert_allclose(
+        result.predict(data), compare(["y ~ x", "y ~ g"], data, R=0).predict(data)
+    )
+
+
+@pytest.mark.parametrize("term", ["bs(x, 5)", "I(x > x.median())"])
+def test_a_results_knots_and_summaries_are_relearned(term, data):
+    folds = np.argsort(np.argsort(data["x"].to_numpy())) // 20
+    ours = "y ~ g + " + term.replace("x.median()", "median(x)")
+    errors = []
+    for held in folds == np.arange(4)[:, None]:
+        refit = compare({"m": ours}, data[~held], R=0)["m"]
+        errors += list(refit.predict(data[held]) - data["y"][held])
+    result = compare({"m": smf.ols(f"y ~ g + {term}", data).fit()}, folds=folds)
+    assert result.table.loc["m", "cv"] == pytest.approx(np.mean(np.square(errors)), rel=1e-6)
+
+
+def test_a_results_formula_predicts_as_statsmodels_does(data):
+    data["leaf area"], data["size"] = data["w"], data["trials"].astype("category")
+    formula = "y ~ cr(x, df=4) + Q('leaf area') * C(g, Sum) + center(z) + size + C(yes)"
+    theirs = smf.ols(formula, data).fit()
+    new = data.head(4).assign(x=[1, 2, 4, np.nan])
+    found = compare({"m": theirs}, R=0)["m"].predict(new)
+    np.testing.assert_allclose(found, [*theirs.predict(new[:3]), np.nan], rtol=1e-7)

@@ -1,5 +1,6 @@
 """scikit-learn regressors and classifiers, which take part in cross-validation only."""
 
+import re
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -11,14 +12,18 @@ from nbselect.arrays import Floats, Ints
 from nbselect.errors import NbselectError
 from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Coding, Design
+from nbselect.formula.kinds import Kind
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope
+from nbselect.formula.syntax import Name
 from nbselect.formula.table import Table
 from nbselect.formula.values import as_factor
 from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
 from nbselect.models.candidate import Blueprint
 from nbselect.models.model import Coefficients, Diagnostics, Prediction, scatter
 from nbselect.models.specifications import TermsCandidate
+
+_SCORES_OF_ONES = ("f1", "precision", "recall", "jaccard", "average_precision")
 
 
 def estimator(sklearn_estimator: Any, formula: str) -> "EstimatorCandidate":
@@ -40,28 +45,48 @@ class EstimatorCandidate(TermsCandidate):
             )
         from sklearn.base import clone
 
+        from nbselect.models.adapters.inner_splits import seed
+
         super().__init__(formula, " ".join(repr(template).split()))
-        self._template = clone(template)
-        # A result must not change from run to run, or draw on global random state.
-        unseeded = {
-            name: 0
-            for name, value in self._template.get_params().items()
-            if name.endswith("random_state") and value is None
-        }
-        self._template.set_params(**unseeded)
+        self.template = clone(template)
+        seed(self.template)
 
     def prepare(self, table: Table, rows: Rows) -> Blueprint:
-        from sklearn.base import is_classifier
+        from sklearn.base import clone, is_classifier
+
+        from nbselect.models.adapters.inner_splits import split_by_group
 
         scope, terms = Scope(rows, self.environment), self.terms(table)
         if terms.offsets or not terms.terms:
             raise NbselectError("An estimator needs at least one predictor, and takes no offset.")
-        if is_classifier(self._template):
+        template, labels = clone(rows.frozen(self.template)), None
+        if is_classifier(template):
             response = _as_classes(responses.classes(self.left, scope))
+            labels = _labels(response.classes, self._is_text(rows), template)
         else:
             response = responses.continuous(self.left, scope, None)
+        groups = rows.groups if rows.groups is not None and split_by_group(template) else None
         design = Coding(terms, scope).design(span_only=False)
-        return Blueprint(lambda _: EstimatorModel(self._template, design, response))
+        return Blueprint(lambda _: EstimatorModel(template, design, response, labels, groups))
+
+    def _is_text(self, rows: Rows) -> bool:
+        return isinstance(self.left, Name) and rows.kinds[self.left.name] == Kind.TEXT
+
+
+def _labels(classes: tuple[str, ...], is_text: bool, template: Any) -> Any:
+    """Each class as the user wrote it, since `class_weight` and the like are keyed by that."""
+    from nbselect.models.adapters.inner_splits import parts_of
+
+    codes, parts = np.arange(len(classes)), list(parts_of(template))
+    if any(type(part).__module__.startswith("xgboost") for part in parts):
+        return codes  # It takes no others.
+    if classes == ("FALSE", "TRUE") and not is_text:
+        return codes.astype(bool)
+    if not is_text and all(re.fullmatch(r"-?[1-9]\d*|0", label) for label in classes):
+        return np.array([int(label) for label in classes])
+    # These scores count the class 1, which text does not have.
+    counts_ones = any(part in _SCORES_OF_ONES for part in parts if isinstance(part, str))
+    return codes if counts_ones else np.array(classes, dtype=object)
 
 
 def _as_classes(response: Response) -> Response:
@@ -76,9 +101,16 @@ def _as_classes(response: Response) -> Response:
 class EstimatorModel(RefittedModel):
     has_likelihood = False
 
-    def __init__(self, template: Any, design: Design, response: Response) -> None:
+    def __init__(
+        self,
+        template: Any,
+        design: Design,
+        response: Response,
+        labels: Any,
+        inner_groups: Ints | None,
+    ) -> None:
         super().__init__(design, response)
-        self._template = template
+        self._template, self._labels, self._inner_groups = template, labels, inner_groups
         self.description = f"scikit-learn {type(template).__name__}"
         self.has_density = response.discrete and hasattr(template, "predict_proba")
         self.has_mean = len(response.classes) <= 2
@@ -105,22 +137,36 @@ class EstimatorModel(RefittedModel):
         return matrix
 
     def _fit(self, rows: Ints) -> Any:
+        from sklearn import config_context
         from sklearn.base import clone
 
-        y = self.response.values[rows]
+        features, y = self._features.take(rows, axis=0), self.response.values[rows]
         if self.response.discrete:
-            y = y.astype(np.intp)
-        return clone(self._template).fit(self._features.take(rows, axis=0), y)
+            y = self._labels[y.astype(np.intp)]
+        if self._inner_groups is None:
+            return clone(self._template).fit(features, y)
+        with config_context(enable_metadata_routing=True):
+            return clone(self._template).fit(features, y, groups=self._inner_groups[rows])
+
+    def _codes(self, labels: Any) -> Ints:
+        return np.asarray(pd.Index(self._labels).get_indexer(pd.Index(np.ravel(labels))))
 
     def _probabilities(self, fitted: Any, features: Any) -> Floats:
         table = np.zeros((len(features), max(len(self.response.classes), 2)))
-        table[:, fitted.classes_] = fitted.predict_proba(features)
+        table[:, self._codes(fitted.classes_)] = fitted.predict_proba(features)
         return table
 
     def _mean(self, fitted: Any, features: Any) -> Floats:
-        if self.has_density and self.has_mean:
+        if not self.has_mean:
+            raise NbselectError(
+                f"{self.response.text} has {len(self.response.classes)} classes, so it has no "
+                "mean to predict, and no residuals. For the probability of one class, model "
+                f'I({self.response.text} == "{self.response.classes[0]}").'
+            )
+        if self.has_density:
             return self._probabilities(fitted, features)[:, 1]
-        return np.ravel(fitted.predict(features)).astype(float)
+        predicted = np.ravel(fitted.predict(features))
+        return (self._codes(predicted) if self.response.discrete else predicted).astype(float)
 
     def _fit_and_predict(
         self, training: Ints, held: Ints
@@ -134,7 +180,8 @@ class EstimatorModel(RefittedModel):
         except Exception:
             return None
         observed = table[np.arange(len(held)), self.response.values[held].astype(np.intp)]
-        return table[:, 1], np.log(observed), np.nan
+        mean = table[:, 1] if self.has_mean else np.full(len(held), np.nan)
+        return mean, np.log(observed), np.nan
 
     def training_log_loss(self) -> float:
         table = self._probabilities(self._fitted, self._features)
@@ -157,4 +204,6 @@ class EstimatorModel(RefittedModel):
         if len(slopes) != len(names):
             return Coefficients([], np.zeros(0), np.zeros((0, 1)))
         estimate = np.append(np.ravel(self._fitted.intercept_)[:1], slopes)
+        if self.response.discrete and self._codes(self._fitted.classes_)[-1] == 0:
+            estimate = -estimate  # scikit-learn sorts the labels, and ours may be in another order.
         return Coefficients([INTERCEPT, *names], estimate, np.full((len(estimate), 1), np.nan))

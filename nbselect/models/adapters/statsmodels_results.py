@@ -5,23 +5,28 @@ conventions, so each is fitted again here.
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect.errors import NbselectError, blaming
 from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Design
 from nbselect.formula.environment import capture
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope, columns_used
 from nbselect.formula.syntax import Node, parse
-from nbselect.formula.table import Table
+from nbselect.formula.table import NoCompleteRow, Table
 from nbselect.models.adapters.mixed import MixedModel
+from nbselect.models.adapters.result_columns import Inputs, Source, new_rows, place_in
 from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
 from nbselect.models.basis import Basis
 from nbselect.models.candidate import Blueprint, Candidate
@@ -29,6 +34,10 @@ from nbselect.models.model import Model
 from nbselect.models.specifications import DISCRETE_FAMILIES, glm, glm_distribution
 from nbselect.phrases import listing
 
+if TYPE_CHECKING:
+    from nbselect.models.adapters.result_formula import ResultFormula
+
+_CONSTANT_NAMES = ("Intercept", "const")
 _FAMILY_AND_LINK = {
     "OLS": ("gaussian", "identity"),
     "WLS": ("gaussian", "identity"),
@@ -55,11 +64,17 @@ class ResultCandidate(Candidate):
             raise NbselectError(
                 f"This statsmodels {type(result).__name__} is not fitted. Call .fit()."
             )
-        self._result, self._model = result, result.model
+        self.result, self._model = result, result.model
+        if self._model.exog is None or self._model.endog is None:
+            raise NbselectError(
+                "This result holds no data, as after remove_data(), so it cannot be fitted again. "
+                "Pass one that has its data, or write the candidate as a formula."
+            )
         self._kind = type(self._model).__name__
         self._notes: list[str] = []
         self._check_supported()
         self._family, self._link = self._family_and_link()
+        self._check_scale()
         self.variant = self._kind if self._kind != "GLM" else f"{self._family}, {self._link}"
         self._names = [str(name) for name in self._model.exog_names]
         if self._kind.startswith("ZeroInflated"):
@@ -75,15 +90,17 @@ class ResultCandidate(Candidate):
         dropped = getattr(self._model.data, "missing_row_idx", None) or []
         self.rows_offered = len(self._model.endog) + len(dropped)
         self._positions = np.delete(np.arange(self.rows_offered), dropped)
+        self._sources: dict[str, Source] = {}
 
     def _check_supported(self) -> None:
-        model, results = self._model, type(getattr(self._result, "_results", self._result)).__name__
+        model, results = self._model, type(getattr(self.result, "_results", self.result)).__name__
         problem = None
         if self._kind not in (*_FAMILY_AND_LINK, "GLM"):
             problem = self._kind
         elif (
             results.startswith(("Regularized", "L1"))
-            or hasattr(self._result, "constraints")
+            or getattr(self.result, "regularized", False)
+            or any(hasattr(self.result, name) for name in ("constraints", "keep_index"))
             or any(
                 getattr(model, name, None) is not None for name in ("_freepat", "fe_pen", "cov_pen")
             )
@@ -97,10 +114,31 @@ class ResultCandidate(Candidate):
         if problem:
             supported = listing(["GLM", *_FAMILY_AND_LINK], most=20)
             raise NbselectError(f"statsmodels' {problem} is not supported. These are: {supported}.")
-        if getattr(self._result, "cov_type", "nonrobust") != "nonrobust":
-            self._notes.append(f"Standard errors are model-based, not {self._result.cov_type}.")
+        if getattr(self.result, "cov_type", "nonrobust") != "nonrobust":
+            self._notes.append(f"Standard errors are model-based, not {self.result.cov_type}.")
         if getattr(model, "reml", False):
             self._notes.append("Refitted by maximum likelihood: REML cannot rank fixed effects.")
+
+    def _check_scale(self) -> None:
+        """`GLM.fit(scale=)`. The model remembers only its last fit's, so the result is asked."""
+        if self._kind != "GLM":
+            return
+        result, scale = self.result, float(self.result.scale)
+        if self._family in DISCRETE_FAMILIES:
+            if scale != 1:
+                raise NbselectError(
+                    f"It was fitted with scale = {scale:.4g}, so it is a quasi-likelihood model. "
+                    'Fit it without scale=, and use criterion="QAICc".'
+                )
+        elif np.isfinite(scale) and not np.isclose(
+            scale * result.df_resid, result.pearson_chi2, 1e-4
+        ):
+            if not np.isclose(scale * result.df_resid, result.deviance, 1e-4):
+                raise NbselectError(
+                    f"Its scale is fixed at {scale:.4g}, but every candidate's dispersion is "
+                    "estimated here. Fit it without scale=."
+                )
+            self._notes.append("Standard errors use Pearson's dispersion, not the deviance's.")
 
     def _family_and_link(self) -> tuple[str, str]:
         if self._kind != "GLM":
@@ -125,22 +163,47 @@ class ResultCandidate(Candidate):
         labels: pd.Index[Any] | None = self._model.data.row_labels
         return labels
 
-    def own_table(self) -> Table:
-        """The data that it was fitted to, as far as the result remembers it."""
+    @cached_property
+    def _frame(self) -> tuple[pd.DataFrame, Ints] | None:
+        """The data behind its formula, and its rows there."""
         frame = getattr(self._model.data, "frame", None)
-        if isinstance(frame, pd.DataFrame) and len(frame) == self.rows_offered:
-            return Table(frame)
+        if not self._has_formula or frame is None:
+            return None
+        with suppress(NbselectError):
+            frame = Table(frame).frame
+            if len(frame) == self.rows_offered:
+                return frame, self._positions
+            if self.labels is not None and frame.index.is_unique:
+                rows = frame.index.get_indexer(self.labels)
+                return (frame, rows) if (rows >= 0).all() else None
+        return None
+
+    def own_table(self) -> Table:
+        """The data that it was fitted to, but for columns that came as arrays."""
+        if self._frame and len(self._frame[0]) == self.rows_offered:
+            return Table(self._frame[0])
         labelled = self.labels is not None and len(self.labels) == self.rows_offered
-        columns = pd.DataFrame(self._model.exog, self._positions, self._names).reindex(
-            range(self.rows_offered)
-        )
-        return Table(
-            columns.set_axis(self.labels) if labelled and self.labels is not None else columns
-        )
+        return Table(pd.DataFrame(index=self.labels if labelled else range(self.rows_offered)))
+
+    @cached_property
+    def _inputs(self) -> tuple[pd.DataFrame, Ints]:
+        """A copy of the columns that its predictions depend on, and its rows there."""
+        if self._frame:
+            frame, rows = self._frame
+            mentioned = _mentioned(self.formula.partition("~")[2])
+            return frame[[n for n in mentioned if list(frame.columns).count(n) == 1]].copy(), rows
+        columns = pd.DataFrame(self._model.exog, columns=self._names, copy=True)
+        known = not self._has_formula and columns.columns.is_unique
+        names = [name for name in self._names if known and name not in _CONSTANT_NAMES]
+        return columns[names], np.arange(len(columns))
+
+    def inputs_in(self, table: Table) -> Inputs:
+        (frame, rows), own = self._inputs, self._rows_in(table)
+        return Inputs(frame, np.where(own < 0, -1, rows[own]), not self._has_formula)
 
     def _rows_in(self, table: Table) -> Ints:
         """For each row of the table, its row in the result, or -1."""
-        index, labels = table.frame.index, self.labels
+        index, labels = table.index, self.labels
         if self.rows_offered == len(table) and (
             labels is None or index[self._positions].equals(labels)
         ):
@@ -156,11 +219,7 @@ class ResultCandidate(Candidate):
         return np.asarray(labels.get_indexer(index))
 
     def predictors(self, table: Table) -> list[str]:
-        words = re.findall(r"[\w.]++(?!\()", self.formula.partition("~")[2])
-        mentioned = (
-            words if self._has_formula else [name for name in self._names if name != "const"]
-        )
-        return [name for name in dict.fromkeys(mentioned) if table.names.count(name) == 1]
+        return list(dict.fromkeys(source.name for source in self._sources.values()))
 
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         own = self._rows_in(table)[complete]
@@ -210,16 +269,15 @@ class ResultCandidate(Candidate):
         notes = list(self._notes)
         if (common := np.count_nonzero(np.bincount(own))) < len(self._positions):
             notes.append(f"Refitted on the {common:,} common rows of its {len(self._positions):,}.")
-        design = self._design(self._model.exog[own], self._offset()[own])
+        design = self._design(own, rows)
         distribution = glm_distribution(self._family, self._link, self._response(own, rows), rows)
         blueprint = distribution.blueprint(design)
         if self._kind == "MixedLM":
-            blueprint = Blueprint(
-                lambda _: MixedModel(self._model, own, design, distribution.response)
-            )
+            model = _detached(self._model)
+            blueprint = Blueprint(lambda _: MixedModel(model, own, design, distribution.response))
         elif self._kind.startswith("ZeroInflated"):
             blueprint = Blueprint(
-                lambda _: ZeroInflatedModel(self._result, own, design, distribution.response)
+                lambda _: ZeroInflatedModel(self.result, own, design, distribution.response)
             )
         return replace(blueprint, fit=_with_notes(blueprint.fit, notes))
 
@@ -238,13 +296,13 @@ class ResultCandidate(Candidate):
 
     def _source(self, own: Ints, values: Floats) -> tuple[Node, Scope] | None:
         """The response's expression, if reading it again still gives the fitted values."""
-        if not self._has_formula:
+        if not self._frame:
             return None
         try:
-            left, table = parse(self._response_name), self.own_table()
+            left, table = parse(self._response_name), Table(self._frame[0])
             environment = capture(left)
             columns = columns_used([left], table, environment)
-            scope = Scope(Rows(table, columns, self._positions[own]), environment)
+            scope = Scope(Rows(table, columns, self._frame[1][own]), environment)
             return (left, scope) if np.allclose(scope.numbers(left), values, 1e-12, 0) else None
         except NbselectError:
             return None
@@ -257,8 +315,45 @@ class ResultCandidate(Candidate):
             np.zeros(len(self._positions)),
         )
 
-    def _design(self, matrix: Floats, offset: Floats) -> Design:
-        names = [INTERCEPT if name in ("Intercept", "const") else name for name in self._names]
+    def _design(self, own: Ints, rows: Rows) -> Design:
+        frame, used = self._inputs
+        exog, offset = self._model.exog, self._offset()
+        formula = None
+        if self._frame:
+            from nbselect.models.adapters.result_formula import formula_of  # It loads patsy.
+
+            data = self._model.data
+            spec = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
+            formula = formula_of(spec, rows.frozen, frame, used, exog, self._names)
+        obstacle = None
+        if offset.any():
+            obstacle = (
+                "its offset came as an array, so it is unknown for new rows. Write the candidate "
+                'with glm("y ~ x + offset(log(exposure))", ...).'
+            )
+        elif formula is None and not {*self._names} <= {*frame.columns, *_CONSTANT_NAMES}:
+            obstacle = "the data behind its columns is gone, or two of them share a name."
+        coding = _Coding(self._names, exog[0].copy(), frame, self._sources, formula, obstacle)
+        design = coding.design(exog[own], offset[own])
+        if formula and formula.learns:
+            return replace(design, relearn=partial(coding.relearned, own, design.offset))
+        return design
+
+
+@dataclass(frozen=True, eq=False)
+class _Coding:
+    """How a result's columns are made. It does not hold the result, which the user may change."""
+
+    names: list[str]
+    first_row: Floats
+    inputs: pd.DataFrame
+    sources: dict[str, Source]
+    formula: "ResultFormula | None"
+    obstacle: str | None
+    """Why it cannot predict new rows."""
+
+    def design(self, matrix: Floats, offset: Floats) -> Design:
+        names = [INTERCEPT if name in _CONSTANT_NAMES else name for name in self.names]
         terms = [re.sub(r"\[[^:]*\]", "", name) for name in names]
         names = [re.sub(r"\[(?:T\.)?([^:]*)\]", r"\1", name) for name in names]
         columns = np.array(matrix.T, dtype=float, order="C")
@@ -269,30 +364,59 @@ class ResultCandidate(Candidate):
                 cells[term] = np.where(block.any(axis=0), block.argmax(axis=0) + 1, 0)
         return Design(names, list(columns), terms, offset, self._replay, cells)
 
+    def relearned(self, own: Ints, offset: Floats, training: Ints) -> Design:
+        assert self.formula is not None
+        matrix = self.formula.relearned(own[training])[own]
+        if not np.isfinite(matrix).all():
+            raise NbselectError("The training rows cannot support its formula.")
+        return self.design(matrix, offset)
+
     def _replay(self, table: Table) -> tuple[Design, Bools]:
-        if self._offset().any():
-            raise NbselectError(
-                "its offset came as an array, so it is unknown for new rows. Write the candidate "
-                'with glm("y ~ x + offset(log(exposure))", ...).'
-            )
-        if self._has_formula:
-            try:
-                matrix = self._result._transform_predict_exog(table.frame.reset_index(drop=True))[0]
-            except Exception as error:
-                raise NbselectError(f"statsmodels cannot read the new data: {error}") from error
+        if self.obstacle:
+            raise NbselectError(self.obstacle)
+        new, complete = new_rows(table, self.inputs, self.sources)
+        if self.formula:
+            matrix = self.formula.on(new)
         else:
-            ones = np.ones(len(table))
-            matrix = np.column_stack(
-                [ones if name == "const" else table.series(name) for name in self._names]
-            )
-        matrix = np.asarray(matrix, dtype=float)
-        complete = np.asarray(np.isfinite(matrix).all(axis=1))
-        return self._design(matrix[complete], np.zeros(complete.sum())), complete
+            matrix = np.tile(np.asarray(self.first_row, dtype=float), (len(new), 1))
+            matrix[:, [self.names.index(name) for name in new.columns]] = new
+        defined = np.asarray(np.isfinite(matrix).all(axis=1))
+        if not defined.any():
+            raise NoCompleteRow
+        complete[complete] = defined
+        return self.design(matrix[defined], np.zeros(defined.sum())), complete
 
 
-def table_of(results: list[ResultCandidate]) -> Table:
-    """The data behind some results, for when the user gives none."""
-    return max(results, key=lambda r: (r.rows_offered, r.labels is not None)).own_table()
+def table_of(results: Mapping[str, ResultCandidate], data: object) -> Table:
+    """`data`, or else the data behind the results, with every result's predictors in it."""
+    if data is None:
+        largest = max(results.values(), key=lambda r: (r.rows_offered, r.labels is not None))
+        table = largest.own_table()
+    else:
+        table = Table(data)
+    inputs = []
+    for name, result in results.items():
+        with blaming(name):
+            inputs.append(result.inputs_in(table))
+    if results:
+        for result, sources in zip(results.values(), place_in(table, inputs), strict=True):
+            result._sources = sources
+    return table
+
+
+def _mentioned(right: str) -> list[str]:
+    """The variables in a formula's Python, and the names that it quotes."""
+    pattern = r"""Q\(\s*(["'])(.+?)\1|`(.+?)`|"[^"]*"|'[^']*'|(?<![\w.])(\w++)(?!\(|\s*=[^=])"""
+    return list(dict.fromkeys("".join(found[1:]) for found in re.findall(pattern, right)))
+
+
+def _detached(model: Any) -> Any:
+    """A mixed model is read again in every fold, so it gets its own arrays."""
+    detached = object.__new__(type(model))
+    arrays = ("groups", "group_labels", "row_indices", "exog_re", "exog_vc")
+    vars(detached).update(vars(model) | {name: deepcopy(getattr(model, name)) for name in arrays})
+    detached.data = SimpleNamespace(exog_re_names=copy(model.data.exog_re_names))
+    return detached
 
 
 def _with_notes(

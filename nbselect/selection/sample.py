@@ -130,6 +130,7 @@ def common_sample(
             f"The data has {counted(len(kept), 'usable row')}{after}; at least 2 are needed."
         )
     notes = [f"Dropped for all candidates: {'; '.join(causes)}."] if causes else []
+    notes += dict.fromkeys(note for c in candidates.values() for note in c.notes(table))
     predictors = dict.fromkeys(name for c in candidates.values() for name in c.predictors(table))
     rows = Rows(table, needed, positions)
     rows.groups = None if groups is None else rows.identifiers(groups)

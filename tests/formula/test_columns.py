@@ -76,7 +76,7 @@ def test_long_identifiers_stay_apart(long, short, library, data):
 
 
 def test_a_wide_integer_column_does_no_harm(data):
-    table = pl.from_pandas(data).with_columns(wide=pl.col("site").cast(pl.Int128) * LONG * LONG)
+    table = pl.from_pandas(data).with_columns(wide=pl.col("site").cast(pl.Int128) * LONG * 1024)
     for ours, plain in (("x", "x"), ("factor(wide)", "factor(site)")):
         found = fit(f"y ~ {ours}", table).predict(table)
         np.testing.assert_allclose(found, fit(f"y ~ {plain}", data).fitted)

@@ -26,11 +26,6 @@ export function figures(value: Num, digits = 4): string {
   return fixed(value, Math.max(0, digits - 1 - Math.floor(Math.log10(size))));
 }
 
-/** For data values, where 5 should not read as 5.000. */
-export function trimmed(value: Num): string {
-  return Number.isInteger(value) ? fixed(value, 0) : figures(value).replace(/(\.\d+?)0+$/, "$1");
-}
-
 export function pValue(p: Num): string {
   if (p === null) return NONE;
   if (p < 1e-4) return "<0.0001";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { figures, fixed, percent, pValue, shortened, trimmed } from "../src/format";
+import { figures, fixed, percent, pValue, shortened } from "../src/format";
 
 test("fixed decimals use a true minus and never a negative zero", () => {
   expect([fixed(-166.374, 2), fixed(-0.001, 2), fixed(null, 2)]).toEqual(["−166.37", "0.00", "–"]);
@@ -14,7 +14,6 @@ test("figures follow the size of the number", () => {
     "2.50e12",
     "0",
   ]);
-  expect([trimmed(5), trimmed(2.5), trimmed(1200.4)]).toEqual(["5", "2.5", "1200"]);
 });
 
 test("small probabilities are never shown as zero", () => {

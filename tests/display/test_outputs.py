@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from nbselect import NbselectError, all_subsets, compare
-from nbselect.display.panels.curves import kaplan_meier
 from nbselect.display.panels.points import normal_scores, smooth
+from nbselect.display.panels.survival import kaplan_meier
 from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise
 
 HOSTILE = {

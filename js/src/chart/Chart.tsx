@@ -15,6 +15,8 @@ export interface Picking {
   at: number | null;
   pick(at: number | null): void;
   name(at: number): string;
+  /** Shown beside the point, in the chart where it was picked. */
+  values(at: number): [name: string, value: string][];
 }
 
 interface Props {
@@ -82,15 +84,24 @@ export function Chart({ title, summary, x, y, height = 210, picking, data, child
   const marks = useMemo(() => children(scales), [data, width, left, ...x.domain, ...y.domain]);
   const at = picking?.at ?? null;
   const [px, py] = at === null ? [] : [picking?.x[at], picking?.y[at]];
+  const [inUse, setInUse] = useState(false);
+  const leave = () => {
+    setInUse(false);
+    picking?.pick(null);
+  };
   const interaction = picking && {
     tabindex: 0,
     onPointerMove(event: PointerEvent) {
+      setInUse(true);
       const box = (event.currentTarget as Element).getBoundingClientRect();
       picking.pick(nearest(picking, scales, event.clientX - box.left, event.clientY - box.top));
     },
-    onPointerLeave: () => picking.pick(null),
-    onBlur: () => picking.pick(null),
-    onKeyDown: (event: KeyboardEvent) => step(picking, event),
+    onPointerLeave: leave,
+    onBlur: leave,
+    onKeyDown(event: KeyboardEvent) {
+      setInUse(true);
+      step(picking, event);
+    },
   };
   return (
     <figure class="nbs-chart" ref={ref}>
@@ -146,6 +157,33 @@ export function Chart({ title, summary, x, y, height = 210, picking, data, child
           </g>
         )}
       </svg>
+      {inUse && at !== null && px != null && py != null && (
+        <Card
+          values={picking?.values(at) ?? []}
+          x={scales.x(px) / width}
+          above={height - scales.y(py)}
+        />
+      )}
     </figure>
+  );
+}
+
+/** Under a point, whose place is given as a share of the width and in pixels above the bottom. */
+function Card({ values, x, above }: { values: [string, string][]; x: number; above: number }) {
+  const style = {
+    top: `calc(100% - ${above - 20}px)`,
+    left: `${100 * x}%`,
+    // In step with the point, so that it never leaves the chart at either side.
+    translate: `${-100 * x}%`,
+  };
+  return (
+    <div class="nbs-card" style={style} aria-hidden="true">
+      {values.map(([name, value]) => (
+        <div key={name}>
+          <span>{name}</span>
+          <span>{value}</span>
+        </div>
+      ))}
+    </div>
   );
 }

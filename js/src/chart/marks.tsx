@@ -21,15 +21,34 @@ function place({ scales, x, y }: Placed): ([string, string] | null)[] {
   });
 }
 
-/** A line that breaks where a value is missing. */
+/** A line that breaks where a value is missing. A value with no neighbour becomes a dash. */
 export function path(placed: Placed, stepped = false): string {
   return place(placed)
     .map((point, at, all) => {
       if (!point) return "";
-      if (!all[at - 1]) return `M${point}`;
+      if (!all[at - 1]) return all[at + 1] ? `M${point}` : `M${point}m-4 0h8`;
       return stepped ? `H${point[0]}V${point[1]}` : `L${point}`;
     })
     .join("");
+}
+
+interface Limits {
+  scales: Scales;
+  x: Values;
+  lower: Values;
+  upper: Values;
+}
+
+/** One closed shape for each stretch in which both limits are known. */
+export function outline({ scales, x, lower, upper }: Limits): string {
+  const above = place({ scales, x, y: upper });
+  const stretches: string[][] = [[]];
+  place({ scales, x, y: lower }).forEach((below, at) => {
+    const stretch = stretches.at(-1) ?? [];
+    if (below && above[at]) stretch.splice(stretch.length / 2, 0, `${below}`, `${above[at]}`);
+    else stretches.push([]);
+  });
+  return stretches.map((corners) => (corners.length ? `M${corners.join("L")}Z` : "")).join("");
 }
 
 export function Line(props: Placed & { look: string; stepped?: boolean }) {
@@ -40,16 +59,8 @@ export function Level({ scales, at }: { scales: Scales; at: number }) {
   return <line class="nbs-rule" x2={FAR} y1={scales.y(at)} y2={scales.y(at)} />;
 }
 
-export function Band(props: {
-  scales: Scales;
-  x: Values;
-  lower: Values;
-  upper: Values;
-  look?: string;
-}) {
-  const { scales, x, lower, upper, look = "" } = props;
-  const outline = [...place({ scales, x, y: lower }), ...place({ scales, x, y: upper }).reverse()];
-  return <polygon class={`nbs-band ${look}`} points={outline.filter(Boolean).join(" ")} />;
+export function Band(props: Limits & { look?: string }) {
+  return <path class={`nbs-band ${props.look ?? ""}`} d={outline(props)} />;
 }
 
 /** Censored rows are crosses. */

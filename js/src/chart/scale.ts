@@ -1,6 +1,8 @@
 import { extent, tickStep, ticks } from "d3-array";
 import { format, precisionFixed } from "d3-format";
-import { type Num, shortened } from "../format";
+import type { Num } from "../format";
+import { dateTicks } from "./dates";
+import { abbreviated } from "./labels";
 
 export type Domain = [number, number];
 export type Scale = (value: number) => number;
@@ -15,8 +17,6 @@ export interface Axis {
   dates?: boolean;
   whole?: boolean;
 }
-
-const DAY_MS = 86_400_000;
 
 /** The range of all the values, with a margin. */
 export function span(...series: (readonly Num[] | null | undefined)[]): Domain {
@@ -56,14 +56,10 @@ export function axisTicks(axis: Axis, pixels: number, pixelsEach: number): Tick[
     const needed = Math.min(Math.max(...levels.map((level) => level.length)), 7) * 6.5 + 6;
     const every = Math.ceil((levels.length * needed) / pixels);
     const room = Math.max(Math.floor((pixels * every) / levels.length / 6.5), 3);
-    return levels.flatMap((level, at): Tick[] =>
-      at % every ? [] : [[at, shortened(level, room)]],
-    );
+    const named = levels.filter((_, at) => at % every === 0);
+    return abbreviated(named, room).map((label, at) => [at * every, label]);
   }
-  const wanted = Math.max(axis.dates ? 2 : 3, Math.floor(pixels / (axis.dates ? 130 : pixelsEach)));
-  const all = numberTicks(domain, wanted).filter(
-    ([value]) => !axis.whole || Number.isInteger(value),
-  );
-  if (!axis.dates) return all;
-  return all.map(([days]) => [days, new Date(days * DAY_MS).toISOString().slice(0, 10)]);
+  const wanted = Math.max(3, Math.floor(pixels / pixelsEach));
+  if (axis.dates) return dateTicks(domain, wanted);
+  return numberTicks(domain, wanted).filter(([value]) => !axis.whole || Number.isInteger(value));
 }

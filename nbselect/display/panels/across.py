@@ -1,6 +1,7 @@
 """Inference across models: averages, the confidence set, and how uncertain the choice is."""
 
 import numpy as np
+import pandas as pd
 
 from nbselect.display import wording
 from nbselect.display.wire import Payload, records
@@ -8,6 +9,8 @@ from nbselect.errors import NbselectError
 from nbselect.evaluation import Evaluation
 from nbselect.progress import Task
 from nbselect.selection import averaging
+from nbselect.selection.criteria import CRITERIA
+from nbselect.selection.variables import variable_importance, variable_wins
 
 _MOST_LISTED = 10
 _MOST_COEFFICIENTS = 100
@@ -17,15 +20,10 @@ def across_panel(evaluation: Evaluation) -> Task[Payload]:
     ranking, pool = evaluation.ranking, evaluation.study.pool
     members = ranking.confidence_set(0.95)
     panel: Payload = {
-        "importance": records(
-            averaging.importance(ranking).head(_MOST_COEFFICIENTS).to_frame("share"), "name"
-        ),
+        "importance": None if pool.path is not None else _importance(evaluation),
         "confidence": {"count": len(members), "names": pool.names(members[:_MOST_LISTED])},
         "simplest": evaluation.simplest_within_one_se(),
-        "path": None
-        if pool.path is None
-        else records(pool.path.rename(columns={pool.path.columns[-1]: "value"})),
-        "path_criterion": None if pool.path is None else pool.path.columns[-1],
+        "path": None if pool.path is None else _path(pool.path),
         "resamples": resamples(evaluation),
     }
     try:
@@ -33,12 +31,44 @@ def across_panel(evaluation: Evaluation) -> Task[Payload]:
             ranking, evaluation.se_factor
         )
     except NbselectError as error:
-        return panel | {"coefficients": None, "obstacle": str(error)}
+        return panel | {"coefficients": {"rows": [], "notes": [str(error)]}}
     both = full.assign(conditional=conditional["estimate"], conditional_se=conditional["se"])
-    return panel | {
-        "coefficients": records(both.head(_MOST_COEFFICIENTS), "name"),
-        "obstacle": None,
+    return panel | {"coefficients": _listed(both, "coefficients")}
+
+
+def _listed(frame: pd.DataFrame, noun: str, most: int = _MOST_COEFFICIENTS) -> Payload:
+    """The first rows, with their notes and a word on any that are cut."""
+    notes = list(dict.fromkeys(filter(None, frame.head(most).get("note", []))))
+    if len(frame) > most:
+        notes.append(f"The first {most} of {len(frame):,} {noun} are shown.")
+    return {"rows": records(frame.head(most), "name"), "notes": notes}
+
+
+def _shares(variables: pd.DataFrame, terms: "pd.Series[float]") -> Payload:
+    """By variable, and by term if that is another list."""
+    alike = set(terms.index) == set(variables.index)
+    return {
+        "variables": _listed(variables, "variables"),
+        "terms": None if alike else _listed(terms.to_frame("share"), "terms"),
     }
+
+
+def _importance(evaluation: Evaluation) -> Payload:
+    ranking = evaluation.ranking
+    variables = variable_importance(ranking, evaluation.study.sample.predictors)
+    shares = _shares(
+        variables.rename(columns={"importance": "share"}), averaging.importance(ranking)
+    )
+    return shares | {"models": len(ranking.ranked)}
+
+
+def _path(path: pd.DataFrame) -> Payload:
+    (criterion,) = (name for name in path if name in CRITERIA)
+    clustered = "p_value_clustered" in path
+    steps = path.assign(value=path[criterion])
+    if clustered:
+        steps = steps.assign(statistic=path["F_clustered"], p_value=path["p_value_clustered"])
+    return {"steps": records(steps), "criterion": criterion, "clustered": clustered}
 
 
 def resamples(evaluation: Evaluation) -> int:
@@ -49,15 +79,16 @@ def resamples(evaluation: Evaluation) -> int:
 def bootstrap_job(evaluation: Evaluation) -> Task[Payload]:
     result = yield from evaluation.bootstrap(resamples(evaluation))
     try:
-        intervals = records(result.coefficients().head(_MOST_COEFFICIENTS), "name")
-    except NbselectError:
-        intervals = None
-    return {
-        "resamples": result.B - result.failed,
-        "models": records(result.models.head(_MOST_LISTED).to_frame("share"), "name"),
-        "terms": records(result.terms.head(_MOST_COEFFICIENTS).to_frame("share"), "name"),
-        "intervals": intervals,
-    }
+        intervals = _listed(result.coefficients(), "coefficients")
+    except NbselectError as error:
+        intervals = {"rows": [], "notes": [str(error)]}
+    models = _listed(result.models.to_frame("share"), "models", _MOST_LISTED)
+    failed = f"; {result.failed:,} more chose no model" if result.failed else ""
+    models["notes"].append(f"From {result.B - result.failed:,} resamples{failed}.")
+    study = evaluation.study
+    variables = variable_wins(study.pool, result.models, study.sample.predictors)
+    shares = _shares(variables.to_frame("share"), result.terms)
+    return shares | {"models": models, "intervals": intervals}
 
 
 def selection_error_job(evaluation: Evaluation) -> Task[Payload]:

@@ -4,11 +4,15 @@ import numpy as np
 
 from nbselect.arrays import Floats
 from nbselect.display.panels import points
-from nbselect.display.panels.tests import test_rows
+from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.tests import tests_of_model
 from nbselect.display.wire import Payload, records, rounded
 from nbselect.evaluation import Evaluation
 from nbselect.fit import Fit
+from nbselect.formula.scope import Rows
+from nbselect.phrases import named_rows
 
+NO_RESIDUALS = "A response of three or more classes has no mean, so no curves or residuals."
 _MOST_COEFFICIENTS = 250
 
 
@@ -23,36 +27,52 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
     if fit.failure:
         return panel
     coefficients = fit.coefficients.set_axis(fit.labels)
+    plotted = has_residuals(fit)
     return panel | {
-        "notes": fit.model.notes if notes is None else notes,
+        "notes": [
+            *(fit.model.notes if notes is None else notes),
+            *([] if plotted else [NO_RESIDUALS]),
+        ],
         "coefficients": records(coefficients.head(_MOST_COEFFICIENTS), "name"),
         "coefficient_count": len(coefficients),
         "statistic": "t" if np.isfinite(fit.model.coefficients().df) else "z",
         "parameters": fit.parameters.to_dict(),
-        "tests": test_rows(evaluation, fit.name),
-        "diagnostics": _diagnostics(evaluation, fit, against),
+        "tests": tests_of_model(evaluation, fit.name),
+        "diagnostics": _diagnostics(evaluation, fit, against) if plotted else None,
     }
+
+
+def has_residuals(fit: Fit) -> bool:
+    return len(fit.model.response.classes) <= 2
 
 
 def fitted_axis(fit: Fit, predictor: Floats | None) -> tuple[Floats, str]:
     """On the scale that the model's residuals are on."""
     if predictor is not None:
         return predictor, "Fitted log time"
-    return fit.model.fitted().mean, f"Fitted {fit.model.response.text}"
+    return fit.model.fitted().mean, fitted_label(fit.model.response.text)
 
 
-def _diagnostics(evaluation: Evaluation, fit: Fit, against: object) -> Payload:
-    sample, own, events = (
-        evaluation.study.sample,
-        fit.model.diagnostics(),
-        fit.model.response.events,
+def fitted_label(response: str) -> str:
+    return f"Fitted {response}" if len(response) < 25 else "Fitted value"
+
+
+def undrawn_note(rows: Rows, standardized: Floats, whose: str = "") -> str | None:
+    lacking = ~np.isfinite(standardized)
+    if not lacking.any():
+        return None
+    return (
+        f"No standardized residual{whose} is drawn for {named_rows(rows.labels[lacking])}: "
+        "it is undefined, as for a row that is fitted exactly."
     )
-    fitted, fitted_label = fitted_axis(fit, own.predictor)
-    if against not in sample.predictors:
-        against = next(iter(points.axis_candidates(evaluation)), None)
-    positions, scale = (
-        points.axis(sample.rows, str(against)) if against is not None else (None, None)
-    )
+
+
+def _diagnostics(evaluation: Evaluation, fit: Fit, asked: object) -> Payload:
+    sample, columns = evaluation.study.sample, Columns(evaluation, [fit.model])
+    own, events = fit.model.diagnostics(), fit.model.response.events
+    fitted, label = fitted_axis(fit, own.predictor)
+    against = str(asked) if asked in sample.predictors else columns.default_axis()
+    positions, scale = (None, None) if against is None else columns.axis(against)
     scores, envelope = points.normal_scores(own.standardized)
     spread = np.sqrt(np.abs(own.standardized))
     shown = points.thinned(
@@ -72,17 +92,22 @@ def _diagnostics(evaluation: Evaluation, fit: Fit, against: object) -> Payload:
     if positions is not None and scale is not None:
         curve = None if scale["levels"] else points.smooth(positions, own.residuals)
         predictor = scale | {"values": points.jittered(positions[shown], scale), "smooth": curve}
+    undrawn = [
+        undrawn_note(sample.rows, own.standardized),
+        "This kind of model has no leverage or influence." if own.leverage is None else None,
+        points.thinning_note(len(shown), len(fitted)),
+    ]
     return {
         key: None if values is None else rounded(values[shown]) for key, values in series.items()
     } | {
-        "rows": points.row_labels(sample.rows, shown),
+        "rows": columns.described(shown, against),
         "censored": None if events is None else ~events[shown],
         "kind": own.kind,
-        "fitted_label": fitted_label if len(fitted_label) < 32 else "Fitted value",
+        "fitted_label": label,
         "residual_smooth": points.smooth(fitted, own.residuals),
         "spread_smooth": points.smooth(fitted, spread),
         "envelope": envelope,
         "predictor": predictor,
         "predictors": sample.predictors,
-        "thinning": points.thinning_note(len(shown), len(fitted)),
+        "undrawn": [note for note in undrawn if note],
     }

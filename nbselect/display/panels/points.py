@@ -1,23 +1,17 @@
 """Choose which rows to draw, and summarise all of them."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from nbselect.arrays import Floats, Ints
 from nbselect.display.wire import Payload, rounded
-from nbselect.evaluation import Evaluation
-from nbselect.formula.scope import Rows
-from nbselect.formula.values import Factor, as_factor
 from nbselect.randomness import stream
 
 MOST_POINTS = 1200
 _EXTREMES = 25
 _BINS = 200
-_LONGEST_LABEL = 40
 
 
 def thinned(n: int, measures: Iterable[Floats | None], most: int = MOST_POINTS) -> Ints:
@@ -36,50 +30,17 @@ def thinned(n: int, measures: Iterable[Floats | None], most: int = MOST_POINTS) 
     return np.union1d(extremes, stream("thinning").choice(n, most - len(extremes), replace=False))
 
 
+def evenly(rows: Ints, most: int) -> Ints:
+    """At most `most` of some ordered rows, from the first to the last."""
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(np.intp)]
+
+
 def thinning_note(shown: int, n: int) -> str | None:
     if shown == n:
         return None
     return (
         f"Showing {shown:,} of {n:,} rows: the extremes and a random sample. Curves use every row."
     )
-
-
-def row_labels(rows: Rows, shown: Ints) -> list[str]:
-    return [str(label)[:_LONGEST_LABEL] for label in rows.labels[shown]]
-
-
-def is_factor(rows: Rows, name: str) -> bool:
-    column = rows.columns[name]
-    return isinstance(column, Factor) or all(
-        len(pd.unique(part)) <= 4 for part in (column[:100], column)
-    )
-
-
-def axis_candidates(evaluation: Evaluation) -> list[str]:
-    """The predictors, with the best to plot against first: numeric, and important to a search."""
-    ranking, sample = evaluation.ranking, evaluation.study.sample
-    shares = (
-        dict(zip(ranking.pool.terms, ranking.importance, strict=True))
-        if ranking.pool.generated
-        else {}
-    )
-    return sorted(
-        sample.predictors,
-        key=lambda name: (is_factor(sample.rows, name), -round(shares.get(name, 0), 6)),
-    )
-
-
-def axis(rows: Rows, name: str) -> tuple[Floats, Payload]:
-    """A column as positions: numbers as they are, and levels at 0, 1, 2, ..."""
-    column: Any = rows.columns[name]
-    if isinstance(column, np.ndarray) and column.dtype != bool:
-        return column, {"label": name, "levels": None, "dates": name in rows.dates}
-    factor = as_factor(column).without_unused()
-    return factor.codes.astype(float), {
-        "label": name,
-        "levels": [level[:_LONGEST_LABEL] for level in factor.levels],
-        "dates": False,
-    }
 
 
 def jittered(positions: Floats, scale: Payload) -> Floats:

@@ -1,37 +1,113 @@
-"""The nesting structure and its tests."""
+"""The nesting structure and its tests, and why there is none where there is none."""
 
 import numpy as np
 import pandas as pd
 
 from nbselect.display.wire import Payload, records
 from nbselect.evaluation import Evaluation
+from nbselect.models.model import Model
+from nbselect.models.structure import Span, Structure
+from nbselect.phrases import counted, quoted
 
 _MOST_TESTS = 100
 _MOST_MODELS = 40
 
 
-def test_rows(evaluation: Evaluation, *involving: str) -> list[Payload]:
-    tests = evaluation.tests
-    for name in involving:
-        tests = tests[(tests["reduced"] == name) | (tests["full"] == name)]
-    return _leading(evaluation, tests.sort_values("df", kind="stable").head(_MOST_TESTS))
+def tests_of_model(evaluation: Evaluation, name: str) -> Payload:
+    """Against the models that the table tests, whether or not it is one of them."""
+    pool, tested = evaluation.study.pool, _tested(evaluation)
+    index = pool.index(name)
+    if obstacle := _obstacle(name, pool.named(name)):
+        return {"rows": [], "notes": [obstacle]}
+    tests = (
+        evaluation.tests if index in tested else evaluation.tests_among(np.array([*tested, index]))
+    )
+    tests = tests[(tests["reduced"] == name) | (tests["full"] == name)]
+    notes = _scope(evaluation)
+    if tests.empty:
+        notes.insert(0, "No nesting was found between this model and the others that were checked.")
+    elif len(tests) > _MOST_TESTS:
+        notes.insert(0, f"{_MOST_TESTS} of {len(tests):,} tests are shown.")
+    rows = _leading(evaluation, tests.sort_values("df", kind="stable").head(_MOST_TESTS))
+    return {"rows": rows, "notes": notes}
+
+
+def tests_of_pair(evaluation: Evaluation, *names: str) -> Payload:
+    pool = evaluation.study.pool
+    tests = evaluation.tests_among(np.array([pool.index(name) for name in names]))
+    notes = [_why_untested({name: pool.named(name) for name in names})] if tests.empty else []
+    return {"rows": _leading(evaluation, tests), "notes": notes}
+
+
+def _tested(evaluation: Evaluation) -> list[int]:
+    return [index for index in evaluation.ranking.names if evaluation.ranking.active[index]]
+
+
+def _scope(evaluation: Evaluation) -> list[str]:
+    """Which models the table's tests leave out."""
+    active, tested = evaluation.ranking.active, _tested(evaluation)
+    if len(tested) < active.sum():
+        left_out = f"Only the {len(tested)} leading models of {active.sum():,} were checked"
+    elif not active.all():
+        left_out = f"{counted(int((~active).sum()), 'excluded model')} went unchecked"
+    else:
+        return []
+    return [f"{left_out}; Two models tests any pair."]
+
+
+def _obstacle(name: str, model: Model) -> str | None:
+    if model.failure:
+        return f"There is no test of {name!r}: its fit failed."
+    if not model.has_likelihood:
+        return f"There is no test of {name!r}: it has no likelihood."
+    if model.structure is None:
+        return f"There is no test of {name!r}: nesting is not checked for its kind of model."
+    return None
+
+
+def _why_untested(models: dict[str, Model]) -> str:
+    for name, model in models.items():
+        if obstacle := _obstacle(name, model):
+            return obstacle
+    one, other = models.values()
+    if one.k == other.k:
+        return "There is no test: the two have the same number of parameters."
+    assert one.structure
+    assert other.structure
+    if not one.structure.same_data(other.structure):
+        return "There is no test: the two differ in the scale or the weights of the response."
+    if _differ_only_in_terms(one.structure, other.structure):
+        return "Neither model is nested in the other, so there is no test."
+    return (
+        "There is no test: neither was found to be a special case of the other "
+        "for which a chi-square test is valid."
+    )
+
+
+def _differ_only_in_terms(one: Structure, other: Structure) -> bool:
+    """Only then does finding no nesting prove that there is none."""
+    return (one.family, one.link) == (other.family, other.link) and all(
+        isinstance(each.predictors, Span) and not (each.inflation or each.random_effects)
+        for each in (one, other)
+    )
 
 
 def _leading(evaluation: Evaluation, tests: pd.DataFrame) -> list[Payload]:
-    """Each test with the form to lead with: F, or scaled by c-hat, or the plain ratio."""
+    """Each test with the form to lead with: clustered, F, scaled by c-hat, or the plain ratio."""
     overdispersion, rows = evaluation.study.overdispersion, records(tests)
     scaling = overdispersion and (overdispersion.notable or evaluation.ranking.criterion.is_quasi)
     for row in rows:
-        if np.isfinite(row["F"]):
-            row["lead"] = {"form": "F", "statistic": row["F"], "p": row["F_p_value"]}
+        if "p_value_clustered" in row:
+            lead = "clustered", row["F_clustered"], row["p_value_clustered"]
+        elif np.isfinite(row["F"]):
+            lead = "F", row["F"], row["F_p_value"]
         elif overdispersion and scaling and np.isfinite(row["p_value_scaled"]):
-            row["lead"] = {
-                "form": "scaled",
-                "statistic": row["statistic"] / overdispersion.c_hat,
-                "p": row["p_value_scaled"],
-            }
+            lead = "scaled", row["statistic"] / overdispersion.c_hat, row["p_value_scaled"]
         else:
-            row["lead"] = {"form": "ratio", "statistic": row["statistic"], "p": row["p_value"]}
+            lead = "ratio", row["statistic"], row["p_value"]
+        row["lead"] = dict(zip(("form", "statistic", "p"), lead, strict=True))
+        if np.isnan(row["lead"]["p"]) and not row.get("note"):
+            row["note"] = "It has no test that allows for the groups."
     return rows
 
 
@@ -49,9 +125,21 @@ def tests_panel(evaluation: Evaluation) -> Payload:
     nested = np.zeros((len(position), len(position)), dtype=bool)
     nested[ends] = True
     direct = ~(nested @ nested)[ends]
+    rows = _leading(evaluation, pd.concat([among[direct], among[~direct]]).head(_MOST_TESTS))
+    notes = [] if len(tests) else ["No nesting was found among the models that were checked."]
+    if len(position) < len(involved):
+        notes.append(f"The {len(position)} leading of {len(involved):,} nested models are drawn.")
+    if len(rows) < len(tests):
+        notes.append(f"{len(rows)} of {len(tests):,} tests are shown; .result.tests has them all.")
+    unchecked = [
+        ranking.names[index]
+        for index in _tested(evaluation)
+        if _obstacle(ranking.names[index], ranking.detailed[index])
+    ]
+    if unchecked:
+        notes.append(f"No test is possible for {quoted(unchecked)}.")
     return {
         "models": [{"name": ranking.names[index], "k": ranking.pool.k[index]} for index in indices],
-        "edges": _leading(evaluation, among[direct].head(3 * _MOST_TESTS)),
-        "tests": _leading(evaluation, pd.concat([among[direct], among[~direct]]).head(_MOST_TESTS)),
-        "count": len(tests),
+        "edges": _leading(evaluation, among[direct]),
+        "tests": {"rows": rows, "notes": [*notes, *_scope(evaluation)]},
     }

@@ -6,6 +6,7 @@ from nbselect.display import wording
 from nbselect.display.wire import Payload
 from nbselect.errors import NbselectError
 from nbselect.evaluation import Evaluation
+from nbselect.phrases import quoted
 from nbselect.selection.losses import Loss, score
 
 _MOST_MODELS = 40
@@ -27,11 +28,29 @@ def validation_panel(evaluation: Evaluation) -> Payload:
         )
     return {
         "models": models,
-        "omitted": int(ranking.active[list(scores)].sum()) - len(models),
+        "notes": _left_out(evaluation, finite, models),
         "repeats": validation.scores.repeats,
         "loss": wording.loss_label(evaluation),
         "decimals": wording.cv_decimals(scores.values()),
     }
+
+
+def _left_out(evaluation: Evaluation, scored: list[int], models: list[Payload]) -> list[str]:
+    ranking, notes = evaluation.ranking, []
+    tried = [index for index in ranking.names if ranking.active[index]]
+    if len(tried) < ranking.active.sum():
+        notes.append(
+            f"Only the {len(tried)} leading models of {ranking.active.sum():,} are cross-validated."
+        )
+    if len(models) < len(scored):
+        notes.append(f"{len(scored) - len(models):,} more, with higher scores, are left out.")
+    if not evaluation.scores():
+        return [*notes, "No repeat is finished yet."]
+    if unscored := [ranking.names[index] for index in tried if index not in scored]:
+        notes.append(f"No finite score for {quoted(unscored)}; the table's notes say why.")
+    if lacking := [model["name"] for model in models if not np.isfinite(model["training"])]:
+        notes.append(f"No finite training error for {quoted(lacking)}.")
+    return notes
 
 
 def _training_error(evaluation: Evaluation, index: int, loss: Loss) -> float:
@@ -39,6 +58,4 @@ def _training_error(evaluation: Evaluation, index: int, loss: Loss) -> float:
     y = study.pool.scale.response.values
     if loss == "log":
         return fit.model.training_log_loss() - (fit.log_jacobian / study.n)
-    return float(
-        score(loss, y, fit.fitted.to_numpy()[None], None, np.ones((1, len(y)), dtype=bool))[0][0]
-    )
+    return float(score(loss, y, fit.means[None], None, np.ones((1, len(y)), dtype=bool))[0][0])

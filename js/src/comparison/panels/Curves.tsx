@@ -1,16 +1,17 @@
 import { Chart } from "../../chart/Chart";
+import { briefly } from "../../chart/labels";
 import { Band, type Curve, Dots, type Key, Legend, Line } from "../../chart/marks";
-import { type Axis, type Domain, fromZero, span } from "../../chart/scale";
+import { type Axis, fromZero } from "../../chart/scale";
 import { type Num, shortened } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
 import { type Predictor, predictorAxis } from "./Model";
-import { usePickedRow } from "./rows";
+import { type Rows, usePickedRow } from "./rows";
 
 interface Facet {
   title: string;
-  points: { x: Num[]; y: Num[]; rows: string[] };
+  points: { x: Num[]; y: Num[]; rows: Rows };
   grid: Num[];
   curves: Num[][];
   average: { mean: Num[]; lower: Num[] | null; upper: Num[] | null } | null;
@@ -21,21 +22,12 @@ interface Facet {
 interface Content {
   models: string[];
   x: Predictor;
-  y_label: string;
+  y: Axis;
   predictors: string[];
   by: string;
   splits: string[];
   facets: Facet[];
   notes: string[];
-}
-
-/** The data's range, widened for the curves but not for one that shoots away. */
-function responseDomain(facets: Facet[]): Domain {
-  const data = facets.flatMap((facet) => facet.points.y);
-  const [low, high] = span(data);
-  const near = (value: Num) =>
-    value !== null && Math.abs(value - (low + high) / 2) < 0.75 * (high - low);
-  return span(data, facets.flatMap((facet) => facet.curves.flat()).filter(near));
 }
 
 function FacetChart({ facet, x, y, height }: { facet: Facet; x: Axis; y: Axis; height: number }) {
@@ -83,14 +75,12 @@ function FacetChart({ facet, x, y, height }: { facet: Facet; x: Axis; y: Axis; h
 export function Curves({ content, show, silent }: PanelProps<Content>) {
   const { facets, predictors, splits } = content;
   const [first] = facets;
+  const brief = briefly(content.models);
   const shared = predictorAxis(
     content.x,
     ...facets.flatMap((facet) => [facet.grid, facet.points.x]),
   );
-  const y: Axis = {
-    label: shortened(content.y_label, 32),
-    domain: first?.steps ? [0, 1.03] : responseDomain(facets),
-  };
+  const y = { ...content.y, label: shortened(content.y.label, 36) };
   return (
     <>
       <div class="nbs-controls">
@@ -115,7 +105,7 @@ export function Curves({ content, show, silent }: PanelProps<Content>) {
       </div>
       <Legend
         keys={[
-          ...content.models.map((name, at): Key => [`nbs-s${at}`, name]),
+          ...content.models.map((name, at): Key => [`nbs-s${at}`, brief(name)]),
           first?.average && ["nbs-average", "Weighted average"],
           first?.average?.lower && ["", "Its 95% interval", "band"],
           first?.steps && ["nbs-steps", "Kaplan-Meier"],

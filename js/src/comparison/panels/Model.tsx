@@ -5,8 +5,8 @@ import { figures, fixed, type Num, pValue } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
-import { usePickedRow } from "./rows";
-import { type Test, TestSheet } from "./Tests";
+import { type Rows, usePickedRow } from "./rows";
+import { type TestList, TestSheet } from "./Tests";
 
 export type Predictor = Omit<Axis, "domain">;
 
@@ -14,7 +14,7 @@ interface Diagnostics
   extends Record<"fitted" | "residual" | "standardized" | "score" | "spread", Num[]> {
   leverage: Num[] | null;
   influence: Num[] | null;
-  rows: string[];
+  rows: Rows;
   censored: boolean[] | null;
   kind: string;
   fitted_label: string;
@@ -23,7 +23,7 @@ interface Diagnostics
   envelope: Record<"x" | "lower" | "upper", Num[]>;
   predictor: (Predictor & { values: Num[]; smooth: Curve | null }) | null;
   predictors: string[];
-  thinning: string | null;
+  undrawn: string[];
 }
 
 interface Content {
@@ -38,8 +38,8 @@ interface Content {
   coefficient_count: number;
   statistic: string;
   parameters: Record<string, Num>;
-  tests: Test[];
-  diagnostics: Diagnostics;
+  tests: TestList;
+  diagnostics: Diagnostics | null;
 }
 
 export function predictorAxis(predictor: Predictor, ...values: Num[][]): Axis {
@@ -138,7 +138,7 @@ function Plots({ own }: { own: Diagnostics }) {
           censored && ["nbs-plain", "Censored", "cross"],
         ]}
       />
-      <Note>{own.thinning}</Note>
+      <Note>{own.undrawn.join(" ")}</Note>
       {announcement}
     </>
   );
@@ -225,17 +225,13 @@ export function Model({ content, show, silent }: PanelProps<Content>) {
         )}
       </div>
       <Note>{content.failure ?? content.notes.join(" ")}</Note>
-      {own && (
+      {!content.failure && (
         <>
-          <Plots own={own} key={content.name} />
+          {own && <Plots own={own} key={content.name} />}
           <div class="nbs-columns">
             {content.coefficient_count > 0 && <Coefficients content={content} />}
             <Section title="Tests">
-              {content.tests.length ? (
-                <TestSheet tests={content.tests} />
-              ) : (
-                <Note>No other candidate is nested with this one.</Note>
-              )}
+              <TestSheet {...content.tests} />
             </Section>
           </div>
         </>

@@ -1,4 +1,5 @@
 import { median } from "d3-array";
+import { briefly } from "../../chart/labels";
 import { Legend } from "../../chart/marks";
 import { across, Strip, StripAxis } from "../../chart/Strip";
 import { span } from "../../chart/scale";
@@ -13,7 +14,7 @@ type Spread = { name: string; training: Num } & Record<
 
 interface Content {
   models: Spread[];
-  omitted: number;
+  notes: string[];
   repeats: number;
   loss: string;
   decimals: number | null;
@@ -22,8 +23,9 @@ interface Content {
 const TICKS = 4;
 
 export function Validation({
-  content: { models, omitted, repeats, loss, decimals },
+  content: { models, notes, repeats, loss, decimals },
 }: PanelProps<Content>) {
+  if (!models.length) return <Note>{notes.join(" ")}</Note>;
   const lows = models.flatMap((model) => [model.training ?? model.min, model.min]);
   const least = Math.min(...lows);
   // One wild repeat runs off the end rather than squeezing the rest together.
@@ -37,6 +39,7 @@ export function Validation({
     tip,
     cell: (model: Spread) => fixed(model[key], decimals),
   });
+  const brief = briefly(models.map(({ name }) => name));
   const several = repeats > 1;
   return (
     <Section
@@ -54,7 +57,11 @@ export function Validation({
         name="Cross-validation over repeats"
         rows={models}
         columns={[
-          { label: "Model", tip: "In order of mean held-out loss.", cell: (model) => model.name },
+          {
+            label: "Model",
+            tip: "In order of mean held-out loss.",
+            cell: (model) => brief(model.name),
+          },
           {
             label: (
               <>
@@ -103,8 +110,8 @@ export function Validation({
         The gap from the training error to the mean is the model's optimism.
         {several &&
           " The spread comes from reshuffling these rows, and says nothing of other data."}
-        {omitted > 0 && ` ${omitted} more, with higher or no scores, are left out.`}
       </Note>
+      <Note>{notes.join(" ")}</Note>
     </Section>
   );
 }

@@ -2,15 +2,24 @@ import { useState } from "preact/hooks";
 import type { Picking } from "../../chart/Chart";
 import type { Num } from "../../format";
 
+/** The rows that are drawn: their labels in the data, and some of their values as text. */
+export interface Rows {
+  labels: string[];
+  columns: { name: string; values: string[] }[];
+}
+
 /** One picked row, shared by several charts and read out to screen readers. */
-export function usePickedRow(labels: string[]) {
-  const [at, pick] = useState<number | null>(null);
+export function usePickedRow({ labels, columns }: Rows) {
+  const [picked, pick] = useState<number | null>(null);
+  const at = picked !== null && picked < labels.length ? picked : null;
   const name = (index: number) => `row ${labels[index]}`;
+  const values: Picking["values"] = (index) =>
+    columns.map((column) => [column.name, column.values[index] ?? ""]);
   return {
-    picking: (x: readonly Num[], y: readonly Num[]): Picking => ({ x, y, at, pick, name }),
+    picking: (x: readonly Num[], y: readonly Num[]): Picking => ({ x, y, at, pick, name, values }),
     announcement: (
       <span class="nbs-hidden" aria-live="polite">
-        {at === null ? "" : name(at)}
+        {at !== null && [name(at), ...values(at).map((pair) => pair.join(" "))].join(", ")}
       </span>
     ),
   };

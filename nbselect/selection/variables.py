@@ -1,0 +1,67 @@
+"""Support for a column of the data, in whatever terms the models hold it."""
+
+import re
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pandas as pd
+
+from nbselect.arrays import Bools
+from nbselect.selection.pool import Pool
+from nbselect.selection.ranking import Ranking
+
+# Terms are in R's syntax or, from statsmodels, in Python's, so no one parser reads them all.
+_MENTION = re.compile(
+    r"""`([^`]+)`
+      | \bQ\(["'](.+?)["']\)
+      | "[^"]*" | '[^']*'
+      | ([\w.]++)(?!\s*(?:\(|=(?!=)))""",
+    re.VERBOSE,
+)
+
+
+def variables_in(terms: Iterable[str], columns: Collection[str]) -> list[str]:
+    """The columns that some terms read: `Noise:sqrt(Mass)` reads Noise and Mass."""
+    names: list[str] = []
+    for term in terms:
+        names += [term] if term in columns else map("".join, _MENTION.findall(term))
+    return [name for name in dict.fromkeys(names) if name in columns]
+
+
+def variable_importance(
+    ranking: Ranking, columns: Collection[str], most_models: int | None = None
+) -> pd.DataFrame:
+    """For each column, the summed weight of the `models` that use it in any term.
+
+    An offset is no term. `most_models` counts only so many of the best.
+    """
+    ranking.require_weights("Importance")
+    pool = ranking.pool
+    counted = np.flatnonzero(~np.isnan(ranking.weight))
+    if most_models is not None:
+        counted = ranking.ranked[:most_models]
+    uses: dict[str, Bools] = {}
+    for term, holders in zip(pool.terms, pool.membership.T, strict=True):
+        for name in variables_in([term], columns):
+            uses[name] = uses.get(name, False) | holders[counted]
+    weights = ranking.weight[counted]
+    frame = pd.DataFrame(
+        {
+            "importance": [min(float(weights @ used), 1.0) for used in uses.values()],
+            "models": [np.count_nonzero(used) for used in uses.values()],
+        },
+        pd.Index(list(uses), name="variable"),
+    )
+    return frame.sort_values("importance", ascending=False, kind="stable", key=lambda s: s.round(9))
+
+
+def variable_wins(
+    pool: Pool, wins: "pd.Series[float]", columns: Collection[str]
+) -> "pd.Series[float]":
+    """From each model's share of a bootstrap, the share whose winner uses each column."""
+    shares = dict.fromkeys(variables_in(pool.terms, columns), 0.0)
+    for model, share in wins.items():
+        for name in variables_in(pool.named(str(model)).terms, columns):
+            shares[name] += share
+    series = pd.Series(shares, dtype=float, name="frequency").rename_axis("variable")
+    return series.round(12).sort_values(ascending=False, kind="stable")

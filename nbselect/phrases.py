@@ -31,8 +31,8 @@ def suggestion(word: str, options: Iterable[str]) -> str:
     """A sentence offering the nearest option, with a leading space, or nothing."""
     by_folded = {option.casefold().strip(): option for option in options}
     folded = word.casefold().strip()
-    # A typo leaves most letters in place, or else swaps two of a short word.
+    # A typo leaves most letters in place, or else swaps or doubles some of a short word.
     nearest = get_close_matches(folded, by_folded, n=1, cutoff=0.75) or get_close_matches(
-        folded, [option for option in by_folded if sorted(option) == sorted(folded)], n=1
+        folded, [option for option in by_folded if set(option) == set(folded)], n=1
     )
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint test-js test-python test-lowest chromium bundle bench notebooks screenshots
+.PHONY: lab test lint test-js test-python test-lowest chromium latex bundle bench notebooks screenshots
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) example_notebooks/1_quick_tour.ipynb
@@ -18,7 +18,7 @@ lint: $(VENV)/.test js/node_modules/.package-lock.json
 test-js: js/node_modules/.package-lock.json
 	npm --prefix js test
 
-test-python: $(VENV)/.test js/node_modules/.package-lock.json chromium
+test-python: $(VENV)/.test js/node_modules/.package-lock.json chromium latex
 	$(BIN)/pytest
 
 # The oldest release of each direct dependency that pyproject.toml allows, without the browser.
@@ -32,6 +32,12 @@ chromium: $(VENV)/.test
 	@if command -v chromium || command -v chromium-browser; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get; then apt-get update && apt-get install -y chromium; \
 	else $(BIN)/playwright install chromium; fi
+
+# For the test that compiles the exported LaTeX, which skips where this cannot install it.
+latex:
+	@if ! kpsewhich booktabs.sty 2>/dev/null && [ "$$(id -u)" = 0 ] && command -v apt-get; then \
+	apt-get update && DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y --no-install-recommends texlive-latex-recommended; fi
 
 bundle: js/node_modules/.package-lock.json
 	npm --prefix js run build

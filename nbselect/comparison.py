@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from nbselect.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Target = str | PathLike[str] | IO[Any] | None
 
 
 @quiet
@@ -248,27 +251,37 @@ class Comparison:
 
         return draw(self._evaluation, kind, **options)
 
-    def to_html(self) -> str:
-        return self._text("html")
+    def to_html(self, buf: Target = None) -> str | None:
+        """The rounded table with its notes. Given a path or open file, it is written there."""
+        return self._export("html", buf)
 
-    def to_markdown(self) -> str:
-        return self._text("markdown")
+    def to_markdown(self, buf: Target = None) -> str | None:
+        """As `to_html`, in Markdown."""
+        return self._export("markdown", buf)
 
-    def to_latex(self) -> str:
-        """For the booktabs package."""
-        return self._text("latex")
+    def to_latex(self, buf: Target = None) -> str | None:
+        """As `to_html`, for the booktabs package."""
+        return self._export("latex", buf)
 
-    def to_csv(self) -> str:
-        """The whole table, unrounded."""
-        return self._text("csv")
+    def to_csv(self, path_or_buf: Target = None) -> str | None:
+        """The whole table, unrounded. Given a path or open file, it is written there."""
+        return self._export("csv", path_or_buf)
 
     def __repr__(self) -> str:
         return self._text("text")
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return self._text("html")
 
     def _text(self, form: str) -> str:
         from nbselect.display.tables import render
 
         return render(self._evaluation, form)
+
+    def _export(self, form: str, target: Target) -> str | None:
+        from nbselect.display.tables import save
+
+        if target is None:
+            return self._text(form)
+        save(self._text(form), target)
+        return None

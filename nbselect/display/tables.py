@@ -1,30 +1,23 @@
 """The comparison as text: HTML, Markdown, LaTeX, CSV and plain. Users' words stay words."""
 
 import html
+import io
 import math
+import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from nbselect.display import wording
-from nbselect.errors import quiet
+from nbselect.arrays import Ints
+from nbselect.display import latex, wording
+from nbselect.errors import NbselectError, quiet
 from nbselect.evaluation import Evaluation
+from nbselect.phrases import counted, listing
 
 _GENERATED_ROWS = 50
-_LATEX = {
-    **{special: f"\\{special}" for special in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-    },
-    **{"Δ": r"$\Delta$", "·": r"$\cdot$", "×": r"$\times$", "²": r"$^2$"},
-}
 
 
 @dataclass(frozen=True)
@@ -71,26 +64,7 @@ class Sheet:
         return "\n\n".join([*map(_markdown, self.above), table, *map(_markdown, self.below)]) + "\n"
 
     def latex(self) -> str:
-        def number(text: str) -> str:
-            return f"${text}$".replace("inf", r"\infty") if text else ""
-
-        body = [
-            " & ".join([_latex(name), *map(number, rest)]) + r" \\" for name, *rest in self.rows
-        ]
-        notes = [rf"\par\smallskip{{\footnotesize {_latex(line)}}}" for line in self.below]
-        lines = [
-            *(r"\begin{table}", r"\centering", rf"\caption{{{_latex(' '.join(self.above))}}}"),
-            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
-            *(
-                r"\toprule",
-                " & ".join(map(_latex, self.header)) + r" \\",
-                r"\midrule",
-                *body,
-                r"\bottomrule",
-            ),
-            *(r"\end{tabular}", *notes, r"\end{table}"),
-        ]
-        return "\n".join(lines) + "\n"
+        return latex.table(self.header, self.rows, " ".join(self.above), self.below)
 
     def text(self) -> str:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
@@ -102,16 +76,33 @@ class Sheet:
 
 
 @quiet
-def render(evaluation: Evaluation, form: str, most_rows: int | None = None) -> str:
+def render(evaluation: Evaluation, form: str, order: Ints | None = None) -> str:
+    """`order` gives the models to show, by their index in the pool."""
     if form != "csv":
-        return str(getattr(sheet(evaluation, most_rows), form)())
-    table = evaluation.table(most_rows)
+        return str(getattr(sheet(evaluation, order), form)())
+    table = _table(evaluation, order)
+    # A file of rows has no other place for what holds of the whole table.
+    notes = table["note"].to_numpy(dtype=object, copy=True)
+    if unfinished := _unfinished(evaluation):
+        notes = np.array([f"{note} {unfinished}".strip() for note in notes], dtype=object)
+    notes[0] = " ".join([notes[0], *_left_out(evaluation, len(table))]).strip()
     table.index = table.index.map(_csv)
-    return table.assign(note=table["note"].map(_csv)).to_csv(lineterminator="\n")
+    return table.assign(note=list(map(_csv, notes))).to_csv(lineterminator="\n")
 
 
-def sheet(evaluation: Evaluation, most_rows: int | None = None) -> Sheet:
-    table = evaluation.table(_GENERATED_ROWS if evaluation.study.pool.generated else most_rows)
+def save(text: str, target: object) -> None:
+    if isinstance(target, str | os.PathLike):
+        Path(target).expanduser().write_text(text, encoding="utf-8", newline="")
+    elif isinstance(target, io.RawIOBase | io.BufferedIOBase):
+        target.write(text.encode())
+    elif hasattr(target, "write"):
+        target.write(text)
+    else:
+        raise NbselectError(f"Give a path or an open file to write to, not {target!r}.")
+
+
+def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
+    table = _table(evaluation, order, _GENERATED_ROWS if evaluation.study.pool.generated else None)
     scores, criterion = evaluation.scores(), evaluation.settings.criterion
     columns = {
         "k": ("k", 0),
@@ -130,15 +121,12 @@ def sheet(evaluation: Evaluation, most_rows: int | None = None) -> Sheet:
             "SE": ("cv_delta_se", decimals),
         }
     cells = [[number(value, decimals) for value in table[key]] for key, decimals in places.values()]
-    below = [*evaluation.notes(), *_by_note(table["note"])]
-    if len(table) < (count := int(evaluation.ranking.active.sum())):
-        below.insert(0, f"The first {len(table):,} of {count:,} models are shown.")
-    if evaluation.validation and not evaluation.finished:
-        below.insert(
-            0,
-            f"Cross-validation had done only {evaluation.validation.scores.repeats} of its "
-            "repeats.",
-        )
+    below = [
+        *filter(None, [_unfinished(evaluation)]),
+        *_left_out(evaluation, len(table)),
+        *evaluation.notes(),
+        *_by_note(table["note"]),
+    ]
     generated = evaluation.folds and evaluation.folds.repeats > 1 and not evaluation.study.supplied
     seed = f", seed {evaluation.settings.seed}" if generated else ""
     above = ["".join(wording.headline(evaluation, scores)), f"{wording.context(evaluation)}{seed}."]
@@ -149,6 +137,31 @@ def sheet(evaluation: Evaluation, most_rows: int | None = None) -> Sheet:
         below,
         {"Weight": table["weight"].tolist()},
     )
+
+
+def _table(evaluation: Evaluation, order: Ints | None, most: int | None = None) -> pd.DataFrame:
+    if order is None:
+        return evaluation.table(most)
+    names = pd.Index(evaluation.study.pool.names(order[:most]), name="model")
+    return pd.DataFrame(evaluation.columns(order[:most], evaluation.scores()), names)
+
+
+def _unfinished(evaluation: Evaluation) -> str | None:
+    if evaluation.validation is None or evaluation.finished:
+        return None
+    repeats = counted(evaluation.validation.folds.repeats, "repeat")
+    return (
+        f"Cross-validation is unfinished: {evaluation.validation.scores.repeats} of {repeats} done."
+    )
+
+
+def _left_out(evaluation: Evaluation, shown: int) -> list[str]:
+    sentences = []
+    if shown < (count := int(evaluation.ranking.active.sum())):
+        sentences.append(f"The first {shown:,} of {count:,} models are shown.")
+    if excluded := evaluation.settings.excluded:
+        sentences.append(f"Excluded from the comparison: {listing(excluded, most=20)}.")
+    return sentences
 
 
 def number(value: float, decimals: int | None) -> str:
@@ -187,10 +200,6 @@ def _markdown(text: str) -> str:
         return text
     escaped = re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", " ".join(text.split()))
     return re.sub(r"^(\d*)([-+.)])(?=\s)", r"\1\\\2", html.escape(escaped, quote=False))
-
-
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
 
 def _csv(text: str) -> str:

@@ -8,10 +8,12 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from nbselect import NbselectError, all_subsets, compare
+from nbselect.display.panels.export import export_panel
 from nbselect.display.panels.points import normal_scores, smooth
 from nbselect.display.panels.survival import kaplan_meier
 from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise
 
+FORMS = ("html", "markdown", "latex", "csv")
 HOSTILE = {
     "<img src=x onerror=alert(1)>": "y ~ x",
     "=cmd|' /C calc'!A0": "y ~ z",
@@ -42,7 +44,7 @@ def test_names_stay_text_in_markdown(hostile):
 
 
 def test_names_stay_text_in_latex(hostile):
-    assert r"a\_b \& 5\% \textbackslash{}x \$y\$ &" in hostile.to_latex()
+    assert r"a\_b \& 5\% \textbackslash{}x \$y\$" in hostile.to_latex()
     assert r"\textless{}img" in hostile.to_latex()
 
 
@@ -128,3 +130,35 @@ def test_the_envelope_holds_95_percent():
     scores, envelope = normal_scores(samples[0])
     lower, upper = (np.interp(scores, envelope["x"], envelope[side]) for side in ("lower", "upper"))
     assert np.mean((samples > lower) & (samples < upper)) == pytest.approx(0.95, abs=0.005)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_path_or_an_open_file_is_written(form, hostile, tmp_path):
+    write = getattr(hostile, f"to_{form}")
+    text, binary = io.StringIO(), io.BytesIO()
+    for target in (tmp_path / "a", str(tmp_path / "b"), text, binary):
+        assert write(target) is None
+    assert text.getvalue() == write()
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() == binary.getvalue()
+    assert binary.getvalue() == write().encode()
+    with pytest.raises(NbselectError, match="path or an open file"):
+        write(3)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_exports_follow_the_sort_and_name_the_excluded(form, data):
+    candidates = {"m9": "y ~ x * g", "m10": "y ~ x", "m11": "y ~ 1", "gone": "y ~ z"}
+    evaluation = compare(candidates, data, R=2).replace(excluded=["gone"])._evaluation
+    for sort, descending, expected in (("k", False, "m11 m10 m9"), ("name", False, "m9 m10 m11")):
+        text = export_panel(evaluation, form, sort, descending)["text"]
+        assert re.findall(r'(?:^|^\| |left">)(m\d+)(?: &| \||,|<)', text, re.M) == expected.split()
+        assert "Excluded from the comparison: gone." in text
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_exports_mark_an_unfinished_run(form, data):
+    evaluation = compare(["y ~ x", "y ~ z"], data, R=0)._evaluation.changed(R=5000)
+    assert "unfinished: 0 of 5,000 repeats" in export_panel(evaluation, form, None, False)["text"]
+    next(None for _ in evaluation.work() if evaluation.scores())
+    done = evaluation.validation.scores.repeats
+    assert f"unfinished: {done} of 5,000" in export_panel(evaluation, form, None, False)["text"]

@@ -2,6 +2,7 @@
 
 from nbselect.display import tables
 from nbselect.display.code import python_for
+from nbselect.display.ordering import Sorting, sorted_models
 from nbselect.display.wire import Payload
 from nbselect.errors import choose
 from nbselect.evaluation import Evaluation
@@ -12,14 +13,14 @@ _EXPORTED_ROWS = 500
 
 def export_panel(evaluation: Evaluation, form: object, sort: object, descending: object) -> Payload:
     form = choose("The format", form or _FORMS[0], _FORMS)
-    text = (
-        python_for(evaluation)
-        if form == "python"
-        else tables.render(evaluation, form, _EXPORTED_ROWS)
-    )
-    cut = form == "csv" and evaluation.ranking.active.sum() > _EXPORTED_ROWS
+    sorting = Sorting.from_browser({"sort": sort, "descending": descending})
+    if form == "python":
+        program = python_for(evaluation, sorting)
+        return {"form": form, "text": program.text, "note": program.warning}
+    order = sorted_models(evaluation, sorting)
+    cut = form == "csv" and len(order) > _EXPORTED_ROWS
     return {
         "form": form,
-        "text": text,
+        "text": tables.render(evaluation, form, order[:_EXPORTED_ROWS]),
         "note": f"The first {_EXPORTED_ROWS} models; to_csv() gives all." if cut else None,
     }

@@ -15,6 +15,7 @@ export function Export({
   content,
   show,
   silent,
+  stale,
 }: PanelProps<{ form: string; text: string; note: string | null }>) {
   const [outcome, setOutcome] = useState({ text: "", message: "" });
   const code = useRef<HTMLPreElement | null>(null);
@@ -38,19 +39,20 @@ export function Export({
           disabled={silent}
           onChange={(form) => show({ form })}
         />
-        <button type="button" onClick={copy}>
+        {/* Not disabled, which would drop the focus. */}
+        <button type="button" aria-disabled={stale} onClick={stale ? undefined : copy}>
           Copy
         </button>
         <span class="nbs-outcome" role="status">
-          {outcome.text === content.text && outcome.message}
+          {stale ? "Waiting for the new table…" : outcome.text === content.text && outcome.message}
         </span>
       </div>
+      <Note>{content.note}</Note>
       <div class="nbs-code">
         <Scroller>
           <pre ref={code}>{content.text}</pre>
         </Scroller>
       </div>
-      <Note>{content.note}</Note>
     </>
   );
 }

@@ -1,10 +1,12 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from nbselect import BiasVariance, NbselectError, bias_variance, compare, glm, nls
+from nbselect.formula.curve import Curve
 from nbselect.randomness import stream
 
 X, SIGMA, DRAWS = np.linspace(0, 2, 25), 0.4, 4000
@@ -75,6 +77,63 @@ def test_a_nonlinear_line_ties_with_the_linear_one():
     )
 
 
+DECAY = {"decay": nls("y ~ a * exp(-b * x) + c", {"a": 1, "b": 1, "c": 0})}
+TIMES = np.linspace(0, 5, 20)
+
+
+def decay(x):
+    return 3 * np.exp(-0.8 * x) + 1
+
+
+def profiled_fits(responses):
+    """For a given rate the curve is linear, so a fine grid of rates finds the best fit."""
+    rates = np.sinh(np.linspace(-7, 7, 20_000))[:, None] / 5
+    columns = np.exp(-rates * (TIMES - np.where(rates > 0, 0, 5)))
+    columns -= columns.mean(axis=1, keepdims=True)
+    columns /= np.linalg.norm(columns, axis=1, keepdims=True)
+    slopes = responses @ columns.T
+    best = np.abs(slopes).argmax(axis=1)
+    level = responses.mean(axis=1, keepdims=True)
+    return level + slopes[np.arange(len(best)), best, None] * columns[best]
+
+
+@pytest.mark.parametrize(("truth", "sigma"), [(decay, 0.6), (lambda x: 1 + x, 0.2)])
+def test_hard_nonlinear_draws_match_a_profile_search(truth, sigma):
+    row = bias_variance(truth, DECAY, TIMES, sigma=sigma, draws=200).table.loc["decay"]
+    responses = truth(TIMES) + sigma * stream("noise").standard_normal((200, 20))
+    fitted = profiled_fits(responses)
+    assert row["training_error"] == pytest.approx(np.mean((responses - fitted) ** 2), rel=1e-5)
+    assert row["mse"] == pytest.approx(np.mean((truth(TIMES) - fitted) ** 2), rel=1e-3)
+
+
+def test_runaway_draws_are_counted_and_cost_little(monkeypatch):
+    linearised, calls = Curve.linearised, []
+    monkeypatch.setattr(Curve, "linearised", lambda *a: calls.append(len(a[1])) or linearised(*a))
+    simulation = bias_variance(decay, DECAY, TIMES, sigma=2)
+    row, notes = simulation.table.loc["decay"], " ".join(simulation.notes)
+    assert re.search(r"In \d+ draws a parameter of decay runs away", notes)
+    assert re.search(r"held-out prediction of decay runs away.* \d+ for leave-one-out", notes)
+    assert row["noise"] < row["cv_loo"] < 2 * row["prediction_error"]
+    # 9,400 fits, each evaluated twice a step.
+    assert sum(calls) < 80 * 9_400
+    assert len(calls) < 5_000
+
+
+def test_a_bound_holds_in_every_draw():
+    bounded = nls("y ~ a + b * x", {"a": 0, "b": 1}, {"b": (0, None)})
+    row = bias_variance(lambda x: 0 * x, [bounded], X, sigma=1, draws=100).table.iloc[0]
+    responses, centred = stream("noise").standard_normal((100, len(X))), X - X.mean()
+    slopes = np.maximum(responses @ centred / (centred @ centred), 0)
+    fitted = responses.mean(axis=1, keepdims=True) + slopes[:, None] * centred
+    assert row["mse"] == pytest.approx(np.mean(fitted**2), rel=1e-6)
+
+
+def test_no_single_draw_refuses_the_simulation():
+    for seed in range(12):
+        table = bias_variance(decay, DECAY, TIMES, sigma=6, draws=4, seed=seed).table
+        assert np.isfinite(table["mse"]).all()
+
+
 def test_a_design_with_several_predictors():
     design = pd.DataFrame({"dose": X, "group": np.resize(["a", "b"], 25)})
     table = bias_variance(
@@ -100,6 +159,7 @@ def test_figures(kind, simulation):
         ({"truth": lambda x: x[:3]}, "one mean for each row"),
         ({"candidates": [glm("y ~ x", "gaussian", "log")]}, "lm and nls"),
         ({"candidates": ["y ~ x", "log(y) ~ x"]}, "same plain response"),
+        ({"candidates": [nls("y ~ log(b - x)", {"b": 1})]}, "at the start"),
         ({"draws": 10**8}, "limit"),
     ],
 )

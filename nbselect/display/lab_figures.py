@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nbselect.display.figures import COLOURS, DASHES, GREY, draw_kind, literal, new_figure
-from nbselect.display.lab_summary import SCHEME_LABELS, best, short_names
+from nbselect.display.lab_summary import best, short_names
 from nbselect.errors import choose
 from nbselect.simulation import Simulation
+from nbselect.simulation.draws import SCHEME_LABELS
 
 
 def draw(simulation: Simulation, kind: str, **options: Any) -> Figure:
@@ -107,7 +108,7 @@ def _curves(simulation: Simulation, models: Sequence[str] | None = None) -> Figu
             along.x, along.mean[name], color=COLOURS[1], linestyle=DASHES[1], label="Mean fit"
         )
         axes.set_title(literal(name), fontsize=10)
-        axes.set_xlabel(literal(along.name))
+        axes.set_xlabel(literal(along.name) + (f"\nat {literal(along.held)}" if along.held else ""))
     grid[0].set_ylabel(literal(along.response))
     return _with_legend(figure)
 

@@ -6,12 +6,9 @@ from nbselect.display.panels.points import thinned
 from nbselect.display.tables import Sheet, number
 from nbselect.display.wire import Payload, plain, records, rounded
 from nbselect.display.wording import Sentence
-from nbselect.selection.draws import SCHEMES
 from nbselect.simulation import Simulation
+from nbselect.simulation.draws import SCHEME_LABELS
 
-SCHEME_LABELS = {
-    column: "Leave-one-out" if K == "loo" else f"{K}-fold CV" for column, K in SCHEMES.items()
-}
 _CURVES_SHOWN = 12
 _POINTS_SHOWN = 300
 
@@ -93,6 +90,7 @@ def payload(simulation: Simulation) -> Payload:
             "ticks": ticks,
             "tick_label": tick_label,
             "x_label": along.name,
+            "held": along.held,
             "y_label": along.response,
             "grid": rounded(along.x),
             "truth": rounded(along.truth),

@@ -1,5 +1,7 @@
 """`BiasVariance`: a simulation with live controls."""
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,18 @@ import pandas as pd
 import traitlets
 
 from nbselect.display import lab_summary
-from nbselect.display.live import LiveWidget, SettingError, static
+from nbselect.display.live import LiveWidget, SettingError, attended, static
 from nbselect.display.tables import Sheet
-from nbselect.errors import NbselectError, positive_number, quiet, whole_number
-from nbselect.selection.sample import named_candidates
-from nbselect.simulation import Simulation, Truth, bias_variance, design_frame, is_array
+from nbselect.display.wire import Payload
+from nbselect.errors import NbselectError, quiet
+from nbselect.progress import Task, finish
+from nbselect.simulation import Simulation
+from nbselect.simulation.experiment import Experiment
+from nbselect.simulation.lab import WIDEST_SPREAD, Controls, Lab
 
 _SETTINGS = ("n", "sigma", "spread", "seed")
-_MOST_ROWS = 100_000
+# Seconds of work between answers to the page.
+_SLICE = 0.2
 
 
 def _wave(x: Any) -> Any:
@@ -24,9 +30,8 @@ def _wave(x: Any) -> Any:
 class BiasVariance(LiveWidget):
     """`bias_variance` as a widget. With no arguments, polynomials chase a wave.
 
-    `n`, `sigma`, `spread` and `seed` can be set from Python or in the page. Another `n`
-    spreads that many rows as the design's are spread; `spread` stretches the design about
-    its centre.
+    `n`, `sigma`, `spread` and `seed` can be set from Python or in the page. Another `n` keeps
+    the share of each cell of the discrete predictors; `spread` stretches the continuous ones.
     """
 
     _esm = static("lab.js")
@@ -39,10 +44,12 @@ class BiasVariance(LiveWidget):
 
     _ranges = traitlets.Dict().tag(sync=True)
     _simulation = traitlets.Dict().tag(sync=True)
+    _status = traitlets.Dict().tag(sync=True)
 
+    @quiet
     def __init__(
         self,
-        truth: Truth = _wave,
+        truth: Callable[[Any], Any] = _wave,
         candidates: object = None,
         design: object = None,
         *,
@@ -55,95 +62,132 @@ class BiasVariance(LiveWidget):
         if candidates is None:
             candidates = {f"degree {degree}": f"y ~ poly(x, {degree})" for degree in range(1, 11)}
         design = np.linspace(-1, 1, 50) if design is None else design
-        self._truth, self._candidates, self._draws = truth, named_candidates(candidates), draws
-        self._design, self._as_array = design_frame(design).copy(), is_array(design)
-        self._latest: tuple[dict[str, Any], Simulation] | None = None
-        settings, self._result = self._simulate(
-            {
-                "n": len(self._design) if n is None else n,
-                "sigma": sigma,
-                "spread": spread,
-                "seed": seed,
-            }
+        self._lab = Lab(truth, candidates, design, draws)
+        controls = Controls.checked(len(self._lab.design) if n is None else n, sigma, spread, seed)
+        self._proposed = controls, self._lab.experiment(controls)
+        self._result = finish(self._proposed[1].run(), "Simulating")
+        self._shown = self._wanted = controls
+        self._task: Task[Simulation] | None = None
+        self._progress = 0.0
+        self._stopped = False
+        self._turn = 0
+        super().__init__(
+            **vars(controls),
+            _ranges=self._slider_ranges(),
+            _simulation=self._payload(),
+            _status=self._next_status(),
         )
-        step = 10 ** np.floor(np.log10(sigma / 5)) / 2
-        ranges = {
-            "n": [
-                min(int(self._result.table["k"].max()) + 3, settings["n"]),
-                max(300, 2 * settings["n"]),
-                1,
-            ],
-            "sigma": [float(step), 4 * settings["sigma"], float(step)],
-            "spread": [0.1, max(2, settings["spread"]), 0.05],
-        }
-        super().__init__(**settings, _ranges=ranges, _simulation=self._payload(settings))
 
     @property
     def result(self) -> Simulation:
-        return self._result
+        """The `Simulation` for the current settings. Any pending work is finished first."""
+        with self._lock:
+            self._finish()
+            return self._result
 
     @property
     def table(self) -> pd.DataFrame:
-        return self._result.table
+        return self.result.table
 
-    def _simulate(self, wanted: dict[str, Any]) -> tuple[dict[str, Any], Simulation]:
-        sigma, spread = (positive_number(name, wanted[name]) for name in ("sigma", "spread"))
-        n = whole_number("n", wanted["n"], least=3, most=_MOST_ROWS)
-        seed = whole_number("seed", wanted["seed"])
-        settings = {"n": n, "sigma": sigma, "spread": spread, "seed": seed}
-        if self._latest is None or self._latest[0] != settings:
-            frame = _resized(self._design, n, spread)
-            design = frame["x"].to_numpy() if self._as_array else frame
-            simulation = bias_variance(
-                self._truth,
-                self._candidates,
-                design,
-                sigma=sigma,
-                draws=self._draws,
-                seed=seed,
-            )
-            self._latest = settings, simulation
-        return self._latest
+    @quiet
+    def _experiment(self, controls: Controls) -> Experiment:
+        if controls != self._proposed[0]:
+            self._proposed = controls, self._lab.experiment(controls)
+        return self._proposed[1]
 
     @traitlets.validate(*_SETTINGS)
     def _check_setting(self, proposal: Any) -> Any:
         name = proposal["trait"].name
         with self._lock:
             try:
-                return self._simulate(self._settings() | {name: proposal["value"]})[0][name]
+                controls = Controls.checked(**self._settings() | {name: proposal["value"]})
+                self._experiment(controls)
             except NbselectError as error:
                 raise SettingError(str(error)) from error.__cause__
+            return getattr(controls, name)
 
     @traitlets.observe(*_SETTINGS)
     def _apply_settings(self, _: object) -> None:
         with self._lock:
-            settings, simulation = self._simulate(self._settings())
-            if simulation is not self._result:
-                self._result = simulation
-                with self.hold_sync():
-                    self._simulation, self._problem = self._payload(settings), None
-                self._keep(settings)
+            if (controls := Controls(**self._settings())) != self._wanted:
+                self._wanted = controls
+                self._task = None
+                self._stopped = False
+                self._problem = None
+                self._work(_SLICE)
+                if not attended():
+                    self._finish()
+
+    def _on_request(self, content: dict[str, Any]) -> None:
+        kind = content.get("type")
+        if kind in ("stop", "run"):
+            self._stopped = kind == "stop"
+            self._status = self._next_status()
+        # Another view of this widget may have asked for this slice already.
+        elif kind == "step" and content.get("turn") == self._turn:
+            self._work(_SLICE)
 
     @quiet
-    def _payload(self, settings: dict[str, Any]) -> dict[str, Any]:
-        return lab_summary.payload(self._result) | {"settings": settings}
+    def _work(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        try:
+            while self._wanted != self._shown and not self._stopped and time.monotonic() < deadline:
+                self._advance()
+        except BaseException:
+            # A generator that has raised cannot go on, so Resume starts afresh.
+            self._task = None
+            self._stopped = True
+            raise
+        finally:
+            self._status = self._next_status()
+
+    def _advance(self) -> None:
+        self._task = self._task or self._experiment(self._wanted).run()
+        try:
+            self._progress = float(next(self._task))
+        except StopIteration as finished:
+            self._task = None
+            self._result = finished.value
+            self._shown = self._wanted
+            self._simulation = self._payload()
+            self._keep(self._shown)
+
+    def _finish(self) -> None:
+        while self._wanted != self._shown:
+            self._stopped = False
+            self._work(_SLICE)
+
+    def _next_status(self) -> Payload:
+        self._turn += 1
+        pending = self._wanted != self._shown
+        return {
+            "working": "Simulating" if pending and not self._stopped else None,
+            "progress": self._progress,
+            "stoppable": True,
+            "stopped": pending and self._stopped,
+            "turn": self._turn,
+        }
+
+    def _slider_ranges(self) -> dict[str, list[float]]:
+        """The least value, the greatest and the step."""
+        first = self._shown
+        step = float(10 ** np.floor(np.log10(first.sigma / 5)) / 2)
+        ranges: dict[str, list[float]] = {
+            "n": [min(int(self._result.table["k"].max()) + 3, first.n), max(300, 2 * first.n), 1],
+            "sigma": [step, 4 * first.sigma, step],
+        }
+        if self._lab.continuous:
+            ranges["spread"] = [min(0.1, first.spread), max(WIDEST_SPREAD, first.spread), 0.05]
+        return ranges
+
+    def _payload(self) -> Payload:
+        return lab_summary.payload(self._result) | {"settings": vars(self._shown)}
+
+    def _prepare(self) -> None:
+        self._finish()
 
     def _sheet(self) -> Sheet:
         return lab_summary.sheet(self._result)
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SETTINGS}
-
-
-def _resized(design: pd.DataFrame, n: int, spread: float) -> pd.DataFrame:
-    numeric = list(design.select_dtypes("number").columns)
-    if n != len(design) and list(design) == numeric[:1] and design[numeric[0]].is_unique:
-        design = pd.DataFrame({numeric[0]: np.quantile(design[numeric[0]], np.linspace(0, 1, n))})
-    elif n != len(design):
-        design = design.iloc[np.arange(n) * len(design) // n].reset_index(drop=True)
-    if spread == 1:
-        return design
-    centre = design[numeric].mean()
-    return design.assign(
-        **{name: centre[name] + spread * (design[name] - centre[name]) for name in numeric}
-    )

@@ -2,20 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from nbselect.arrays import Floats
+from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.linear import LinearModel, held_out_errors
+from nbselect.models.marquardt import Descent, descend, linear_parameters
 from nbselect.models.model import Model
-from nbselect.models.newton import ascent
 from nbselect.models.nonlinear import NonlinearModel
 
 _BATCH_CELLS = 1 << 17
+_COLLINEAR = 1e-10
 
 
 class Replicates(ABC):
@@ -23,6 +25,8 @@ class Replicates(ABC):
 
     fitted: Floats
     leverage: Floats
+    runaway: Bools
+    """Where a parameter has no finite estimate. The fit is then the curve's limit."""
     closed_form = False
 
     @abstractmethod
@@ -33,14 +37,22 @@ class Replicates(ABC):
         """Shaped (training sets, held-out rows, draws), with zero on the padding."""
 
 
+def check_replicable(model: Model) -> None:
+    if model.response.weights is not None or not isinstance(model, LinearModel | NonlinearModel):
+        raise NbselectError("the simulation takes lm and nls candidates, without weights.")
+    # That one fit failed says little of the others, unless none can begin.
+    if (
+        isinstance(model, NonlinearModel)
+        and not np.isfinite(model.curve.values(model.start[None])).all()
+    ):
+        raise NbselectError(str(model.failure))
+
+
 def replicate(model: Model, responses: Floats) -> Replicates:
-    if model.response.weights is None and isinstance(model, LinearModel):
-        return _Linear(model, responses)
-    if model.response.weights is None and isinstance(model, NonlinearModel) and not model.failure:
+    if isinstance(model, NonlinearModel):
         return _Nonlinear(model, responses)
-    raise NbselectError(
-        model.failure or "the simulation takes lm and nls candidates, without weights."
-    )
+    assert isinstance(model, LinearModel)
+    return _Linear(model, responses)
 
 
 class _Linear(Replicates):
@@ -50,6 +62,7 @@ class _Linear(Replicates):
         self._model, self._responses = model, responses
         self._theta = model.basis.project(responses - model.design.offset)
         self.fitted = model.basis.expand(self._theta) + model.design.offset
+        self.runaway = np.zeros(len(responses), dtype=bool)
         self.leverage = (model.basis.matrix() ** 2).sum(axis=1)
 
     def predict(self, table: Table) -> Floats:
@@ -78,38 +91,45 @@ class _Linear(Replicates):
 
 class _Nonlinear(Replicates):
     def __init__(self, model: NonlinearModel, responses: Floats) -> None:
-        self._model, self._responses = model, responses
-        self._theta = self._solve(
-            np.tile(model.theta, (len(responses), 1)), responses, np.ones(responses.shape)
+        self._curve, self._problem, self._responses = model.curve, model.problem, responses
+        self._rank = int(model.k) - 1
+        starts = [model.start] if model.failure else [model.theta, model.start]
+        self._start = starts[0]
+        self._linear = linear_parameters(model.problem, model.start)
+        everything = np.ones(responses.shape)
+        attempts = (
+            self._solve(np.tile(s, (len(responses), 1)), responses, everything) for s in starts
         )
+        found = reduce(Descent.or_lower, attempts)
+        self._theta, self.runaway = found.theta, ~found.converged & ~np.isnan(found.rss)
         self.fitted, jacobian = model.curve.linearised(self._theta)
-        information = jacobian @ jacobian.mT
-        inverse = np.stack(
-            [ascent(information, unit + 0 * jacobian[..., 0]) for unit in np.eye(model.curve.size)],
-            axis=1,
+        self.fitted = np.where(np.isnan(found.rss)[:, None], np.nan, self.fitted)
+        norms = np.linalg.norm(jacobian, axis=2, keepdims=True)
+        _, sizes, directions = np.linalg.svd(
+            np.nan_to_num(jacobian / norms, posinf=0, neginf=0), full_matrices=False
         )
-        self.leverage = (inverse @ jacobian * jacobian).sum(axis=1)
+        self.leverage = (directions**2 * (sizes > _COLLINEAR)[..., None]).sum(axis=1)
 
-    def _solve(self, starts: Floats, responses: Floats, weights: Floats) -> Floats:
-        theta, size = starts.copy(), max(_BATCH_CELLS // responses.shape[1], 1)
+    def _solve(self, starts: Floats, responses: Floats, weights: Floats) -> Descent:
+        size = max(_BATCH_CELLS // responses.shape[1], 1)
+        batches = []
         for first in range(0, len(starts), size):
             part = slice(first, first + size)
-            found, converged = replace(self._model.problem, y=responses[part]).solve(
-                starts[part], weights[part]
-            )
-            theta[part] = np.where(converged[:, None], found, np.nan)
-        return theta
+            problem = replace(self._problem, y=responses[part])
+            batches.append(descend(problem, starts[part], weights[part], self._linear, self._rank))
+        return Descent.joined(batches)
 
     def predict(self, table: Table) -> Floats:
-        return self._model.curve.on_new_data(table)[0].values(self._theta)
+        return self._curve.on_new_data(table)[0].values(self._theta)
 
     def held_out_errors(self, draws: slice, holdouts: Holdouts) -> Floats:
-        responses, errors = self._responses[draws], []
-        for rows, weights in zip(
-            holdouts.rows, holdouts.weights(np.arange(len(holdouts))), strict=True
-        ):
-            theta = self._solve(
-                self._theta[draws], responses, np.broadcast_to(weights, responses.shape)
-            )
-            errors.append((responses - self._model.curve.values(theta))[:, rows].T)
-        return np.where(holdouts.valid[..., None], errors, 0)
+        # There is no way back from a limit.
+        starts = np.where(self.runaway[draws, None], self._start, self._theta[draws])
+        responses = np.tile(self._responses[draws], (len(holdouts), 1))
+        weights = holdouts.weights(np.arange(len(holdouts))).repeat(len(starts), axis=0)
+        found = self._solve(np.tile(starts, (len(holdouts), 1)), responses, weights.astype(float))
+        errors = (responses - self._curve.values(found.theta)).reshape(
+            len(holdouts), len(starts), -1
+        )
+        held = np.take_along_axis(errors.mT, holdouts.rows[..., None], axis=1)
+        return np.where(holdouts.valid[..., None], held, 0)

@@ -1,21 +1,38 @@
 """What each criterion and estimate of error says in every simulated data set, and on average."""
 
+from dataclasses import dataclass
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from nbselect.arrays import Floats
+from nbselect.arrays import Bools, Floats
 from nbselect.models.linear import normal_loglik
 from nbselect.models.replicates import Replicates
+from nbselect.progress import Task
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.dealing import Dealer
 from nbselect.selection.folds import blocks, generated_folds
 
 SCHEMES: dict[str, int | str] = {"cv_2": 2, "cv_5": 5, "cv_10": 10, "cv_loo": "loo"}
+SCHEME_LABELS = {
+    column: "Leave-one-out" if K == "loo" else f"{K}-fold CV" for column, K in SCHEMES.items()
+}
 # Each method of selection, and the column that it minimises.
 METHODS = {"AIC": "AIC", "AICc": "AICc", "BIC": "BIC", "CV": "cv_loo"}
 _SHUFFLES = 5
-_REFITTED_DRAWS = 200
+_REFITTED_CELLS = 1 << 17
+# A held-out prediction has run away if it misses by this many times the range of the data.
+RUNAWAY_RANGES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Validated:
+    """By scheme, a value for each draw that was cross-validated."""
+
+    scores: dict[str, Floats]
+    runaway: dict[str, Bools]
 
 
 def figures_by_draw(
@@ -38,28 +55,31 @@ def figures_by_draw(
 
 
 def cross_validate(
-    fits: dict[str, Replicates], dealer: Dealer, draws: int, seed: int
-) -> dict[str, dict[str, Floats]]:
+    fit: Replicates, dealer: Dealer, responses: Floats, seed: int
+) -> Task[Validated]:
     """The draws are shared among a few shuffles, so that CV's variance includes the shuffling."""
-    n, scores = dealer.units, {name: dict[str, Floats]() for name in fits}
-    used = validated_draws(fits, draws)
-    for column, K in SCHEMES.items():
-        folds = generated_folds(dealer, K if isinstance(K, str) else min(K, n), _SHUFFLES, seed)
-        edges = np.linspace(0, used, folds.repeats + 1).astype(int)
-        for own in scores.values():
-            own[column] = np.where(np.arange(draws) < used, 0.0, np.nan)
-        for repeat in range(folds.repeats):
-            part = slice(edges[repeat], edges[repeat + 1])
-            for block in blocks([folds.partition(repeat)], n, n, n):
-                for name, fit in fits.items():
-                    scores[name][column][part] += (
-                        fit.held_out_errors(part, block.holdouts) ** 2
-                    ).sum(axis=(0, 1)) / n
-    return scores
-
-
-def validated_draws(fits: dict[str, Replicates], draws: int) -> int:
-    return draws if all(fit.closed_form for fit in fits.values()) else min(draws, _REFITTED_DRAWS)
+    n = dealer.units
+    schemes = {
+        column: generated_folds(dealer, K if isinstance(K, str) else min(K, n), _SHUFFLES, seed)
+        for column, K in SCHEMES.items()
+    }
+    scores = {column: np.zeros(len(responses)) for column in SCHEMES}
+    runaway = {column: np.zeros(len(responses), dtype=bool) for column in SCHEMES}
+    # A linear model's prediction has a finite mean square, however far out it lies.
+    reach = (np.inf if fit.closed_form else RUNAWAY_RANGES) * np.ptp(responses, axis=1)
+    total, done = len(responses) * sum(folds.count for folds in schemes.values()), 0
+    for column, folds in schemes.items():
+        edges = np.unique(np.linspace(0, len(responses), folds.repeats + 1).astype(int))
+        for repeat, (first, last) in enumerate(pairwise(edges)):
+            part = slice(first, last)
+            at_once = n if fit.closed_form else _REFITTED_CELLS // (n * (last - first))
+            for block in blocks([folds.partition(repeat)], n, at_once, n):
+                errors = fit.held_out_errors(part, block.holdouts)
+                scores[column][part] += (errors**2).sum(axis=(0, 1)) / n
+                runaway[column][part] |= (np.abs(errors) > reach[part]).any(axis=(0, 1))
+                done += len(block.holdouts) * (last - first)
+                yield done / total
+    return Validated(scores, runaway)
 
 
 def known_draws(values: Floats) -> Floats:
@@ -69,12 +89,14 @@ def known_draws(values: Floats) -> Floats:
 
 
 def summarised(
-    fit: Replicates, by_draw: dict[str, Floats], means: Floats, sigma: float
+    fit: Replicates, by_draw: dict[str, Floats], validated: Validated, means: Floats, sigma: float
 ) -> dict[str, float]:
-    fitted, averages = (
-        known_draws(fit.fitted),
-        {name: known_draws(values).mean() for name, values in by_draw.items()},
-    )
+    fitted = known_draws(fit.fitted)
+    tame = {
+        column: np.where(validated.runaway[column], np.nan, scores)
+        for column, scores in validated.scores.items()
+    }
+    averages = {name: known_draws(values).mean() for name, values in (by_draw | tame).items()}
     error = averages["mse"] + sigma**2
     row = {
         "bias2": ((fitted.mean(axis=0) - means) ** 2).mean(),
@@ -88,7 +110,7 @@ def summarised(
     for column in SCHEMES:
         row |= {
             f"{column}_bias": averages[column] - error,
-            f"{column}_sd": known_draws(by_draw[column]).std(),
+            f"{column}_sd": known_draws(tame[column]).std(),
         }
     return row
 

@@ -1,0 +1,177 @@
+"""`bias_variance`: fit every candidate to many data sets drawn from a known truth."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect.errors import NbselectError, blaming, positive_number, quiet, whole_number
+from nbselect.formula.syntax import Name
+from nbselect.formula.table import Table
+from nbselect.limits import MAX_SIMULATED_CELLS, check_limit
+from nbselect.models.candidate import Candidate, FormulaCandidate
+from nbselect.models.replicates import Replicates, check_replicable, replicate
+from nbselect.phrases import counted, listing
+from nbselect.progress import Task, finish, share_of
+from nbselect.randomness import stream
+from nbselect.selection.dealing import Dealer
+from nbselect.selection.pool import ListedPool
+from nbselect.selection.sample import common_sample, named_candidates
+from nbselect.simulation.along import along
+from nbselect.simulation.draws import (
+    RUNAWAY_RANGES,
+    SCHEME_LABELS,
+    Validated,
+    cross_validate,
+    figures_by_draw,
+    select,
+    summarised,
+)
+from nbselect.simulation.result import Simulation
+from nbselect.simulation.truth import Truth, continuous_columns, read_design
+
+_REFITTED_DRAWS = 200
+
+
+@quiet
+def bias_variance(
+    truth: Callable[[Any], Any],
+    candidates: object,
+    design: object,
+    *,
+    sigma: float,
+    draws: int = 1000,
+    seed: int = 0,
+) -> Simulation:
+    """Fit `lm` and `nls` candidates to many data sets `y = truth(design) + noise`.
+
+    `design` is a table of predictors, or one array, which formulas call `x`. `truth` gets it
+    in the same form. The noise is normal with standard deviation `sigma`.
+    """
+    named = named_candidates(candidates)
+    experiment = Experiment(*read_design(truth, design), named, sigma, draws, seed)
+    return finish(experiment.run(), "Simulating")
+
+
+class Experiment:
+    """Making one checks everything and is quick; `run` does the work."""
+
+    def __init__(
+        self,
+        truth: Truth,
+        design: pd.DataFrame,
+        candidates: dict[str, Candidate],
+        sigma: float,
+        draws: int,
+        seed: int,
+    ) -> None:
+        self._truth, self._design = truth, design
+        self._sigma = positive_number("sigma", sigma)
+        self._draws = whole_number("draws", draws, least=2)
+        self._seed = whole_number("seed", seed)
+        check_limit(
+            self._draws * len(design) * len(candidates),
+            MAX_SIMULATED_CELLS,
+            "simulated values (draws × rows × candidates)",
+            "Lower draws.",
+        )
+        self._means, self._response = truth(design), _response_name(candidates)
+        # Fits to nearly the truth are the best starts for all the draws, and depend on none.
+        jitter = 1e-3 * self._sigma * stream("starts").standard_normal(len(design))
+        table = Table(design.assign(**{self._response: self._means + jitter}))
+        sample = common_sample(candidates, table)
+        if len(sample.rows) < len(design):
+            raise NbselectError(f"The design must be complete. {sample.notes[0]}")
+        self.models = ListedPool(candidates, table, sample).representatives
+        for name, model in self.models.items():
+            with blaming(name):
+                check_replicable(model)
+        self._continuous = continuous_columns(design, candidates.values())
+
+    def run(self) -> Task[Simulation]:
+        means, sigma, draws, models = self._means, self._sigma, self._draws, self.models
+        noise = sigma * stream("noise", self._seed).standard_normal((draws, len(means)))
+        responses = means + noise
+        fits = {}
+        for name, model in models.items():
+            fits[name] = replicate(model, responses)
+            yield 0.0
+        refitted = [name for name, fit in fits.items() if not fit.closed_form]
+        used = min(draws, _REFITTED_DRAWS) if refitted else draws
+        cells = {name: codes for model in models.values() for name, codes in model.cells.items()}
+        dealer = Dealer(len(means), cells.values(), None, None)
+        by_draw, rows = {}, {}
+        notes: list[str] = []
+        done = 0.0
+        for name, fit in fits.items():
+            share = (name in refitted) / len(refitted) if refitted else 1 / len(fits)
+            task = cross_validate(fit, dealer, responses[:used], self._seed)
+            validated = yield from share_of(task, done, share)
+            done += share
+            figures = figures_by_draw(fit, models[name].k, responses, means, sigma)
+            rows[name] = {"k": int(models[name].k)} | summarised(
+                fit, figures, validated, means, sigma
+            )
+            by_draw[name] = figures | {
+                column: np.pad(scores, (0, draws - used), constant_values=np.nan)
+                for column, scores in validated.scores.items()
+            }
+            notes += _notes(name, fit, validated)
+        if used < draws:
+            notes.append(
+                f"Cross-validation refits nonlinear models, so it uses the first {used} draws."
+            )
+        picked, selection = select(by_draw)
+        table = pd.DataFrame.from_dict(rows, orient="index").join(picked).rename_axis("model")
+        curves = along(self._truth, self._design, self._continuous, fits, self._response, noise[0])
+        return Simulation(len(means), sigma, draws, table, selection, notes, curves)
+
+
+def _response_name(candidates: dict[str, Candidate]) -> str:
+    sides = {c.left if isinstance(c, FormulaCandidate) else None for c in candidates.values()}
+    left = sides.pop()
+    if sides or not isinstance(left, Name):
+        raise NbselectError(
+            "Every candidate must be a formula for the same plain response, as in y ~ x."
+        )
+    return left.name
+
+
+def _notes(name: str, fit: Replicates, validated: Validated) -> list[str]:
+    notes = []
+    failed = np.asarray(np.isnan(fit.fitted).any(axis=1))
+    if count := int(failed.sum()):
+        notes.append(
+            f"{name} did not converge in {counted(count, 'draw')}, which its figures leave out."
+        )
+    if count := int(fit.runaway.sum()):
+        notes.append(
+            f"In {counted(count, 'draw')} a parameter of {name} runs away, with no finite "
+            "estimate. The figures include those fits, as the limit that the curve approaches."
+        )
+    far = {column: rows.sum() for column, rows in validated.runaway.items()}
+    unscored = {
+        column: (np.isnan(scores) & ~validated.runaway[column] & ~failed[: len(scores)]).sum()
+        for column, scores in validated.scores.items()
+    }
+    if any(far.values()):
+        notes.append(
+            f"In some draws a held-out prediction of {name} runs away, missing by over "
+            f"{RUNAWAY_RANGES} times the range of the data. They would swamp the mean and SD of "
+            f"cross-validation, which leave them out and so flatter it: {_by_scheme(far)}."
+        )
+    if any(unscored.values()):
+        notes.append(
+            f"The cross-validation of {name} leaves out draws in which a training set could not "
+            f"be fitted, or could not predict a row: {_by_scheme(unscored)}."
+        )
+    return notes
+
+
+def _by_scheme(counts: dict[str, int]) -> str:
+    return listing(
+        f"{count:,} for {SCHEME_LABELS[c].removesuffix(' CV').lower()}"
+        for c, count in counts.items()
+        if count
+    )

@@ -31,12 +31,13 @@ class _Arguments(argparse.ArgumentParser):
         for name in (*_NUMBERS, *_WORDS):
             read = _number if name in _NUMBERS else _unquoted
             self.add_argument(f"--{name}", *_ALIASES.get(name, []), type=read)
+        self.add_argument("--excluded", action="append", type=_unquoted)
 
     def read(self, line: str) -> dict[str, Any]:
         words = re.findall(rf"(?:{_QUOTED}|\S)+", _without_comment(line))
         options, unknown = self.parse_known_args(words)
         if unknown:
-            known = listing((f"--{name}" for name in (*_NUMBERS, *_WORDS)), most=20)
+            known = listing((f"--{name}" for name in (*_NUMBERS, *_WORDS, "excluded")), most=20)
             self.error(f"{unknown[0]} is not an option. They are {known}")
         if "as" in options and not getattr(options, "as").isidentifier():
             self.error(f"--as needs a variable name, not {getattr(options, 'as')!r}")
@@ -62,7 +63,7 @@ class CompareMagic(Magics):
 
         %%compare DATA [--K 10] [--R 25] [--criterion AICc] [--loss auto] [--seed 0]
                   [--groups COLUMN] [--strata COLUMN] [--frequency COLUMN] [--c-hat 2]
-                  [--as VARIABLE]
+                  [--excluded NAME]... [--as VARIABLE]
 
         DATA is a variable or an expression. Names are optional, `#` starts a comment, and
         `--as` binds the widget to a variable.

@@ -48,6 +48,13 @@ def test_names_are_optional_and_own_functions_are_found(shell):
     assert (widget.result.n, widget.K) == (30, "loo")
 
 
+def test_frequencies_and_exclusions(shell, crabs):
+    shell.user_ns["counted"] = crabs.assign(times=2)
+    cell = "a: Oxygen ~ 1\nb c: Oxygen ~ Mass\nd: Oxygen ~ Noise"
+    widget = run(shell, 'counted --frequency times --excluded a --excluded "b c"', cell)
+    assert (widget.result.n, list(widget.table.index)) == (68, ["d"])
+
+
 def test_a_search(shell):
     assert len(run(shell, "crabs", "all_subsets('Oxygen ~ Mass * Noise')").table) == 5
 

@@ -1,8 +1,9 @@
 from playwright.sync_api import expect
 
 from nbselect import BiasVariance, compare
-from tests.browser.harness import open_tab
-from tests.browser.reading import assert_shows
+from tests.browser.conftest import SETUP
+from tests.browser.harness import open_tab, settle
+from tests.browser.reading import assert_shows, saved_tables
 
 
 def test_the_lab(run):
@@ -49,3 +50,49 @@ def test_the_magic(run, crabs):
     )
     notebook.python("mc.K = 4")
     expect(notebook.widget).to_contain_text("4-fold")
+
+
+def test_a_trial_keeps_its_treated_rows(run):
+    notebook = run(
+        "design = pd.DataFrame({'x': np.linspace(0, 1, 40), 't': np.arange(40) % 2})\n"
+        "models = {'dose': 'y ~ x', 'both': 'y ~ x + t'}\n"
+        "BiasVariance(lambda d: d.x + 2 * d.t, models, design)"
+    )
+    widget = notebook.widget
+    expect(widget.get_by_role("img", name="Fitted curves")).to_contain_text("x, at t = 0")
+    widget.get_by_label("Sample size").fill("20")
+    expect(widget).to_contain_text("n = 20")
+    expect(widget).to_contain_text("both predicts best")
+
+
+def test_a_slow_lab_can_be_stopped_and_is_saved_when_done(run):
+    notebook = run(
+        "import time\npause = 0\n"
+        "def fall(x, b):\n    time.sleep(pause)\n    return np.exp(-b * x)\n"
+        "models = {'decay': nls('y ~ a * fall(x, b) + c', {'a': 1, 'b': 1, 'c': 0})}\n"
+        "BiasVariance(lambda x: 3 * np.exp(-x), models, np.linspace(0, 5, 20), draws=50)"
+    )
+    widget = notebook.widget
+    notebook.python("pause = 0.002")
+    widget.get_by_label("Noise").fill("2")
+    expect(widget.get_by_role("progressbar")).to_be_visible()
+    widget.get_by_role("button", name="Stop").click()
+    expect(widget).to_contain_text("Stopped")
+    notebook.python("pause = 0")
+    expect(widget).to_contain_text("σ = 0.5")
+    widget.get_by_role("button", name="Resume").click()
+    expect(widget).to_contain_text("σ = 2")
+    expect(widget).to_contain_text("held-out prediction of decay runs away")
+    settle(widget)
+    assert "σ = 2" in saved_tables(notebook.save().cells[0].outputs)[0]["text/plain"]
+
+
+def test_a_refusal_is_one_line(server, page):
+    cell = "%%compare data\nKleiber's: Oxygen ~ Mass\npower: nls('Oxygen ~ a', strat={'a': 1})"
+    server.open(page, SETUP + "%load_ext nbselect\ndata = crabs()", cell)
+    expect(page.locator(".jp-OutputArea-output")).to_have_text(
+        "NbselectError: Line 3, candidate 'power': "
+        "TypeError: nls() got an unexpected keyword argument 'strat'"
+    )
+    page.goto("about:blank")
+    server.stop_kernels()

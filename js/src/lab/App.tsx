@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { WidgetProps } from "../mount";
-import { Choice, Field, Headline, Refusal, Silence, Waiting } from "../ui/fields";
+import { Choice, Field, Headline, Refusal, Silence } from "../ui/fields";
+import { Progress } from "../ui/Progress";
 import { Tabs } from "../ui/Tabs";
 import { Decomposition } from "./Decomposition";
 import { Criteria, Estimates, Selection } from "./Estimates";
@@ -32,17 +33,14 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
       <div class="nbs-heading" data-stale={stale}>
         <Headline parts={simulation.headline} />
         <p class="nbs-context">{simulation.context}</p>
-        {simulation.notes.map((note) => (
-          <p key={note} class="nbs-note">
-            {note}
-          </p>
-        ))}
       </div>
       {silent && <Silence>This is the last simulation, and its views still work.</Silence>}
       <div class="nbs-toolbar">
         <div class="nbs-controls">
           {SLIDERS.map(([name, label]) => {
-            const [min, max, step] = state._ranges[name];
+            const range = state._ranges[name];
+            if (!range) return null;
+            const [min, max, step] = range;
             return (
               <Field key={name} label={label}>
                 {(id) => (
@@ -78,9 +76,17 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
           >
             Redraw
           </button>
-          {waiting && <Waiting />}
+          <Progress status={state._status} silent={silent} waiting={waiting} send={kernel.send} />
         </div>
         <Refusal problem={state._problem} />
+      </div>
+      {/* Below the sliders, which a new note would otherwise move from under the pointer. */}
+      <div data-stale={stale}>
+        {simulation.notes.map((note) => (
+          <p key={note} class="nbs-note">
+            {note}
+          </p>
+        ))}
       </div>
       <Tabs
         tabs={Object.entries(VIEWS).map(([key, [label]]) => [key, label])}

@@ -23,7 +23,10 @@ export function decimals(simulation: Simulation): number {
 
 export function Decomposition({ simulation, chosen }: ViewProps) {
   const { grid, truth, sample, candidates } = simulation;
-  const x = { label: simulation.x_label, domain: span(grid) };
+  const label = simulation.held
+    ? `${simulation.x_label}, at ${simulation.held}`
+    : simulation.x_label;
+  const x = { label, domain: span(grid) };
   const noise = grid.map(() => chosen.figures.noise ?? 0);
   const withVariance = noise.map((value, at) => value + (chosen.variance[at] ?? 0));
   const total = withVariance.map((value, at) => value + (chosen.bias2[at] ?? 0));
@@ -60,7 +63,11 @@ export function Decomposition({ simulation, chosen }: ViewProps) {
             ["nbs-average", "Truth"],
             ["nbs-s1", "Mean fit"],
             ["nbs-s0", "Single fits"],
-            ["nbs-ghost", "One data set", "dot"],
+            [
+              "nbs-ghost",
+              simulation.held ? "One data set, moved to these values" : "One data set",
+              "dot",
+            ],
           ]}
         />
       </div>
@@ -103,7 +110,7 @@ export function Decomposition({ simulation, chosen }: ViewProps) {
         <Legend keys={PARTS.map(([, look, label]): Key => [look, label, "band"]).reverse()} />
       </div>
       <Chart
-        title={`Prediction error of ${chosen.name} along ${x.label}`}
+        title={`Prediction error of ${chosen.name} along ${simulation.x_label}`}
         summary="Squared bias, variance and irreducible error along the predictor"
         x={x}
         y={{ label: "Squared error", domain: fromZero(total) }}

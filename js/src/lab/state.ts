@@ -1,6 +1,7 @@
 // The traits of nbselect.BiasVariance.
 import type { Num } from "../format";
 import type { Problem } from "../ui/fields";
+import type { Work } from "../ui/Progress";
 
 export const SETTINGS = ["n", "sigma", "spread", "seed"] as const;
 export type Settings = Record<(typeof SETTINGS)[number], number>;
@@ -26,6 +27,8 @@ export interface Simulation {
   ticks: string[];
   tick_label: string;
   x_label: string;
+  /** The values at which the other predictors are held. */
+  held: string;
   y_label: string;
   grid: Num[];
   truth: Num[];
@@ -37,8 +40,9 @@ export interface Simulation {
 
 export interface State extends Settings {
   _problem: Problem | null;
-  _ranges: Record<"n" | "sigma" | "spread", [min: number, max: number, step: number]>;
+  _ranges: Partial<Record<keyof Settings, [min: number, max: number, step: number]>>;
   _simulation: Simulation;
+  _status: Work;
 }
 
 export interface ViewProps {

@@ -43,7 +43,7 @@ def check_replicable(model: Model) -> None:
     # That one fit failed says little of the others, unless none can begin.
     if (
         isinstance(model, NonlinearModel)
-        and not np.isfinite(model.curve.values(model.start[None])).all()
+        and not np.isfinite(model.curve.values(model._start[None])).all()
     ):
         raise NbselectError(str(model.failure))
 
@@ -93,9 +93,9 @@ class _Nonlinear(Replicates):
     def __init__(self, model: NonlinearModel, responses: Floats) -> None:
         self._curve, self._problem, self._responses = model.curve, model.problem, responses
         self._rank = int(model.k) - 1
-        starts = [model.start] if model.failure else [model.theta, model.start]
+        starts = [model._start] if model.failure else [model.theta, model._start]
         self._start = starts[0]
-        self._linear = linear_parameters(model.problem, model.start)
+        self._linear = linear_parameters(model.problem, model._start)
         everything = np.ones(responses.shape)
         attempts = (
             self._solve(np.tile(s, (len(responses), 1)), responses, everything) for s in starts

@@ -67,24 +67,24 @@ def test_a_trial_keeps_its_treated_rows(run):
 
 def test_a_slow_lab_can_be_stopped_and_is_saved_when_done(run):
     notebook = run(
-        "import time\npause = 0\n"
-        "def fall(x, b):\n    time.sleep(pause)\n    return np.exp(-b * x)\n"
+        "import os, time\n"
+        "def fall(x, b):\n    time.sleep(float(os.getenv('PAUSE', 0)))\n    return np.exp(-b * x)\n"
         "models = {'decay': nls('y ~ a * fall(x, b) + c', {'a': 1, 'b': 1, 'c': 0})}\n"
         "BiasVariance(lambda x: 3 * np.exp(-x), models, np.linspace(0, 5, 20), draws=50)"
     )
     widget = notebook.widget
-    notebook.python("pause = 0.002")
+    notebook.python("os.environ['PAUSE'] = '0.002'")
     widget.get_by_label("Noise").fill("2")
     expect(widget.get_by_role("progressbar")).to_be_visible()
     widget.get_by_role("button", name="Stop").click()
     expect(widget).to_contain_text("Stopped")
-    notebook.python("pause = 0")
+    notebook.python("del os.environ['PAUSE']")
     expect(widget).to_contain_text("σ = 0.5")
     widget.get_by_role("button", name="Resume").click()
     expect(widget).to_contain_text("σ = 2")
     expect(widget).to_contain_text("held-out prediction of decay runs away")
     settle(widget)
-    assert "σ = 2" in saved_tables(notebook.save().cells[0].outputs)[0]["text/plain"]
+    assert "σ = 2" in saved_tables(notebook.save()[0])[0]["text/plain"]
 
 
 def test_a_refusal_is_one_line(server, page):

@@ -41,8 +41,9 @@ class Sheet:
 
         rows = [list(map(_html, row)) for row in self.rows]
         for heading, shares in self.bars.items():
+            at = self.header.index(heading)
             for row, share in zip(rows, shares, strict=True):
-                row[self.header.index(heading)] += _bar(share)
+                row[at] = _bar(share) + row[at]
         head = line(list(map(_html, self.header)), 'th scope="col"', 'th scope="col"')
         body = "\n".join(line(row, 'th scope="row"', "td") for row in rows)
         above, below = (
@@ -190,7 +191,7 @@ def _bar(share: float) -> str:
     """In styles that Jupyter's sanitiser keeps, and colours that suit light and dark pages."""
     if math.isnan(share):
         return ""
-    track = "display:inline-block;width:60px;margin-left:8px;background-color:rgba(128,128,128,0.2)"
+    track = "display:inline-block;width:60px;margin:0 8px;background-color:rgba(128,128,128,0.2)"
     fill = f"display:block;width:{60 * share:.1f}px;height:8px;background-color:#3a87c8"
     return f'<span style="{track}"><span style="{fill}"></span></span>'
 

@@ -37,7 +37,7 @@ export function Decomposition({ simulation, chosen }: ViewProps) {
     cell: ({ figures }: Candidate) => fixed(figures[name] ?? null, decimals(simulation)),
   });
   return (
-    <div class="nbs-charts nbs-roomy">
+    <div class="nbs-charts nbs-roomy nbs-mixed">
       <div>
         <Chart
           title={`${chosen.name}, fitted to ${chosen.curves.length} of the data sets`}

@@ -53,7 +53,7 @@ export function Estimates({ simulation, chosen }: ViewProps) {
   });
   return (
     <>
-      <div class="nbs-charts nbs-roomy">
+      <div class="nbs-charts nbs-roomy nbs-mixed">
         <ByCandidate
           simulation={simulation}
           title="The true error, and what each method says on average"
@@ -118,7 +118,7 @@ export function Criteria({ simulation }: ViewProps) {
   });
   return (
     <>
-      <div class="nbs-charts nbs-roomy">
+      <div class="nbs-charts nbs-roomy nbs-mixed">
         <ByCandidate
           simulation={simulation}
           title="The expected Kullback-Leibler loss, and its estimates"

@@ -14,6 +14,7 @@ from nbselect.fit import Fit
 from nbselect.formula.table import Table
 from nbselect.progress import finish
 from nbselect.selection import averaging
+from nbselect.selection.averaged_predictions import averaged_predictions
 from nbselect.selection.bootstrap import Bootstrap
 from nbselect.selection.losses import Loss, loss_name
 from nbselect.settings import Settings
@@ -187,10 +188,14 @@ class Comparison:
     def predict(self, new: object, level: float = 0.95) -> pd.DataFrame:
         """Model-averaged `mean`, unconditional `se`, and an interval for the mean."""
         table, level = Table(new, "new"), probability("level", level)
-        task = averaging.averaged_predictions(
-            self._pending.ranking, table, level, self._pending.se_factor
-        )
-        return finish(task, "Averaging")
+        task = averaged_predictions(self._pending.ranking, table, level, self._pending.se_factor)
+        average = finish(task, "Averaging")
+        if average.obstacle:
+            raise NbselectError(
+                f"{average.obstacle} Leave out those rows, or the candidate with "
+                ".replace(excluded=[...])."
+            )
+        return average.frame
 
     def averaged_coefficients(self, conditional: bool = False) -> pd.DataFrame:
         """`estimate` and unconditional `se`, over all models or only those with the coefficient.

@@ -39,7 +39,7 @@ def blaming(candidate: str) -> Iterator[None]:
     try:
         yield
     except NbselectError as error:
-        raise NbselectError(f"Candidate {candidate!r}: {error}") from error.__cause__
+        raise type(error)(f"Candidate {candidate!r}: {error}") from error.__cause__
 
 
 def choose(argument: str, value: object, options: Collection[str]) -> str:

@@ -115,7 +115,8 @@ class Evaluation:
 
     @property
     def se_factor(self) -> float:
-        return float(np.sqrt(self.ranking.criterion.c_hat))
+        """Cluster-robust errors already allow for overdispersion."""
+        return 1.0 if self.study.pool.clustered else float(np.sqrt(self.ranking.criterion.c_hat))
 
     def scores(self) -> dict[int, Score]:
         """By index in the pool. Differences are from the best model that is switched on."""
@@ -192,6 +193,7 @@ class Evaluation:
             *study.sample.notes,
             *study.pool.scale.notes,
             *study.pool.notes,
+            study.cluster_note,
             *validation,
         ]
         return [note for note in notes if note]
@@ -221,7 +223,8 @@ class Evaluation:
 
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study, size = self.study, whole_number("B", B, least=1, most=MAX_RESAMPLES)
-        resampler = Resampler(study.n, study.groups, study.strata, self.settings.seed)
+        units = np.arange(study.n) if study.groups is None else study.groups
+        resampler = Resampler(units, self.settings.seed)
         return bootstrap(self.ranking, resampler, size, study.n_jobs)
 
     def selection_error(self) -> Task[pd.DataFrame]:

@@ -12,7 +12,8 @@ from nbselect.arrays import Floats
 from nbselect.errors import NbselectError, blaming, quiet
 from nbselect.formula.design import INTERCEPT
 from nbselect.formula.table import Table
-from nbselect.models.model import Coefficients, Diagnostics, Model
+from nbselect.models.model import Coefficients, Diagnostics, Model, Prediction
+from nbselect.phrases import named_rows
 from nbselect.selection.hypothesis import wald_test
 from nbselect.selection.sample import Sample
 from nbselect.selection.scale import Conversion
@@ -66,9 +67,8 @@ class Fit:
         statistic = own.estimate / se
         columns = {"estimate": own.estimate, "se": se, "statistic": statistic}
         p_value = 2 * special.stdtr(own.df, -np.abs(statistic))
-        return pd.DataFrame(
-            columns | {"p_value": p_value, "vif": _inflation(own, se)}, own.names, copy=True
-        )
+        vif = _inflation(self.model.clustered(None).coefficients() if own.clustered else own)
+        return pd.DataFrame(columns | {"p_value": p_value, "vif": vif}, own.names, copy=True)
 
     @property
     def labels(self) -> list[str]:
@@ -115,11 +115,24 @@ class Fit:
     @quiet
     def predict(self, new: object) -> "pd.Series[float]":
         """The predicted mean of new rows; NaN where a predictor is missing."""
-        table, model = Table(new, "new"), self.model
+        table = Table(new, "new")
         table.for_one_model = True
+        prediction = self.prediction(table)
+        if np.any(prediction.impossible):
+            raise NbselectError(
+                f"Candidate {self.name!r} has an impossible mean at "
+                f"{named_rows(table.index[np.asarray(prediction.impossible)])} of the new data: "
+                f"its link ({self.description}) does not reach so far. Leave out those rows, or "
+                "use a link that keeps the mean in range."
+            )
+        return pd.Series(prediction.mean, table.index, name="mean")
+
+    @quiet
+    def prediction(self, table: Table) -> Prediction:
+        """`predict` without its refusal; not part of the public interface."""
+        model = self.model.clustered(None)
         with blaming(self.name):
-            mean = self._conversion.prediction(model.predict(table)).mean
-        return pd.Series(mean, table.index, name="mean")
+            return self._conversion.prediction(model.predict(table))
 
     @quiet
     def test(self, hypothesis: str | Sequence[str] | None = None) -> "pd.Series[float]":
@@ -135,8 +148,9 @@ class Fit:
         return pd.Series(values[self._distinct], self._labels, name=name, copy=True)
 
 
-def _inflation(coefficients: Coefficients, se: Floats) -> Floats:
+def _inflation(coefficients: Coefficients) -> Floats:
     """From the correlation of the estimates, so that it also holds for weights and GLMs."""
+    se = np.hypot.reduce(coefficients.root, axis=1, initial=0.0)
     factors = np.full(len(se), np.nan)
     slopes = (
         np.array([name != INTERCEPT for name in coefficients.names], dtype=bool)

@@ -13,6 +13,8 @@ from nbselect.errors import NbselectError, whole_number
 from nbselect.formula.values import Factor
 from nbselect.limits import MAX_FOLD_FITS, check_limit
 from nbselect.models.candidate import FormulaCandidate
+from nbselect.models.model import lies_within
+from nbselect.phrases import counted
 from nbselect.progress import finish
 from nbselect.selection.criteria import Criterion
 from nbselect.selection.dealing import Dealer
@@ -95,7 +97,7 @@ class Study:
             return None
         coarsest = min(groupings, key=lambda codes: codes.max())
         for codes in groupings:
-            if len(np.unique(codes * self.n + coarsest)) > codes.max() + 1:
+            if not lies_within(codes, coarsest):
                 raise NbselectError(
                     "The mixed models have crossed groups. "
                     "Name the column to hold out by with groups=."
@@ -105,6 +107,21 @@ class Study:
     @cached_property
     def overdispersion(self) -> Overdispersion | None:
         return estimate_overdispersion(self.pool.representatives, self._c_hat)
+
+    @property
+    def cluster_note(self) -> str | None:
+        models = self.pool.representatives.values()
+        if (
+            self.groups is None
+            or not self.pool.clustered
+            or not any(m.has_likelihood and not m.allows_for(self.groups) for m in models)
+        ):
+            return None
+        return (
+            f"Standard errors, intervals and tests are cluster-robust, from the "
+            f"{counted(int(self.groups.max()) + 1, 'group')} of {self.options['groups']}. "
+            "The criteria still assume independent rows."
+        )
 
     @property
     def c_hat(self) -> float | None:

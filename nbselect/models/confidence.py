@@ -1,11 +1,12 @@
 """Confidence distributions: what one model's intervals say of a mean, at every level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from nbselect.arrays import Floats
+from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.elementary import normal_density
 from nbselect.models.links import REALS, Interval, Link
 
@@ -35,11 +36,28 @@ class Confidence:
         """For the quantity q with m = scale * q + shift."""
         return replace(self, scale=self.scale * scale, shift=self.scale * shift + self.shift)
 
-    def take(self, rows: object) -> "Confidence":
-        at = slice(None), rows
-        below = self.below[at]  # type: ignore[index]
-        above = below if self.above is self.below else self.above[at]  # type: ignore[index]
-        return replace(self, centre=self.centre[at], below=below, above=above)  # type: ignore[index]
+    @classmethod
+    def symmetric(
+        cls, link: Link, centre: Floats, se: Floats, df: Floats | float, bounds: Interval = REALS
+    ) -> "Confidence":
+        centre, se = np.atleast_2d(centre, se)
+        return cls(link, centre, se, se, np.broadcast_to(df, len(centre))[:, None], bounds)
+
+    def widened(self, factor: float) -> "Confidence":
+        return self if factor == 1 else self._with(self.centre, lambda spread: spread * factor)
+
+    def of_models(self, models: Bools) -> "Confidence":
+        if models.all():
+            return self
+        return replace(self._with(self.centre[models], lambda s: s[models]), df=self.df[models])
+
+    def of_rows(self, rows: Ints) -> "Confidence":
+        return self._with(self.centre[:, rows], lambda spread: spread[:, rows])
+
+    def _with(self, centre: Floats, change: Callable[[Floats], Floats]) -> "Confidence":
+        below = change(self.below)
+        above = below if self.above is self.below else change(self.above)
+        return replace(self, centre=centre, below=below, above=above)
 
     @property
     def _direction(self) -> float:

@@ -48,14 +48,18 @@ def hinging(gradient: Floats, directions: Floats) -> Bools:
     return np.asarray((along > _ORTHOGONAL * np.linalg.norm(gradient, axis=1)[:, None]).any(axis=1))
 
 
-def lone_directions(orthonormal: Floats, groups: Ints) -> Floats:
-    """As columns: what only one group's rows determine, such as a level seen nowhere else."""
+def lone_directions(orthonormal: Floats, groups: Ints) -> tuple[Floats, Ints]:
+    """What only one group's rows determine, such as a level seen nowhere else.
+
+    Gives the directions as columns, and the group of each.
+    """
     leverage = np.bincount(groups, np.einsum("ij,ij->i", orthonormal, orthonormal))
-    found = [np.zeros((0, orthonormal.shape[1]))]
-    for _, rows in _by_size(groups, np.flatnonzero(leverage > 1 - _ALONE)):
+    found, owners = [np.zeros((0, orthonormal.shape[1]))], [np.zeros(0, dtype=np.intp)]
+    for members, rows in _by_size(groups, np.flatnonzero(leverage > 1 - _ALONE)):
         _, sizes, directions = np.linalg.svd(orthonormal[rows], full_matrices=False)
         found.append(directions[sizes**2 > 1 - _ALONE])
-    return np.vstack(found).T
+        owners.append(members[np.nonzero(sizes**2 > 1 - _ALONE)[0]])
+    return np.vstack(found).T, np.concatenate(owners)
 
 
 def deletion_steps(orthonormal: Floats, residuals: Floats, groups: Ints) -> Floats:
@@ -70,6 +74,8 @@ def deletion_steps(orthonormal: Floats, residuals: Floats, groups: Ints) -> Floa
 
 def _by_size(groups: Ints, chosen: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Batches of equally large groups, with their rows shaped (groups, size)."""
+    if not len(chosen):
+        return
     sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[chosen]):

@@ -171,12 +171,30 @@ class GeneralizedModel(Regression):
         return {member: basis for member, basis in bases.items() if basis.rank < self.basis.rank}
 
     def _diverging(self) -> Ints:
-        """Among the columns that are not aliased."""
-        if self._uncertain is None:
-            return np.zeros(0, dtype=np.intp)
+        return super()._diverging() if self._uncertain is None else self._left_open(self._uncertain)
+
+    def _diverged(self, theta: Floats, extra: Floats, rows: Bools) -> Bools:
+        diverged = np.zeros((len(theta), len(self.design.names)), dtype=bool)
+        for member, uncertain in self._separations(self.likelihood, theta, extra, rows).items():
+            diverged[member, self._left_open(uncertain)] = True
+        return diverged
+
+    def _left_open(self, uncertain: Basis) -> Ints:
+        """The columns, among those that are not aliased, that the uncertain rows leave open."""
         kept = self.basis.kept
-        rows = np.flatnonzero(self._uncertain.determines(self.design.matrix()))
-        return kept[~Basis.of(self.design.take(rows).matrix()[:, kept]).determined_coefficients()]
+        return kept[~Basis.of(self._rows_within(uncertain)[:, kept]).determined_coefficients()]
+
+    def _rows_within(self, uncertain: Basis) -> Floats:
+        matrix = self.design.matrix()
+        return np.asarray(matrix[uncertain.determines(matrix)])
+
+    def _diverging_directions(self) -> Floats:
+        if self._uncertain is None:
+            return super()._diverging_directions()
+        rows = self.basis.coordinates(self._rows_within(self._uncertain))
+        return np.asarray(
+            np.linalg.eigh(rows.T @ rows)[1][:, : self.basis.rank - self._uncertain.rank]
+        )
 
     def coefficients(self) -> Coefficients:
         coefficients = super().coefficients()
@@ -191,8 +209,7 @@ class GeneralizedModel(Regression):
         )
 
     def _leverage(self) -> Floats:
-        weighted = self.basis.matrix() * np.sqrt(self._working()[1])[:, None]
-        return np.asarray((np.linalg.qr(weighted).Q ** 2).sum(axis=1))
+        return np.asarray((np.linalg.qr(self._weighted_basis()).Q ** 2).sum(axis=1))
 
 
 def _take_limit(result: HeldOut, member: int, uncertain: Basis, held: Design) -> None:

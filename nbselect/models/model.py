@@ -1,7 +1,11 @@
 """The protocol between model kinds and selection, which sees nothing else of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,8 +15,13 @@ from nbselect.formula.design import INTERCEPT, Design
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
+from nbselect.models.confidence import Confidence
+from nbselect.models.covariance import Covariance
 from nbselect.models.holdouts import Holdouts
+from nbselect.models.links import Link
 from nbselect.models.structure import Structure
+
+NO_FINITE_MEAN = "has an infinite or impossible mean"
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,19 @@ class Refits:
     k: Floats
     coefficients: Floats
     extra: Floats
+    diverged: Bools
+    """Shaped like `coefficients`: those with no finite estimate."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Refits"]) -> "Refits":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+class VarianceError(NamedTuple):
+    """The maximum-likelihood variance, times `correction`, is the true one times chi2 / df."""
+
+    df: float
+    correction: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +98,21 @@ class Prediction:
     mean: Floats
     se: Floats | None = None
     sd: Floats | float | None = None
+    confidence: Confidence | None = None
+    impossible: Bools | bool = False
+    """Rows whose mean lies beyond what the family allows. It is given as the nearest that does."""
+    variance_error: VarianceError | None = None
+
+    @classmethod
+    def symmetric(cls, link: Link, mean: Floats, se: Floats, df: Floats | float) -> "Prediction":
+        """With intervals that are symmetric on the scale of `link`."""
+        centre = link.predictor(mean)
+        confidence = Confidence.symmetric(link, centre, se / np.abs(link.slope(centre)), df)
+        return cls(mean, se, confidence=confidence)
+
+    @property
+    def possible_mean(self) -> Floats:
+        return np.where(self.impossible, np.nan, self.mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +128,18 @@ class Coefficients:
     """The term of each, if the model is made of terms."""
     labels: list[str] = field(default_factory=list)
     """More telling names for display, where R's are cryptic."""
+    clustered: bool = False
+    """Whether `root` is from leaving out each of df + 1 groups."""
 
     @classmethod
     def in_basis(
-        cls, design: Design, basis: Basis, theta: Floats, root: Floats, df: float = np.inf
+        cls, design: Design, basis: Basis, theta: Floats, covariance: Covariance
     ) -> "Coefficients":
-        estimate, root = basis.coefficients(theta), basis.coefficients(root.T).T
+        estimate = basis.coefficients(theta)
+        root = covariance.of(basis.coefficients(np.eye(basis.rank)).T)
         estimate[basis.dropped] = root[basis.dropped] = np.nan
-        return cls(design.names, estimate, root, df, design.terms)
+        df = float(covariance.df)
+        return cls(design.names, estimate, root, df, design.terms, clustered=covariance.clustered)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +161,9 @@ class Model(ABC):
     description: str
     response: Response
     notes: list[str]
+    basis: Basis
+    eta: Floats
+    """The fitted predictor, which moves within `basis`. An estimator has neither."""
     origin_notes: tuple[str, ...] = ()
     """How it differs from the object that the user handed over."""
     k: float = np.nan
@@ -138,6 +182,8 @@ class Model(ABC):
     """Whether the cost of a training set depends only on the rows that it leaves out."""
     groups: Ints | None = None
     """Rows that must be held out together."""
+    clusters: Ints | None = None
+    """Declared groups that it has no random effect for, and is made robust to."""
     mean_range = (-np.inf, np.inf)
     structure: Structure | None = None
     assumes_no_overdispersion = False
@@ -158,6 +204,21 @@ class Model(ABC):
         """Whether its columns depend on the rows as a whole, as a spline's do through its knots."""
         return False
 
+    def allows_for(self, groups: Ints) -> bool:
+        """Whether its own random effects cover the likeness of rows within `groups`."""
+        return self.groups is not None and lies_within(groups, self.groups)
+
+    def clustered(self, groups: Ints | None) -> Self:
+        """The same fit, with errors that allow for `groups`; with None, model-based ones."""
+        if groups is not None and self.allows_for(groups):
+            groups = None
+        if groups is self.clusters:
+            return self
+        twin = copy(self)
+        twin.clusters = groups
+        vars(twin).pop("covariance", None)
+        return twin
+
     @abstractmethod
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         """Fit each training set and predict the rows that it leaves out."""
@@ -173,6 +234,10 @@ class Model(ABC):
 
     @abstractmethod
     def coefficients(self) -> Coefficients: ...
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        raise NotImplementedError
 
     def parameters(self) -> dict[str, float]:
         """Estimated scales and shapes."""
@@ -198,6 +263,13 @@ class Model(ABC):
         """One row of means for each of some `Refits`."""
         raise NotImplementedError
 
+    def hinges_on_one(self, units: Ints, table: Table | None = None) -> Bools | bool:
+        """Which coefficients, or means of new rows, depend on what only one unit determines.
+
+        Resampling cannot show their error: that unit is fitted exactly, or it is absent.
+        """
+        return False
+
     def survival(self, table: Table, times: Floats) -> Floats:
         """P(T > time), shaped (times, rows), for lifetime models."""
         raise NotImplementedError
@@ -219,6 +291,11 @@ class TermsModel(Model):
     @property
     def terms(self) -> list[str]:
         return [term for term in dict.fromkeys(self.design.terms) if term != INTERCEPT]
+
+
+def lies_within(inner: Ints, outer: Ints) -> bool:
+    """Whether each group of `inner` is part of one group of `outer`."""
+    return len(np.unique(inner * len(inner) + outer)) == len(np.unique(inner))
 
 
 def scatter(values: Floats, rows: Bools) -> Floats:

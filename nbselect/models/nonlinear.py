@@ -163,7 +163,9 @@ class NonlinearModel(ParametricModel):
         theta, _, extra, loglik = map(np.concatenate, parts)
         # A level that was not drawn leaves its parameter unknown.
         unseen = (counts @ (self._jacobian != 0) == 0) & self._jacobian.any(axis=0)
-        return Refits(loglik, self.k - unseen.sum(axis=1), np.where(unseen, np.nan, theta), extra)
+        diverged = np.zeros(theta.shape, dtype=bool)
+        theta[unseen] = np.nan
+        return Refits(loglik, self.k - unseen.sum(axis=1), theta, extra, diverged)
 
     def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
         curve, complete = self.curve.on_new_data(table)
@@ -179,13 +181,19 @@ class NonlinearModel(ParametricModel):
         return self.n - (self.k - 1)
 
     def coefficients(self) -> Coefficients:
-        root = self.basis.coefficients(self._root.T).T
+        covariance = self.covariance
+        root = covariance.of(self.basis.coefficients(np.eye(self.basis.rank)).T)
         if not self._identified:
             scaled = _unit_columns(self._jacobian)
             _, sizes, directions = np.linalg.svd(scaled, full_matrices=False)
             root[(np.abs(directions[sizes <= _COLLINEAR]) > 1e-4).any(axis=0)] = np.nan
         names, labels = self._names()
-        return Coefficients(names, self.theta.copy(), root, self._residual_df, labels=labels)
+        df, clustered = float(covariance.df), covariance.clustered
+        return Coefficients(names, self.theta.copy(), root, df, labels=labels, clustered=clustered)
+
+    @property
+    def _estimates(self) -> Floats:
+        return self.theta
 
     def _names(self) -> tuple[list[str], list[str]]:
         """R numbers the levels (beta1, beta2); the labels spell them out (beta[ship])."""

@@ -10,23 +10,27 @@ from scipy import special
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
-from nbselect.models.basis import Basis
+from nbselect.models.confidence import Confidence
+from nbselect.models.covariance import Covariance, deletion_steps, hinging, lone_directions
 from nbselect.models.families.family import Family
 from nbselect.models.families.lifetimes import Lifetime
-from nbselect.models.model import Diagnostics, HeldOut, Model, Prediction, scatter
+from nbselect.models.links import LINKS, Link
+from nbselect.models.model import Diagnostics, HeldOut, Model, Prediction, VarianceError, scatter
 from nbselect.randomness import stream
 
 # Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
 EXACT_FIT = 1e-14
 _BLOCK_CELLS = 1 << 16
+_SHAPE_STEP = 1e-6
+_AT_BOUNDARY = 1e-7
+# Rows times groups that the jackknife refits. The smaller groups past that get one Newton step.
+_JACKKNIFE_CELLS = 1 << 23
 
 
 class ParametricModel(Model):
     """A family, applied to a predictor `eta` that has coordinates in `basis`."""
 
     family: Family
-    basis: Basis
-    eta: Floats
     extra: Floats
 
     def __init__(self, response: Response, family: Family) -> None:
@@ -95,10 +99,54 @@ class ParametricModel(Model):
 
     def predict(self, table: Table) -> Prediction:
         eta, gradient, complete = self._linearised(table)
-        mean, se = mean_and_se(self.family, eta[None], gradient, self.extra[None], self._root[None])
-        return Prediction(
-            scatter(mean[0], complete), scatter(se[0], complete), self._new_sd(self.extra)
+        batch = self.predicted(eta[None], gradient, self.extra[None], self.covariance, complete)
+        assert batch.se is not None
+        return replace(
+            batch,
+            mean=batch.mean[0],
+            se=batch.se[0],
+            impossible=np.asarray(batch.impossible)[0],
+            sd=self._new_sd(self.extra),
+            variance_error=self._variance_error if self.is_normal else None,
         )
+
+    def predicted(
+        self, eta: Floats, gradient: Floats, extra: Floats, covariance: Covariance, complete: Bools
+    ) -> Prediction:
+        """For a batch of fits in this basis, by the delta method on the scale of the link."""
+        root, rank = covariance.of(gradient), gradient.shape[1]
+        for shape in range(covariance.root.shape[-2] - rank):
+            # A lifetime's mean is exp(eta) times a function of the shapes.
+            step, origin = _SHAPE_STEP * np.eye(extra.shape[1])[shape], np.zeros((len(eta), 1))
+            up, down = (np.log(self.family.mean(origin, extra + side)) for side in (step, -step))
+            slope = (up - down) / (2 * _SHAPE_STEP)
+            root = root + slope[..., None] * covariance.root[..., None, rank + shape, :]
+        spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
+        eta, spread = scatter(eta, complete), scatter(spread, complete)
+        means, link = self._means(eta, extra), LINKS[self.family.link]
+        centre = np.log(means.mean) if self.is_lifetime else eta
+        se = spread * np.abs(link.slope(centre))
+        if self._link is not link:
+            centre, spread = means.mean, se
+        confidence = Confidence.symmetric(
+            self._link, centre, spread, covariance.df, self.mean_range
+        )
+        return replace(means, se=se, confidence=confidence)
+
+    @cached_property
+    def _link(self) -> Link:
+        """The scale of intervals. A Gaussian fit may cross its link's pole, and then has none."""
+        link = LINKS[self.family.link]
+        crosses = self.is_normal and self.eta.min() < link.predictors[0]
+        return LINKS["identity"] if crosses else link
+
+    def _means(self, eta: Floats, extra: Floats) -> Prediction:
+        least, (low, high) = self._link.predictors[0], self.mean_range
+        # A fit on a boundary reaches it only to within rounding.
+        margin = _AT_BOUNDARY * np.abs(self.eta).max() if self.family.can_hit_boundary else 0
+        mean = self.family.mean(np.maximum(eta, least), extra)
+        impossible = (eta < least - margin) | (mean < low - margin) | (mean > high + margin)
+        return Prediction(np.clip(mean, low, high), impossible=impossible)
 
     def _new_sd(self, extra: Floats) -> Floats | None:
         """New rows come without weights, so they get the average variance."""
@@ -131,6 +179,76 @@ class ParametricModel(Model):
     def _root(self) -> Floats:
         """A root of the covariance of the coordinates, then of any shapes."""
         return self._scale * np.eye(self.basis.rank)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        if self.clusters is None:
+            return Covariance(self._root, self._residual_df)
+        return self._jackknife(self.clusters)
+
+    def _jackknife(self, groups: Ints) -> Covariance:
+        shifts = self._deletion_steps(groups)
+        lone, owners = lone_directions(self.basis.matrix(), groups)
+        if not self.closed_form:
+            largest = np.argsort(-np.bincount(groups), kind="stable")
+            members = largest[~np.isin(largest, owners)][: _JACKKNIFE_CELLS // self.n]
+            if len(members):
+                refitted = self._refitted_shifts((groups != members[:, None]).astype(float))
+                sound = np.isfinite(refitted).all(axis=1)
+                shifts[members[sound]] = refitted[sound, : shifts.shape[1]]
+        return Covariance.of_jackknife(shifts, np.hstack([lone, self._diverging_directions()]))
+
+    def _deletion_steps(self, groups: Ints) -> Floats:
+        """One Newton step from the fit for each group left out; exact for a linear model."""
+        q, r = np.linalg.qr(self._weighted_basis())
+        scores = [deletion_steps(q, self._working()[0], groups) @ r]
+        if len(self._root) > self.basis.rank:
+            first = self.family.derivatives(self.response, self.eta[None], self.extra[None]).first
+            scores += [np.bincount(groups, by_shape[0])[:, None] for by_shape in first[1:]]
+        return np.asarray(-np.hstack(scores) @ self._root @ self._root.T / self._scale**2)
+
+    def _refitted_shifts(self, counts: Floats) -> Floats:
+        """How the coordinates and `extra` move; NaN where a refit fails or diverges."""
+        refits, basis = self.refit(counts), self.basis
+        moved = (refits.coefficients - self._estimates)[:, basis.kept]
+        coordinates = np.linalg.solve(basis.to_coefficients, moved.T).T
+        shifts = np.hstack([coordinates, refits.extra - self.extra])
+        shifts[np.isnan(refits.loglik) | refits.diverged.any(axis=1)] = np.nan
+        return shifts
+
+    @property
+    @abstractmethod
+    def _estimates(self) -> Floats:
+        """The coefficients, as `refit` gives them."""
+
+    def _diverging_directions(self) -> Floats:
+        """As columns: coordinates in which the fit has no finite estimate."""
+        return np.zeros((self.basis.rank, 0))
+
+    @property
+    def _variance_error(self) -> VarianceError:
+        df, groups = self._residual_df, self.clusters
+        if groups is None:
+            return VarianceError(df, self.n / df)
+        # Satterthwaite: chi2 / df has variance 2 / df, matched to the cluster-robust one.
+        excess = np.bincount(groups, self._working()[0] ** 2 / self.extra[0] - 1) / self.n
+        variance = excess @ excess * len(excess) / (len(excess) - 1)
+        return VarianceError(min(float(2 / variance), df), self.n / df)
+
+    def hinges_on_one(self, units: Ints, table: Table | None = None) -> Bools | bool:
+        lone = lone_directions(self.basis.matrix(), units)[0]
+        if not lone.size:
+            return False
+        if table is None:
+            return hinging(self.basis.coefficients(np.eye(self.basis.rank)).T, lone)
+        _, gradient, complete = self._linearised(table)
+        return np.asarray(scatter(hinging(gradient, lone), complete) == 1)
+
+    def _weighted_basis(self) -> Floats:
+        """The basis, with each row scaled by the root of its information."""
+        own = self.basis.space.root_weights
+        roots = np.sqrt(self._working()[1]) / (1 if own is None else own)
+        return np.asarray(self.basis.matrix() * roots[:, None])
 
     def _working(self) -> tuple[Floats, Floats]:
         """Pearson residuals and Fisher weights, or for lifetimes their observed counterparts."""
@@ -170,27 +288,6 @@ class ParametricModel(Model):
         elif y.events is not None:
             high = np.where(y.events, low, 1)
         return quantile_residuals(low, high)
-
-
-def mean_and_se(
-    family: Family, eta: Floats, gradient: Floats, extra: Floats, root: Floats
-) -> tuple[Floats, Floats]:
-    """The delta method for a batch of fits; `root` covers the coordinates, then any shapes."""
-    rank = gradient.shape[1]
-    spread = gradient @ root[:, :rank]
-    if family.link != "identity" or family.name != "normal":
-        step = (
-            1e-6
-            if family.link == "log"
-            else 1e-6 * np.maximum(np.abs(eta), 1e-3 * np.nanmax(np.abs(eta)))
-        )
-        up, down = (family.mean(eta + shift, extra) for shift in (step, -step))
-        spread *= ((up - down) / (2 * step))[..., None]
-    for shape in range(root.shape[1] - rank):
-        shift = 1e-6 * np.eye(extra.shape[1])[shape]
-        up, down = (family.mean(eta, extra + sign * shift) for sign in (1, -1))
-        spread += ((up - down) / 2e-6)[..., None] * root[:, None, rank + shape]
-    return family.mean(eta, extra), np.sqrt(np.einsum("bij,bij->bi", spread, spread))
 
 
 def quantile_residuals(low: Floats, high: Floats) -> Floats:

@@ -118,7 +118,7 @@ class Regression(ParametricModel, TermsModel):
         loglik, k = np.full(len(counts), np.nan), np.full(len(counts), self.k)
         coefficients = np.zeros((len(counts), len(self.design.names)))
         extra = np.zeros((len(counts), len(self.extra)))
-        matrix = self.basis.matrix()
+        diverged, matrix = np.zeros(coefficients.shape, dtype=bool), self.basis.matrix()
         for members in self._blocks(np.arange(len(counts)), self.n + self.basis.rank**2):
             grams = weighted_grams(matrix, counts[members])
             weak = is_weak(grams)
@@ -127,24 +127,34 @@ class Regression(ParametricModel, TermsModel):
                     counts[sound], grams[~weak]
                 )
                 coefficients[sound] = self.basis.coefficients(theta)
+                diverged[sound] = self._diverged(theta, extra[sound], counts[sound] > 0)
             for member in members[weak]:
                 alone = self.on_rows(np.repeat(np.arange(self.n), counts[member].astype(np.intp)))
                 loglik[member], k[member], extra[member] = alone.loglik, alone.k, alone.extra
                 coefficients[member] = alone.basis.coefficients(alone.theta)
+                diverged[member, alone._diverging()] = True
                 if alone.basis.rank < self.basis.rank:
                     lost = (
                         self.basis.determined_coefficients()
                         & ~alone.basis.determined_coefficients()
                     )
                     coefficients[member, lost] = np.nan
-        return Refits(loglik, k, coefficients, extra)
+        return Refits(loglik, k, coefficients, extra, diverged & ~np.isnan(coefficients))
+
+    def _diverging(self) -> Ints:
+        """The columns whose coefficients have no finite estimate."""
+        return np.zeros(0, dtype=np.intp)
+
+    def _diverged(self, theta: Floats, extra: Floats, rows: Bools) -> Bools | bool:
+        """The same as a mask, for each of some fits to some of the rows."""
+        return False
 
     def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
         design, complete = self.design.replay(table)
         matrix = design.matrix()
         eta = np.nan_to_num(coefficients) @ matrix.T + design.offset
         eta[np.isnan(coefficients) @ (matrix != 0).T] = np.nan
-        return Prediction(scatter(self.family.mean(eta, extra), complete), sd=self._new_sd(extra))
+        return replace(self._means(scatter(eta, complete), extra), sd=self._new_sd(extra))
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         design, complete = self.design.replay(table)
@@ -154,10 +164,8 @@ class Regression(ParametricModel, TermsModel):
         return eta, gradient, complete
 
     def coefficients(self) -> Coefficients:
-        root = self._root[: self.basis.rank]
-        return Coefficients.in_basis(self.design, self.basis, self.theta, root, self._residual_df)
+        return Coefficients.in_basis(self.design, self.basis, self.theta, self.covariance)
 
-    def survival(self, table: Table, times: Floats) -> Floats:
-        eta, _, complete = self._linearised(table)
-        grid = replace(self.response, values=times[:, None], events=None)
-        return scatter(1 - self.family.cdf(grid, eta[None], self.extra[None]), complete)
+    @property
+    def _estimates(self) -> Floats:
+        return self.basis.coefficients(self.theta)

@@ -1,4 +1,4 @@
-"""Average predictions and coefficients over models, with unconditional standard errors."""
+"""Average coefficients over models, with unconditional standard errors."""
 
 import re
 from collections.abc import Iterable
@@ -6,26 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from nbselect.arrays import Floats, Ints
 from nbselect.errors import NbselectError
-from nbselect.formula.design import INTERCEPT
-from nbselect.formula.table import Table
 from nbselect.models.structure import Span, same
-from nbselect.phrases import quoted
 from nbselect.progress import Task
-from nbselect.selection.pool import Pool, term_key
+from nbselect.selection.identity import term_key
+from nbselect.selection.pool import Pool
 from nbselect.selection.ranking import Ranking
 
-# A search's least likely models are left out while their weights sum to less than this.
-_NEGLIGIBLE = 1e-10
+# The least likely models are left out while their weights sum to less than this.
+NEGLIGIBLE = 1e-10
 _ALWAYS_ALL = 4096
 _BASIS = re.compile(r"(?:poly|bs|ns)\(([^,:]+),[^:]*\)")
 
 
 @dataclass
-class _Moments:
+class Moments:
     """A running weighted mean and Burnham and Anderson's revised variance."""
 
     weight: Floats | float = 0.0
@@ -47,56 +44,11 @@ class _Moments:
         return np.sqrt(self.squares / self.weight)
 
 
-def weighty(weights: Floats, negligible: float = _NEGLIGIBLE) -> Ints:
+def weighty(weights: Floats, negligible: float = NEGLIGIBLE) -> Ints:
     """The models that matter to an average."""
     indices = np.flatnonzero(weights > 0)
-    if len(indices) <= _ALWAYS_ALL and negligible == _NEGLIGIBLE:
-        return indices
     indices = indices[np.argsort(weights[indices])]
     return np.sort(indices[np.cumsum(weights[indices]) > negligible])
-
-
-def averaged_predictions(
-    ranking: Ranking, table: Table, level: float, se_factor: float, negligible: float = _NEGLIGIBLE
-) -> Task[pd.DataFrame]:
-    ranking.require_weights("Averaging")
-    pool, indices = ranking.pool, weighty(ranking.weight, negligible)
-    meanless = [
-        name
-        for name, c in pool.scale.conversions.items()
-        if not c.has_mean and pool.index(name) in indices
-    ]
-    if meanless:
-        raise NbselectError(
-            f"{quoted(meanless)} has no predictive mean, so predictions cannot be averaged. Leave "
-            f"it out with .replace(excluded={meanless!r})."
-        )
-    moments, quantile, done = _Moments(), 0.0, 0
-    for part in pool.predictions(indices, table):
-        weights = ranking.weight[part.indices]
-        moments.add(weights[:, None], part.value, part.se * se_factor)
-        distinct, which = np.unique(part.df, return_inverse=True)
-        quantile += float(weights @ special.stdtrit(distinct, (1 + level) / 2)[which])
-        yield (done := done + len(weights)) / len(indices)
-    mean = np.asarray(moments.mean)
-    lower, upper = interval(
-        mean, quantile / np.asarray(moments.weight) * moments.se, pool.scale.mean_range
-    )
-    return pd.DataFrame(
-        {"mean": mean, "se": moments.se, "lower": lower, "upper": upper}, table.frame.index
-    )
-
-
-def interval(mean: Floats, reach: Floats, limits: tuple[float, float]) -> tuple[Floats, Floats]:
-    """Symmetric on the log or logit scale, where the response is positive or a proportion."""
-    low, high = limits
-    ends = mean + np.array([[-1], [1]]) * reach
-    if high == 1:
-        bent = special.expit(special.logit(mean) + (ends - mean) / (mean * (1 - mean)))
-    else:
-        bent = mean * np.exp((ends - mean) / mean) if low == 0 else ends
-    lower, upper = np.where((mean > low) & (mean < high), bent, np.clip(ends, low, high))
-    return lower, upper
 
 
 def averaged_coefficients(
@@ -104,25 +56,25 @@ def averaged_coefficients(
 ) -> Task[tuple[pd.DataFrame, pd.DataFrame]]:
     """The full average, and the conditional one."""
     ranking.require_weights("Averaging")
-    indices = weighty(ranking.weight)
+    # A conditional average needs the light models too: they may be all that hold a coefficient.
+    indices = weighty(ranking.weight, 0 if len(ranking.ranked) <= _ALWAYS_ALL else NEGLIGIBLE)
     check_one_meaning(ranking.pool, ranking.ranked)
-    layout, moments, done = Layout(), dict[tuple[str, ...], _Moments](), 0
+    layout, moments, done = Layout(), dict[tuple[str, ...], Moments](), 0
     for part in ranking.pool.coefficients(indices):
-        assert part.present is not None
-        layout.add(part.names, part.terms)
+        layout.add(part.names, part.terms, counts=ranking.weight[part.indices].sum() > NEGLIGIBLE)
         weights = ranking.weight[part.indices, None] * part.present
-        moments.setdefault(tuple(part.names), _Moments()).add(
+        moments.setdefault(tuple(part.names), Moments()).add(
             weights, part.value, part.se * se_factor
         )
         yield (done := done + len(weights)) / len(indices)
-    merged = _Moments()
+    merged = Moments()
     for names, some in moments.items():
         weights, values, se = np.zeros((3, 1, len(layout.names)))
         at = layout.positions(names)
         weights[0, at], values[0, at], se[0, at] = some.weight, some.mean, some.se
         merged.add(weights, values, se)
     seen = np.asarray(merged.weight) > 0
-    notes = np.array(layout.objections(ranking.pool, ranking.ranked), dtype=object)
+    notes = np.array(layout.objections(ranking.pool, weighty(ranking.weight)), dtype=object)
 
     def frame() -> pd.DataFrame:
         estimate, se = np.where(notes == "", np.array([merged.mean, merged.se]), np.nan)
@@ -169,14 +121,15 @@ class Layout:
         self._position: dict[frozenset[str], int] = {}
         self._codings: dict[frozenset[str], set[frozenset[frozenset[str]]]] = {}
 
-    def add(self, names: Iterable[str], terms: Iterable[str]) -> None:
+    def add(self, names: Iterable[str], terms: Iterable[str], *, counts: bool = True) -> None:
+        """A model that has no weight to speak of does not count against the others' coding."""
         coding: dict[frozenset[str], set[frozenset[str]]] = {}
         for name, term in zip(names, terms, strict=True):
             coding.setdefault(term_key(term), set()).add(term_key(name))
             if self._position.setdefault(term_key(name), len(self.names)) == len(self.names):
                 self.names.append(name)
                 self._terms.append(term_key(term))
-        for key, columns in coding.items():
+        for key, columns in coding.items() if counts else ():
             self._codings.setdefault(key, set()).add(frozenset(columns))
 
     def positions(self, names: Iterable[str]) -> list[int]:
@@ -184,29 +137,37 @@ class Layout:
 
     def objections(self, pool: Pool, indices: Ints) -> list[str]:
         """For each coefficient, why it does not mean one thing in all these models, if so."""
-        keys = [term_key(term) for term in pool.terms]
+        membership = pool.membership[indices]
+        used = np.flatnonzero(membership.any(axis=0))
+        terms = [pool.terms[at] for at in used]
+        keys, membership = [term_key(term) for term in terms], membership[:, used]
         recoded = {key for key, codings in self._codings.items() if len(codings) > 1}
         reasons = dict.fromkeys(
             recoded, "Not averaged: its term is coded differently in some models."
         )
-        if any(len(key) == 1 for key in recoded):
-            reasons[term_key(INTERCEPT)] = "Not averaged: some models absorb it into a factor."
         # poly(x, 2), poly(x, 3) and x overlap, so leaving one out is not setting it to zero.
-        variables = [match[1] if (match := _BASIS.fullmatch(term)) else term for term in pool.terms]
+        variables = [match[1] if (match := _BASIS.fullmatch(term)) else term for term in terms]
         for key, variable in zip(keys, variables, strict=True):
             if variables.count(variable) > 1:
                 reasons[key] = f"Not averaged: the models use different bases for {variable}."
         for position, key in enumerate(keys):
             if wider := [other for other, outer in enumerate(keys) if key < outer]:
-                held = pool.membership[:, [position, *wider]][indices]
+                held = membership[:, [position, *wider]]
                 held = held[held.any(axis=1), 1:]
                 if (held != held[:1]).any():
                     reasons[key] = "Not averaged: the models differ in its interactions."
-        return [reasons.get(term, "") for term in self._terms]
+        rewritten = "Not averaged: some models hold the same effect in other columns or units."
+        entangled = dict.fromkeys(pool.entangled(indices), rewritten)
+        return [
+            reasons.get(term) or entangled.get(name, "")
+            for name, term in zip(self.names, self._terms, strict=True)
+        ]
 
 
 def importance(ranking: Ranking) -> "pd.Series[float]":
     ranking.require_weights("Importance")
     terms = pd.Index(ranking.pool.terms, name="term")
-    series = pd.Series(ranking.importance, terms, dtype=float, name="importance")
+    # On a path, a term's sum reflects when it entered more than how much it matters.
+    name = "importance" if ranking.pool.path is None else "weight on the path"
+    series = pd.Series(ranking.importance, terms, dtype=float, name=name)
     return series.sort_values(ascending=False, kind="stable")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,60 +10,61 @@ import pandas as pd
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError, blaming, probability, quiet
 from nbselect.formula.table import Table
-from nbselect.models.model import Model, Refits
+from nbselect.models.model import NO_FINITE_MEAN, Model, Refits
 from nbselect.parallel import spread
-from nbselect.progress import Task
+from nbselect.phrases import named_rows
+from nbselect.progress import Task, finish
 from nbselect.randomness import stream
 from nbselect.selection.averaging import Layout, check_one_meaning
 from nbselect.selection.criteria import Criterion
-from nbselect.selection.pool import Pool, term_key
+from nbselect.selection.new_rows import in_blocks
+from nbselect.selection.pool import Pool
 from nbselect.selection.ranking import Ranking
 
 _CELLS_AT_ONCE = 1 << 20
+_SPREAD = ("se", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False)
 class Resampler:
-    """Draws rows, or whole groups, with replacement and within any strata."""
+    """Draws rows, or whole groups, with replacement.
 
-    n: int
-    groups: Ints | None
-    strata: Ints | None
+    Never within strata: if those follow the outcome, holding their sizes fixed hides its error.
+    """
+
+    units: Ints
+    """Each row's own number, or that of its group."""
     seed: int
 
     def counts(self, first: int, size: int) -> Floats:
-        rng = stream("bootstrap", self.seed, first)
-        units = self.n if self.groups is None else int(self.groups.max()) + 1
-        strata = np.zeros(units, dtype=np.intp) if self.strata is None else self.strata
-        if self.strata is not None and self.groups is not None:
-            strata = self.strata[np.unique(self.groups, return_index=True)[1]]
-        members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-        drawn = np.hstack([rng.choice(some, (size, len(some))) for some in members])
+        units = int(self.units.max()) + 1
+        drawn = stream("bootstrap", self.seed, first).integers(units, size=(size, units))
         flat = (drawn + units * np.arange(size)[:, None]).ravel()
         counts = np.bincount(flat, minlength=size * units).reshape(size, units).astype(float)
-        return counts if self.groups is None else counts[:, self.groups]
+        return counts if units == len(self.units) else counts[:, self.units]
 
 
 class Bootstrap:
     """How the selection turned out in each resample."""
 
-    def __init__(self, ranking: Ranking, B: int, wins: dict[str, list[Refits]]) -> None:
-        self._ranking, self._wins = ranking, wins
-        self._counts = Counter(
-            {name: sum(len(r.loglik) for r in refits) for name, refits in wins.items()}
-        )
+    def __init__(self, ranking: Ranking, units: Ints, B: int, wins: dict[str, Refits]) -> None:
+        self._ranking, self._units, self._wins = ranking, units, wins
+        self._counts = Counter({name: len(refits.loglik) for name, refits in wins.items()})
         self.B = B
         self.failed = B - self._counts.total()
         """Resamples in which no model could be chosen. Shares are of the others."""
+        self.separated = sum(int(refits.diverged.any(axis=1).sum()) for refits in wins.values())
+        """Resamples whose winner has a coefficient with no finite estimate."""
 
     def __repr__(self) -> str:
         failed = f", of which {self.failed:,} chose no model" if self.failed else ""
+        separated = f"; {self.separated:,} are separated" if self.separated else ""
         shares = self.models.head(20).to_string(header=False)
-        return f"Selection in {self.B:,} resamples{failed}\n{shares}"
+        return f"Selection in {self.B:,} resamples{failed}{separated}\n{shares}"
 
     @cached_property
     def _models(self) -> dict[str, Model]:
-        return {name: self._ranking.pool.named(name) for name in self._wins}
+        return {name: self._ranking.pool.named(name).clustered(None) for name in self._wins}
 
     @property
     def models(self) -> "pd.Series[float]":
@@ -76,12 +77,11 @@ class Bootstrap:
     @quiet
     def terms(self) -> "pd.Series[float]":
         """The share of resamples whose winner holds each term."""
-        held: Counter[frozenset[str]] = Counter()
-        for name, model in self._models.items():
-            held.update(dict.fromkeys(map(term_key, model.terms), self._counts[name]))
-        return self._shares(
-            {term: held[term_key(term)] for term in self._ranking.pool.terms}, "term"
-        )
+        pool = self._ranking.pool
+        held: Counter[str] = Counter()
+        for name, count in self._counts.items():
+            held.update(dict.fromkeys(pool.terms_of(name), count))
+        return self._shares({term: held[term] for term in pool.terms}, "term")
 
     def _shares(self, counts: dict[str, int], label: str) -> "pd.Series[float]":
         shares = pd.Series(counts, dtype=float, name="frequency") / self._counts.total()
@@ -89,49 +89,104 @@ class Bootstrap:
 
     @quiet
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
-        """Percentile intervals of the winners' coefficients, which are zero where left out."""
-        check_one_meaning(self._ranking.pool, self._ranking.ranked)
-        layout, own = Layout(), {name: model.coefficients() for name, model in self._models.items()}
+        """Percentile intervals of the winners' coefficients, which are zero where left out.
+
+        One that diverges counts as infinite in the limits, and is left out of `estimate` and `se`.
+        """
+        pool, level = self._ranking.pool, probability("level", level)
+        check_one_meaning(pool, self._ranking.ranked)
+        own = {name: pool.spelled(name, m.coefficients()) for name, m in self._models.items()}
+        layout, parts = Layout(), []
         for coefficients in own.values():
             layout.add(coefficients.names, coefficients.terms)
-        draws = []
-        for name, batches in self._wins.items():
-            draws.append(np.zeros((self._counts[name], len(layout.names))))
-            draws[-1][:, layout.positions(own[name].names)] = np.vstack(
-                [r.coefficients for r in batches]
+        lone = np.zeros(len(layout.names), dtype=bool)
+        for name, refits in self._wins.items():
+            at = layout.positions(own[name].names)
+            parts.append(np.zeros((self._counts[name], len(layout.names))))
+            infinite = np.copysign(np.inf, refits.coefficients)
+            parts[-1][:, at] = np.where(refits.diverged, infinite, refits.coefficients)
+            lone[at] |= self._models[name].hinges_on_one(self._units)
+        draws = np.vstack(parts)
+        objections = layout.objections(pool, self._contenders())
+        unit = "row" if self._units.max() + 1 == len(self._units) else "group"
+        notes = [
+            objection or _note(unit if alone else None, int(count), len(draws))
+            for objection, alone, count in zip(
+                objections, lone, np.isinf(draws).sum(axis=0), strict=True
             )
-        notes = layout.objections(self._ranking.pool, self._ranking.ranked)
-        summary = _summary(
-            np.where([not note for note in notes], np.vstack(draws), np.nan), level, "estimate"
-        )
-        return summary.set_axis(layout.names).assign(note=notes)
+        ]
+        summary = _summary(draws, level)
+        summary[lone, 1:] = summary[[bool(objection) for objection in objections]] = np.nan
+        frame = pd.DataFrame(summary, layout.names, ["estimate", *_SPREAD])
+        return frame.assign(note=notes)
 
-    @quiet
+    def _contenders(self) -> Ints:
+        """The models whose coefficients must mean the same. A search can win outside its pool."""
+        pool = self._ranking.pool
+        return self._ranking.ranked if pool.generated else np.array([*map(pool.index, self._wins)])
+
     def predict(self, new: object, level: float = 0.95) -> pd.DataFrame:
         """Percentile intervals of the winners' predicted means."""
-        table, draws = Table(new, "new"), []
-        for name, batches in self._wins.items():
-            coefficients, extra = (
-                np.vstack([r.coefficients for r in batches]),
-                np.vstack([r.extra for r in batches]),
-            )
+        table, level = Table(new, "new"), probability("level", level)
+        summary = np.full((len(table), 1 + len(_SPREAD)), np.nan)
+        block = partial(self._predict_block, level=level)
+        finish(in_blocks(block, table, self._counts.total(), summary), "Predicting")
+        return pd.DataFrame(summary, table.index, ["mean", *_SPREAD])
+
+    def _predict_block(self, table: Table, level: float) -> Task[Floats]:
+        parts, lone, unusable = [], np.zeros(len(table), dtype=bool), np.zeros(len(table))
+        for name, refits in self._wins.items():
+            model = self._models[name]
             with blaming(name):
-                own = self._models[name].predict_refits(table, coefficients, extra)
-            draws.append(self._ranking.pool.scale.conversion(name).mean(own.mean, own.sd))
-        return _summary(np.vstack(draws), level, "mean").set_axis(table.frame.index)
+                own = model.predict_refits(table, refits.coefficients, refits.extra)
+                lone |= model.hinges_on_one(self._units, table)
+            parts.append(self._ranking.pool.scale.conversion(name).mean(own.mean, own.sd))
+            unusable += (np.isinf(parts[-1]) | own.impossible).sum(axis=0)
+            yield len(parts) / len(self._wins)
+        if (beyond := 2 * unusable > self._counts.total()).any():
+            raise NbselectError(
+                f"In most resamples the chosen model {NO_FINITE_MEAN} at "
+                f"{named_rows(table.index[beyond])} of the new data. Leave out those rows."
+            )
+        summary = _summary(np.vstack(parts), level)
+        summary[lone, 1:] = np.nan
+        return summary
 
 
-def _summary(draws: Floats, level: float, centre: str) -> pd.DataFrame:
-    tail, frame = (1 - probability("level", level)) / 2, pd.DataFrame(draws)
-    ends = {"lower": frame.quantile(tail), "upper": frame.quantile(1 - tail)}
-    return pd.DataFrame({centre: frame.mean(), "se": frame.std(), **ends})
+def _note(lone_unit: str | None, diverged: int, draws: int) -> str:
+    if lone_unit:
+        return f"It rests on one {lone_unit}, so resampling cannot show its error."
+    if diverged:
+        return (
+            f"No finite estimate in {diverged:,} of {draws:,} resamples (separation). They count "
+            "in the limits, but not in the estimate and se."
+        )
+    return ""
+
+
+def _summary(draws: Floats, level: float) -> Floats:
+    """For each column, the mean and deviation of its finite draws, and percentiles of its known."""
+    draws = np.sort(np.ascontiguousarray(draws.T))
+    finite, known = np.isfinite(draws), (~np.isnan(draws)).sum(axis=1)
+    count = finite.sum(axis=1)
+    mean = draws.sum(axis=1, where=finite) / count
+    se = np.sqrt(
+        ((draws - mean[:, None]) ** 2).sum(axis=1, where=finite) / np.maximum(count - 1, 0)
+    )
+    # As np.nanquantile, which is slow on many columns and gives NaN beside an infinite draw.
+    at = np.maximum(known - 1, 0)[:, None] * np.array([1 - level, 1 + level]) / 2
+    below, above = (
+        np.take_along_axis(draws, end(at).astype(np.intp), 1) for end in (np.floor, np.ceil)
+    )
+    limits = np.where(np.isinf(below), below, below + (above - below) * (at % 1))
+    return np.column_stack([mean, se, limits])
 
 
 def bootstrap(
     ranking: Ranking, resampler: Resampler, B: int, n_jobs: int | None
 ) -> Task[Bootstrap]:
     ranking.require_weights("The bootstrap")
-    size = min(max(_CELLS_AT_ONCE // resampler.n, 1), ranking.pool.resamples_at_once)
+    size = min(max(_CELLS_AT_ONCE // len(resampler.units), 1), ranking.pool.resamples_at_once)
     firsts = range(0, B, size)
     jobs = (
         (ranking.pool, ranking.criterion, ranking.active, resampler, first, min(size, B - first))
@@ -144,7 +199,8 @@ def bootstrap(
         yield done / len(firsts)
     if not wins:
         raise NbselectError("No resample had a model that could be fitted: there are too few rows.")
-    return Bootstrap(ranking, B, wins)
+    joined = {name: Refits.joined(parts) for name, parts in wins.items()}
+    return Bootstrap(ranking, resampler.units, B, joined)
 
 
 def _select(

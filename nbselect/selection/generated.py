@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nbselect.arrays import Bools, Floats, Ints
 from nbselect.errors import NbselectError, blaming
@@ -16,17 +18,18 @@ from nbselect.formula.syntax import parse, parse_formula
 from nbselect.formula.table import Table
 from nbselect.formula.terms import Terms, expand
 from nbselect.limits import MAX_SEARCH_TERMS, check_limit
+from nbselect.models.covariance import Covariance
 from nbselect.models.holdouts import unseen
-from nbselect.models.model import HeldOut, Model, scatter
-from nbselect.models.parametric import mean_and_se
+from nbselect.models.model import HeldOut, Model, Prediction
 from nbselect.models.specifications import RegressionCandidate, lm
 from nbselect.models.submodels import Submodels
 from nbselect.phrases import listing, suggestion
 from nbselect.progress import Task, complete
 from nbselect.selection.criteria import Criterion
+from nbselect.selection.identity import Identities, term_key
 from nbselect.selection.lattice import Lattice, Naming
 from nbselect.selection.nesting import Hierarchy
-from nbselect.selection.pool import Estimates, Pool, UnknownCandidate, term_key
+from nbselect.selection.pool import Estimates, Pool, UnknownCandidate
 from nbselect.selection.sample import Sample
 from nbselect.selection.scale import common_scale
 
@@ -43,6 +46,16 @@ class Universe:
     naming: Naming
     c_hat: float | None
     n_jobs: int | None
+
+    @property
+    def groups(self) -> Ints | None:
+        """The declared groups of the rows that it is fitted to."""
+        groups, rows = self.submodels.scope.rows.groups, self.submodels.rows
+        return groups if groups is None or rows is None else pd.factorize(groups[rows])[0]
+
+    def models(self, members: Bools) -> list[Model]:
+        groups = self.groups
+        return [model.clustered(groups) for model in self.submodels.models(members)]
 
 
 class Search(ABC):
@@ -119,6 +132,7 @@ class GeneratedPool(Pool):
         self.membership, self.loglik, self.k = membership, loglik, k
         self.terms = universe.submodels.labels
         self.hierarchy = Hierarchy()
+        self.clustered = universe.submodels.scope.rows.groups is not None
         self._built: dict[int, Model] = {}
 
     @cached_property
@@ -173,11 +187,24 @@ class GeneratedPool(Pool):
         """Also for a submodel that only a resample's search has reached."""
         return self._submodels.models(np.array([self._member_named(name)]))[0]
 
+    def terms_of(self, name: str) -> list[str]:
+        member = self._member_named(name)
+        assert member is not None
+        return list(compress(self.terms, member))
+
+    def entangled(self, indices: Ints) -> set[str]:
+        """Only where columns are aliased or recoded; the leading models show which."""
+        if self._submodels.predict_together:
+            return set()
+        leading = indices[np.argsort(self.k[indices] - self.loglik[indices])[:_MODELS_KEPT]]
+        models = dict(zip(self.names(leading), self.models(leading), strict=True))
+        return Identities(models).entangled(models)
+
     def models(self, indices: Ints) -> list[Model]:
         built = self._built if len(self._built) < _MODELS_KEPT else {}
         missing = [index for index in indices.tolist() if index not in built]
         self._built = built = built | dict(
-            zip(missing, self._submodels.models(self.membership[missing]), strict=True)
+            zip(missing, self._universe.models(self.membership[missing]), strict=True)
         )
         return [built[index] for index in indices.tolist()]
 
@@ -229,33 +256,33 @@ class GeneratedPool(Pool):
             eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
             yield indices[batch.positions], full.scored(y, eta, batch.extra, densities=True)
 
-    def predictions(self, indices: Ints, table: Table) -> Iterator[Estimates]:
+    @property
+    def _batched(self) -> bool:
+        """Whether standard errors can be had in batches; a jackknife is a batch by itself."""
+        return self._submodels.predict_together and not self.clustered
+
+    def predictions(
+        self, indices: Ints, table: Table, level: float
+    ) -> Iterator[tuple[Ints, Prediction]]:
         submodels = self._submodels
         # A few models are asked one by one, so that new rows need no column that they all lack.
-        if not submodels.predict_together or (
+        if not self._batched or (
             len(indices) <= _MODELS_KEPT and not self.membership[indices].any(axis=0).all()
         ):
-            yield from super().predictions(indices, table)
+            yield from super().predictions(indices, table, level)
             return
         design, complete_rows = submodels.design.replay(table)
         full = submodels.full
         gradient = full.basis.coordinates(design.matrix())
         for batch in submodels.batches(self.membership[indices], gradient.size):
             eta = batch.parameters[:, : full.basis.rank] @ gradient.T + design.offset
-            mean, se = mean_and_se(
-                full.family, eta, gradient, batch.extra, submodels.covariance_root(batch)
-            )
-            df = submodels.residual_df(batch)
-            yield Estimates(
-                indices[batch.positions],
-                scatter(mean, complete_rows),
-                scatter(se, complete_rows),
-                df,
-            )
+            covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
+            prediction = full.predicted(eta, gradient, batch.extra, covariance, complete_rows)
+            yield indices[batch.positions], prediction
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
         submodels = self._submodels
-        if not submodels.predict_together or submodels.full.warm_start is None:
+        if not self._batched or submodels.full.warm_start is None:
             yield from super().coefficients(indices)
             return
         basis, design = submodels.full.basis, submodels.design
@@ -266,6 +293,4 @@ class GeneratedPool(Pool):
                 basis.to_coefficients @ submodels.covariance_root(batch)[:, : basis.rank], axis=2
             )
             present = submodels.columns(self.membership[at])
-            yield Estimates(
-                at, value, se, submodels.residual_df(batch), design.names, design.terms, present
-            )
+            yield Estimates(at, value, se, design.names, design.terms, present)

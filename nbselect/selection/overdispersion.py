@@ -7,8 +7,10 @@ from scipy import special
 
 from nbselect.errors import NbselectError
 from nbselect.models.model import Model
+from nbselect.models.regression import Regression
 from nbselect.phrases import quoted
 from nbselect.selection.criteria import Criterion
+from nbselect.selection.nesting import Hierarchy
 
 # Both must hold, so that neither chance in few rows nor a trifle in many raises the alarm.
 _NOTABLE_RATIO = 1.2
@@ -59,7 +61,11 @@ def quasi_criterion(
 def estimate_overdispersion(
     models: Mapping[str, Model], given: float | None
 ) -> Overdispersion | None:
-    """From the largest Poisson or grouped-binomial candidate. 0/1 outcomes say nothing of it."""
+    """From the Poisson or grouped-binomial candidate that contains the others.
+
+    What a model leaves out passes for overdispersion, so of several that no other contains, the
+    least is taken. 0/1 outcomes say nothing of it, and nor does a saturated model.
+    """
     if given is not None:
         applies = any(model.assumes_no_overdispersion for model in models.values())
         return Overdispersion(given, applies and given > 1)
@@ -72,8 +78,33 @@ def estimate_overdispersion(
     }
     if not eligible:
         return None
-    name = max(eligible, key=lambda name: (eligible[name].k, eligible[name].loglik))
-    model = eligible[name]
-    chi_square, df = model.pearson_chi_square(), len(model.response.values) - model.k
-    notable = chi_square / df > _NOTABLE_RATIO and special.chdtrc(df, chi_square) < _NOTABLE_P
-    return Overdispersion(max(chi_square / df, 1.0), bool(notable), name)
+    widest = _uncontained(eligible | _poisson_forms(models, eligible))
+    df = {name: len(model.response.values) - model.k for name, model in widest.items()}
+    if min(df.values()) <= 0:
+        return None
+    ratios = {name: model.pearson_chi_square() / df[name] for name, model in widest.items()}
+    name = min(ratios, key=ratios.__getitem__)
+    ratio = ratios[name]
+    notable = ratio > _NOTABLE_RATIO and special.chdtrc(df[name], ratio * df[name]) < _NOTABLE_P
+    return Overdispersion(max(ratio, 1.0), bool(notable), name)
+
+
+def _uncontained(models: Mapping[str, Model]) -> dict[str, Model]:
+    hierarchy, kept = Hierarchy(), dict[str, Model]()
+    for name in sorted(models, key=lambda name: -models[name].k):
+        if not any(hierarchy.nesting(models[name], wider) for wider in kept.values()):
+            kept[name] = models[name]
+    return kept
+
+
+def _poisson_forms(models: Mapping[str, Model], eligible: Mapping[str, Model]) -> dict[str, Model]:
+    """Negative binomial candidates as Poisson, if their terms go beyond the Poisson candidates'."""
+    spans = [model.basis for model in eligible.values() if isinstance(model, Regression)]
+    forms = {
+        name: type(model)(model.design, model.response, model.family.simpler[0], model.basis)
+        for name, model in models.items()
+        if isinstance(model, Regression)
+        and model.family.name == "negative_binomial"
+        and not any(span.contains(model.basis) for span in spans)
+    }
+    return {name: model for name, model in forms.items() if not model.failure}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,12 @@ from nbselect.errors import NbselectError, blaming
 from nbselect.formula.table import Table
 from nbselect.limits import MAX_TOTAL_CELLS, check_limit
 from nbselect.models.candidate import Blueprint, Candidate
-from nbselect.models.model import Model
+from nbselect.models.model import Coefficients, Model, Prediction
 from nbselect.models.sharing import shared_bases
 from nbselect.phrases import quoted, suggestion
+from nbselect.selection.clustered import with_clustered_tests
 from nbselect.selection.criteria import Criterion
+from nbselect.selection.identity import Identities
 from nbselect.selection.nesting import Hierarchy
 from nbselect.selection.sample import Sample
 from nbselect.selection.scale import Scale, common_scale
@@ -25,15 +27,14 @@ from nbselect.selection.scale import Scale, common_scale
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Of some quantities under some models, shaped (models, quantities)."""
+    """Of some coefficients under some models, shaped (models, coefficients)."""
 
     indices: Ints
     value: Floats
     se: Floats
-    df: Floats
-    names: Sequence[str] = ()
-    terms: Sequence[str] = ()
-    present: Bools | None = None
+    names: Sequence[str]
+    terms: Sequence[str]
+    present: Bools
 
 
 class Pool(ABC):
@@ -50,6 +51,8 @@ class Pool(ABC):
     notes: Sequence[str] = ()
     path: pd.DataFrame | None = None
     generated = False
+    clustered: bool
+    """Whether groups were declared."""
     resamples_at_once = 250
 
     def __len__(self) -> int:
@@ -72,6 +75,18 @@ class Pool(ABC):
     def named(self, name: str) -> Model:
         return self.models(np.array([self.index(name)]))[0]
 
+    @abstractmethod
+    def terms_of(self, name: str) -> list[str]:
+        """Those of `terms` that a model holds."""
+
+    def spelled(self, name: str, own: Coefficients) -> Coefficients:
+        """A model's coefficients, under names that mean the same throughout the pool."""
+        return own
+
+    @abstractmethod
+    def entangled(self, indices: Ints) -> set[str]:
+        """Coefficients that some of these models lack in name only."""
+
     def detailed(self, values: Floats) -> Ints:
         """The models that get tests, notes and cross-validation."""
         return np.arange(len(self))
@@ -80,30 +95,28 @@ class Pool(ABC):
         return None if np.isnan(values).all() else int(np.nanargmin(values))
 
     def tests(self, indices: Ints, c_hat: float | None) -> pd.DataFrame:
-        names = self.names(indices)
-        return self.hierarchy.tests(
-            dict(zip(names, self.models(indices), strict=True)),
-            dict(zip(names, self.loglik[indices], strict=True)),
-            c_hat,
-        )
+        models = dict(zip(self.names(indices), self.models(indices), strict=True))
+        logliks = dict(zip(models, self.loglik[indices], strict=True))
+        tests = self.hierarchy.tests(models, logliks, c_hat)
+        return with_clustered_tests(tests, models) if self.clustered else tests
 
-    def predictions(self, indices: Ints, table: Table) -> Iterator[Estimates]:
+    def predictions(
+        self, indices: Ints, table: Table, level: float
+    ) -> Iterator[tuple[Ints, Prediction]]:
+        """On the common scale, a model or a batch of models at a time."""
         for at, name, model in self._one_by_one(indices):
             with blaming(name):
-                prediction = self.scale.conversion(name).prediction(model.predict(table))
-            assert prediction.se is not None
-            df = np.array([model.coefficients().df])
-            yield Estimates(at, prediction.mean[None], prediction.se[None], df)
+                prediction = self.scale.conversion(name).prediction(model.predict(table), level)
+            yield at, prediction
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
-        for at, _, model in self._one_by_one(indices):
-            own = model.coefficients()
+        for at, name, model in self._one_by_one(indices):
+            own = self.spelled(name, model.coefficients())
             se, present = np.linalg.norm(own.root, axis=1), ~np.isnan(own.estimate)
             yield Estimates(
                 at,
                 own.estimate[None],
                 se[None],
-                np.array([own.df]),
                 own.names,
                 own.terms,
                 present[None],
@@ -116,13 +129,16 @@ class Pool(ABC):
 
 class ListedPool(Pool):
     def __init__(self, candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> None:
-        self.representatives = models = _fit_all(candidates, table, sample)
-        self._names, self._models = list(models), list(models.values())
+        models = _fit_all(candidates, table, sample)
         self._position = {name: index for index, name in enumerate(models)}
         self.scale = common_scale(models)
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
         self.hierarchy = Hierarchy()
         self.hierarchy.mend(models, jacobians)
+        self.clustered = sample.rows.groups is not None
+        self._names = list(models)
+        self._models = [model.clustered(sample.rows.groups) for model in models.values()]
+        self.representatives = dict(zip(self._names, self._models, strict=True))
         self.k = np.array([model.k for model in self._models], dtype=float)
         self.loglik = np.array([model.loglik + jacobians[name] for name, model in models.items()])
 
@@ -139,17 +155,28 @@ class ListedPool(Pool):
         return [self._models[index] for index in indices]
 
     @cached_property
+    def _identities(self) -> Identities:
+        return Identities(self.representatives)
+
+    @cached_property
     def terms(self) -> list[str]:  # type: ignore[override]
-        spellings = {term_key(term): term for model in self._models[::-1] for term in model.terms}
-        return list(
-            dict.fromkeys(spellings[term_key(t)] for model in self._models for t in model.terms)
-        )
+        return list(dict.fromkeys(term for name in self._names for term in self.terms_of(name)))
 
     @cached_property
     def membership(self) -> Bools:  # type: ignore[override]
-        keys = [term_key(term) for term in self.terms]
-        held = [set(map(term_key, model.terms)) for model in self._models]
-        return np.array([[key in own for key in keys] for own in held], dtype=bool)
+        held = [set(self.terms_of(name)) for name in self._names]
+        return np.array([[term in own for term in self.terms] for own in held], dtype=bool)
+
+    def terms_of(self, name: str) -> list[str]:
+        return list(self._identities.terms[name].values())
+
+    def spelled(self, name: str, own: Coefficients) -> Coefficients:
+        common = self._identities.terms[name]
+        terms = [common.get(term, term) for term in own.terms]
+        return replace(own, names=self._identities.column_names(name), terms=terms)
+
+    def entangled(self, indices: Ints) -> set[str]:
+        return self._identities.entangled(self.names(indices))
 
     def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
         values = np.full((len(counts), len(self)), np.nan)
@@ -167,11 +194,6 @@ class ListedPool(Pool):
 
 class UnknownCandidate(NbselectError, KeyError):
     __str__ = ValueError.__str__
-
-
-def term_key(term: str) -> frozenset[str]:
-    """`a:b` and `b:a` are one term."""
-    return frozenset(term.split(":"))
 
 
 def _fit_all(candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> dict[str, Model]:

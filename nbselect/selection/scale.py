@@ -13,6 +13,7 @@ from nbselect.models.holdouts import Holdouts
 from nbselect.models.model import HeldOut, Model, Prediction
 from nbselect.models.structure import same
 from nbselect.phrases import listing
+from nbselect.selection.back_transform import back_transformed
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,18 @@ class Conversion:
             if held.log_density is not None:
                 held.log_density += jacobian
 
-    def prediction(self, own: Prediction) -> Prediction:
-        if self.transform is None or own.se is None:
-            return Prediction(self.mean(own.mean, own.sd), own.se)
-        up, down = (self.mean(own.mean + sign * 1e-4 * own.se, own.sd) for sign in (1, -1))
-        return Prediction(self.mean(own.mean, own.sd), np.abs(up - down) / 2e-4)
+    def prediction(self, own: Prediction, level: float | None = None) -> Prediction:
+        """With its error too, if an interval is wanted at some `level`."""
+        if self.transform is None:
+            return own
+        mean, form = self.mean(own.mean, own.sd), self.transform.form
+        if level is None or own.se is None or own.confidence is None or form is None:
+            return Prediction(mean, impossible=own.impossible)
+        if form.affine:
+            confidence = own.confidence.rescaled(form.scale, form.shift)
+            return Prediction(mean, own.se / abs(form.scale), None, confidence, own.impossible)
+        se, confidence = back_transformed(own, form, (1 - level) / 2)
+        return Prediction(mean, se, None, confidence, own.impossible)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,6 @@ class Scale:
     response: Response
     conversions: dict[str, Conversion]
     """Only for candidates with a transform."""
-    mean_range: tuple[float, float]
     notes: list[str]
 
     def conversion(self, name: str) -> Conversion:
@@ -77,14 +84,7 @@ def common_scale(models: Mapping[str, Model]) -> Scale:
                 f"Candidates {discrete[0]!r} and {name!r} have different trials or weights, so "
                 "they describe different data. Give them the same."
             )
-    ranges = [model.mean_range for name, model in models.items() if name not in conversions]
-    ranges += [
-        (0.0, np.inf)
-        for c in conversions.values()
-        if c.transform and not (c.transform.form and c.transform.form.affine)
-    ]
-    low, high = zip(*ranges, (-np.inf, np.inf), strict=True)
-    return Scale(response, conversions, (max(low), min(high)), notes)
+    return Scale(response, conversions, notes)
 
 
 def _same_outcomes(one: Response, other: Response) -> bool:

@@ -1,5 +1,6 @@
 """`stepwise`: add or drop one term at a time."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,9 @@ from scipy import special
 
 from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError, choose, probability
+from nbselect.models.submodels import Submodels
 from nbselect.progress import Task, share_of
+from nbselect.selection.clustered import CLUSTERED, clustered_test
 from nbselect.selection.criteria import CRITERIA, Criterion
 from nbselect.selection.generated import GeneratedPool, Search, Universe
 from nbselect.selection.nesting import f_statistic
@@ -67,11 +70,8 @@ class Stepwise(Search):
         start = lattice.kept | (self._direction != "forward")
         loglik, k = yield from share_of(submodels.logliks(start[None]), 0, 0)
         path = [_Stop(start, loglik[0], k[0])]
-        if np.isnan(criterion(loglik, k, submodels.n)[0]) and submodels.rows is None:
-            raise NbselectError(
-                f"The first model of the path, with k = {k[0]:g} on {submodels.n} rows, has no "
-                f'{criterion.name}. Use direction="forward", or fewer terms.'
-            )
+        if np.isnan(loglik[0]):
+            _check_end(path, criterion, submodels)
         seen = {start.tobytes()}
         while True:
             here = path[-1].member
@@ -87,6 +87,7 @@ class Stepwise(Search):
             )
             step = self._best_step(universe, criterion, path[-1], neighbours[usable], loglik, k)
             if step is None:
+                _check_end(path, criterion, submodels)
                 return _pool(self, universe, path, criterion)
             path.append(step)
             seen.add(step.member.tobytes())
@@ -111,17 +112,22 @@ class Stepwise(Search):
             residual_df = submodels.n - np.maximum(k, here.k) + 1
             statistic = f_statistic(statistic, df, residual_df, submodels.n)
             p_value = special.fdtrc(df, residual_df, statistic)
+        plain = statistic, p_value
+        if self._by == "p" and universe.groups is not None:
+            statistic, p_value = _clustered(universe, [here.member] * len(members), members)
         # A term that is wholly aliased costs nothing to drop, and goes first.
         idle = ~adding & (df == 0)
         if idle.any():
             best = int(idle.argmax())
         elif self._by != "p":
-            gain = criterion(np.array(here.loglik), np.array(here.k), submodels.n) - criterion(
-                loglik, k, submodels.n
+            values = criterion(loglik, k, submodels.n)
+            # With too few rows for AICc, as when saturated, any model that has one is better.
+            present = np.nan_to_num(
+                criterion(np.array(here.loglik), np.array(here.k), submodels.n), nan=np.inf
             )
-            if not (gain > _GAIN).any():
+            if not (values < present - _GAIN).any():
                 return None
-            best = int(np.nanargmax(gain))
+            best = int(np.nanargmin(values))
         elif (weak := ~adding & (p_value > self._alpha)).any():
             best = int(np.where(weak, p_value, -1).argmax())
         elif (strong := adding & (df > 0) & (p_value < self._alpha)).any():
@@ -137,12 +143,42 @@ class Stepwise(Search):
             move,
             term,
             df[best],
-            statistic[best],
-            p_value[best],
+            plain[0][best],
+            plain[1][best],
         )
 
 
+def _check_end(path: list[_Stop], criterion: Criterion, submodels: Submodels) -> None:
+    end = path[-1]
+    if submodels.rows is None and np.isnan(
+        criterion(np.array(end.loglik), np.array(end.k), submodels.n)
+    ):
+        raise NbselectError(
+            f"The first model of the path, with k = {path[0].k:g} on {submodels.n} rows, has no "
+            f'{criterion.name}. Use direction="forward", or fewer terms.'
+        )
+
+
+def _clustered(universe: Universe, before: Iterable[Bools], after: Bools) -> Floats:
+    """The cluster-robust F of each step, and its p-value."""
+    if not len(after):
+        return np.zeros((2, 0))
+    members = {member.tobytes(): member for member in (*before, *after)}
+    models = dict(zip(members, universe.models(np.array(list(members.values()))), strict=True))
+    pairs = (sorted(pair, key=np.sum) for pair in zip(before, after, strict=True))
+    tests = [clustered_test(*(models[member.tobytes()] for member in pair))[:2] for pair in pairs]
+    return np.transpose(tests)
+
+
 class _PathPool(GeneratedPool):
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return [
+            *super().notes,
+            "Weights and averages cover only the models on the stepwise path, so their sums do not "
+            "measure a term's importance; all_subsets() gives that.",
+        ]
+
     def chosen(self, values: Floats) -> int | None:
         """Where the path ends, whatever the table ranks first."""
         return len(self) - 1 if np.isfinite(values[-1]) else super().chosen(values)
@@ -160,6 +196,13 @@ def _pool(
             name: [getattr(stop, name) for stop in path]
             for name in ("move", "term", "df", "statistic", "p_value")
         }
+        if universe.groups is not None:
+            tests = np.pad(
+                _clustered(universe, members[:-1], members[1:]),
+                [(0, 0), (1, 0)],
+                constant_values=np.nan,
+            )
+            steps |= dict(zip(CLUSTERED, tests, strict=True))
         values = {criterion.name: criterion(loglik, k, universe.submodels.n)}
         pool.path = pd.DataFrame(
             {"model": universe.naming.names(members), **steps, **values}

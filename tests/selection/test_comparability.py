@@ -48,7 +48,7 @@ def test_a_transform_without_a_mean_has_log_cv_only(data):
     assert result.table["cv"].isna().to_dict() == {"inverse": True, "raw": False}
     assert result.replace(loss="log").table["cv"].notna().all()
     with pytest.raises(NbselectError, match="no predictive mean"):
-        result.predict(data)
+        compare({"inverse": "1/positive ~ x", "raw": "I(positive^2) ~ 0 + z"}, data).predict(data)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ def test_coefficients_are_averaged_only_where_they_mean_one_thing(data):
     bases = compare(
         ["y ~ x + z", "y ~ poly(x, 2) + z", "y ~ poly(x, 3)"], data, R=0
     ).averaged_coefficients()
-    assert bases["estimate"].dropna().index.tolist() == ["(Intercept)", "z"]
+    # poly() centres x, so the intercept is at x = 0 in one model and at its mean in the others.
+    assert bases["estimate"].dropna().index.tolist() == ["z"]
     for pair in (["line", "logged"], ["line", "gamma"], ["line", "curve"]):
         with pytest.raises(NbselectError, match="cannot be averaged"):
             compare({name: MIXED_KINDS[name] for name in pair}, data, R=0).averaged_coefficients()
@@ -112,7 +113,7 @@ def test_the_bootstrap_repeats_the_whole_selection(candidates, data):
     size = min(result._pending.study.pool.resamples_at_once, 15)
     winners, predictions = [], []
     for first in range(0, 15, size):
-        for counts in Resampler(80, None, None, 0).counts(first, size):
+        for counts in Resampler(np.arange(80), 0).counts(first, size):
             again = compare(candidates, data.loc[data.index.repeat(counts.astype(int))], R=0)
             winners.append(
                 again.path["model"].iloc[-1]
@@ -139,11 +140,10 @@ def test_bootstrap_terms_and_intervals(data):
     assert intervals.loc["z", "lower"] <= 0 <= intervals.loc["z", "upper"]
 
 
-def test_the_bootstrap_draws_whole_groups_within_strata():
-    groups = np.arange(40) // 4
-    counts = Resampler(40, groups, groups % 2, 0).counts(0, 20)
+def test_the_bootstrap_draws_whole_groups():
+    counts = Resampler(np.arange(40) // 4, 0).counts(0, 20)
     assert (counts.reshape(20, 10, 4).std(axis=2) == 0).all()
-    assert (counts[:, groups % 2 == 0].sum(axis=1) == 20).all()
+    assert (counts.sum(axis=1) == 40).all()
 
 
 @pytest.mark.parametrize(

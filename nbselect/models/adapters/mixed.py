@@ -1,5 +1,6 @@
 """Linear mixed models, fitted by maximum likelihood in statsmodels."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from nbselect.formula.response import Response
 from nbselect.formula.table import Table
 from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
 from nbselect.models.basis import Basis, arbitrary
+from nbselect.models.covariance import Covariance
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.linear import normal_loglik
+from nbselect.models.links import LINKS
 from nbselect.models.model import Coefficients, Diagnostics, HeldOut, Prediction, Wanted, scatter
 from nbselect.models.structure import Span, Structure
 
@@ -30,19 +33,20 @@ class MixedModel(RefittedModel):
         self._effects = np.zeros((self.n, 0))
         if original.k_re:
             self._effects = np.asarray(original.exog_re, dtype=float)[rows]
-        self._basis = Basis.of(design.matrix())
-        self._matrix = self._basis.matrix()
-        self.k = self._basis.rank + original.k_re2 + original.k_vc + 1
+        self.basis = Basis.of(design.matrix())
+        self._matrix = self.basis.matrix()
+        self.k = self.basis.rank + original.k_re2 + original.k_vc + 1
         with recorded_warnings():
             fit = self._fit(np.arange(self.n), self._matrix, thorough=True)
         if fit is None:
             self.failure = "The fit did not converge."
             return
         self._theta, self.loglik, self._result = fit
+        self.eta = self._matrix @ self._theta
         if self._result is None:
             self.notes.append("The random effects have no variance left; k still counts them.")
         effects = (self.groups, *self._effects.T, *self._component_fingerprints())
-        span = Span(self._basis, design.offset, self._theta)
+        span = Span(self.basis, design.offset, self._theta)
         self.structure = Structure("normal", "identity", response, span, random_effects=effects)
 
     def _component_fingerprints(self) -> list[Floats]:
@@ -110,30 +114,43 @@ class MixedModel(RefittedModel):
         return fit and (basis.coordinates(self._matrix[held]) @ fit[0], np.nan, fit[1])
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self._basis)
+        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self.basis)
 
     def fitted(self) -> Prediction:
-        return Prediction(self._matrix @ self._theta)
+        return Prediction(self.eta)
 
     def predict(self, table: Table) -> Prediction:
         design, complete = self.design.replay(table)
-        gradient = self._basis.coordinates(design.matrix())
-        se = np.linalg.norm(gradient @ self._root(), axis=1)
-        return Prediction(scatter(gradient @ self._theta, complete), scatter(se, complete))
+        gradient = self.basis.coordinates(design.matrix())
+        mean, se = gradient @ self._theta, np.linalg.norm(self.covariance.of(gradient), axis=1)
+        return Prediction.symmetric(
+            LINKS["identity"], scatter(mean, complete), scatter(se, complete), self.covariance.df
+        )
 
     def diagnostics(self) -> Diagnostics:
         residuals = self.response.values - self.fitted().mean
         return Diagnostics(residuals, residuals / residuals.std(), "Marginal residual")
 
     def _root(self) -> Floats:
-        rank = self._basis.rank
+        rank = self.basis.rank
         if self._result is None:
             return np.asarray(self.diagnostics().residuals.std() * np.eye(rank))
         roots, vectors = np.linalg.eigh(np.nan_to_num(self._result.cov_params()[:rank, :rank]))
         return np.asarray(vectors * np.sqrt(np.where(roots > 0, roots, np.nan)))
 
+    @cached_property
+    def covariance(self) -> Covariance:
+        def shift(rows: Ints) -> Floats:
+            basis = Basis.of(self._matrix[rows])
+            fit = self._fit(rows, basis.matrix(), thorough=False)
+            return (basis.coefficients(fit[0]) if fit else np.nan) - self._theta
+
+        if self.clusters is None:
+            return Covariance(self._root())
+        return self._jackknife(self.clusters, shift)
+
     def coefficients(self) -> Coefficients:
-        return Coefficients.in_basis(self.design, self._basis, self._theta, self._root())
+        return Coefficients.in_basis(self.design, self.basis, self._theta, self.covariance)
 
     def parameters(self) -> dict[str, float]:
         if self._result is None:

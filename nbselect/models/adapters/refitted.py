@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
@@ -13,8 +13,12 @@ from nbselect.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.models.basis import Basis
+from nbselect.models.covariance import Covariance, lone_directions
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.model import HeldOut, TermsModel, Wanted
+
+# With more groups than this, the jackknife leaves out several at a time (Kott, 2001).
+_MOST_JACKKNIFED = 100
 
 
 class RefittedModel(TermsModel):
@@ -48,6 +52,15 @@ class RefittedModel(TermsModel):
             else:
                 result.mean[member], result.log_density[member], result.loglik[member] = outcome  # type: ignore[index]
         return result
+
+    def _jackknife(self, groups: Ints, shift: Callable[[Ints], Floats]) -> Covariance:
+        """`shift` gives how the parameters move in a fit to some rows."""
+        groups = groups % _MOST_JACKKNIFED
+        with recorded_warnings():
+            shifts = [shift(np.flatnonzero(groups != group)) for group in range(groups.max() + 1)]
+        return Covariance.of_jackknife(
+            np.array(shifts), lone_directions(self.basis.matrix(), groups)[0]
+        )
 
     def _mark_unpredictable(self, result: HeldOut, holdouts: Holdouts, basis: Basis) -> HeldOut:
         matrix = self.design.matrix()

@@ -1,5 +1,6 @@
 """Zero-inflated count models: statsmodels' likelihood, searched to convergence."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,9 @@ from nbselect.formula.response import Response
 from nbselect.formula.table import Table
 from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
 from nbselect.models.basis import Basis
+from nbselect.models.covariance import Covariance
 from nbselect.models.holdouts import Holdouts
+from nbselect.models.links import LINKS
 from nbselect.models.model import Coefficients, Diagnostics, HeldOut, Prediction, Wanted, scatter
 from nbselect.models.parametric import quantile_residuals
 from nbselect.models.structure import Span, Structure
@@ -34,13 +37,13 @@ class ZeroInflatedModel(RefittedModel):
         self.description = f"Zero-inflated {counts}"
         inflation = np.asarray(original.exog_infl, dtype=float)[rows]
         self._inflation_names = list(original.exog_names[: inflation.shape[1]])
-        self._inflation, self._basis = Basis.of(inflation), Basis.of(design.matrix())
-        self._split = [self._inflation.rank, self._inflation.rank + self._basis.rank]
+        self._inflation, self.basis = Basis.of(inflation), Basis.of(design.matrix())
+        self._split = [self._inflation.rank, self._inflation.rank + self.basis.rank]
         self.k = self._split[1] + self._dispersed
         self._size = np.sqrt(self.n)  # Unit-sized columns suit BFGS's first steps.
         self._model = type(original)(
             response.values,
-            self._basis.matrix() * self._size,
+            self.basis.matrix() * self._size,
             exog_infl=self._inflation.matrix() * self._size,
             offset=np.array(design.offset),
             inflation=original.inflation,
@@ -54,6 +57,7 @@ class ZeroInflatedModel(RefittedModel):
             self.failure = "The fit did not converge."
             return
         self._parameters, self.loglik = max(filter(None, fits), key=lambda fit: fit[1])
+        self.eta = np.log(self._parts(self._parameters)[1])
         self._uninflated = self._parts(self._parameters)[0].max() < 1e-5
         if self._uninflated:
             self.notes.append("No zero inflation is left; k still counts its parameters.")
@@ -62,7 +66,7 @@ class ZeroInflatedModel(RefittedModel):
                 f"zero_inflated_{counts.lower().replace(' ', '_')}",
                 "log",
                 response,
-                Span(self._basis, design.offset),
+                Span(self.basis, design.offset),
                 inflation=Span(self._inflation, np.zeros(self.n)),
                 inflation_link=original.inflation,
             )
@@ -80,7 +84,7 @@ class ZeroInflatedModel(RefittedModel):
             np.concatenate(
                 [
                     self._inflation.project(zeros) / self._size,
-                    self._basis.project(counts) / self._size,
+                    self.basis.project(counts) / self._size,
                     [-1.0] * self._dispersed,
                 ]
             )
@@ -133,7 +137,7 @@ class ZeroInflatedModel(RefittedModel):
         return ((1 - extra_zero) * counts)[held], densities[held], fit[1]
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self._basis)
+        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self.basis)
 
     def fitted(self) -> Prediction:
         extra_zero, counts = self._parts(self._parameters)
@@ -146,14 +150,16 @@ class ZeroInflatedModel(RefittedModel):
                 "new rows here. Use the statsmodels result's own predict()."
             )
         design, complete = self.design.replay(table)
-        matrix = self._basis.coordinates(design.matrix()) * self._size
+        matrix = self.basis.coordinates(design.matrix()) * self._size
 
         def mean(parameters: Floats) -> Floats:
             counts = np.exp(matrix @ np.split(parameters, self._split)[1] + design.offset)
             return np.asarray((1 - self._parts(parameters)[0][0]) * counts)
 
-        se = np.linalg.norm(_derivative(mean, self._parameters) @ self._root, axis=1)
-        return Prediction(scatter(mean(self._parameters), complete), scatter(se, complete))
+        gradient = self._counts_first(_derivative(mean, self._parameters).T).T / self._size
+        se = np.linalg.norm(self.covariance.of(gradient), axis=1)
+        means = scatter(mean(self._parameters), complete)
+        return Prediction.symmetric(LINKS["log"], means, scatter(se, complete), self.covariance.df)
 
     def diagnostics(self) -> Diagnostics:
         with recorded_warnings():
@@ -168,16 +174,32 @@ class ZeroInflatedModel(RefittedModel):
         roots, vectors = np.linalg.eigh((information + information.T) / 2)
         return np.asarray(vectors / np.sqrt(np.maximum(roots, 1e-10)))
 
+    def _counts_first(self, values: Floats) -> Floats:
+        """Reorder along the first axis, so that the coordinates in `basis` lead."""
+        zeros, counts, shape = np.split(values, self._split)
+        return np.concatenate([counts, zeros, shape])
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        def shift(rows: Ints) -> Floats:
+            fit = self._search(self._parameters, np.bincount(rows, minlength=self.n).astype(float))
+            return self._counts_first(((fit[0] if fit else np.nan) - self._parameters) * self._size)
+
+        if self.clusters is None:
+            return Covariance(self._counts_first(self._root) * self._size)
+        return self._jackknife(self.clusters, shift)
+
     def coefficients(self) -> Coefficients:
         zeros, counts, _ = np.split(self._parameters * self._size, self._split)
-        zeros_root, counts_root, _ = np.split(self._root * self._size, self._split)
+        zeros_root = self.covariance.root[self.basis.rank : self._split[1]]
         if self._uninflated:
             zeros_root = zeros_root * np.nan  # They have run off to minus infinity.
-        main = Coefficients.in_basis(self.design, self._basis, counts, counts_root)
-        return Coefficients(
-            [*main.names, *self._inflation_names],
-            np.append(main.estimate, self._inflation.coefficients(zeros)),
-            np.vstack([main.root, self._inflation.coefficients(zeros_root.T).T]),
+        main = Coefficients.in_basis(self.design, self.basis, counts, self.covariance)
+        return replace(
+            main,
+            names=[*main.names, *self._inflation_names],
+            estimate=np.append(main.estimate, self._inflation.coefficients(zeros)),
+            root=np.vstack([main.root, self._inflation.coefficients(zeros_root.T).T]),
         )
 
     def parameters(self) -> dict[str, float]:

@@ -17,7 +17,8 @@ from nbselect.fit import Fit
 from nbselect.formula.table import Table
 from nbselect.phrases import listing, quoted
 from nbselect.progress import Task
-from nbselect.selection.averaging import averaged_predictions, weighty
+from nbselect.selection.averaged_predictions import averaged_predictions
+from nbselect.selection.averaging import weighty
 
 _GRID = 80
 _MOST_VALUES = 300
@@ -179,12 +180,12 @@ def _average(
     if meanless:
         return None, [f"There is no average unless you leave out {quoted(meanless)}."]
     try:
-        frame = yield from averaged_predictions(
+        average = yield from averaged_predictions(
             ranking, table, 0.95, evaluation.se_factor, negligible=_NEGLIGIBLE
         )
     except NbselectError as error:
         return None, [f"There is no average. {error}"]
-    mean, lower, upper = (frame[key].to_numpy() for key in ("mean", "lower", "upper"))
+    mean, lower, upper = (average.frame[key].to_numpy() for key in ("mean", "lower", "upper"))
     known, notes = np.isfinite(mean), []
     if not known.any():
         return None, ["There is no average, as a model with weight has no finite mean here."]

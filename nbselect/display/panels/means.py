@@ -180,12 +180,12 @@ def _average(
     if meanless:
         return None, [f"There is no average unless you leave out {quoted(meanless)}."]
     try:
-        average = yield from averaged_predictions(
+        found = yield from averaged_predictions(
             ranking, table, 0.95, evaluation.se_factor, negligible=_NEGLIGIBLE
         )
     except NbselectError as error:
         return None, [f"There is no average. {error}"]
-    mean, lower, upper = (average.frame[key].to_numpy() for key in ("mean", "lower", "upper"))
+    mean, lower, upper = (found.frame[key].to_numpy() for key in ("mean", "lower", "upper"))
     known, notes = np.isfinite(mean), []
     if not known.any():
         return None, ["There is no average, as a model with weight has no finite mean here."]

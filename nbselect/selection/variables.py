@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Bools
+from nbselect.arrays import Bools, Ints
+from nbselect.models.model import Model
 from nbselect.selection.pool import Pool
 from nbselect.selection.ranking import Ranking
 
@@ -28,6 +29,23 @@ def variables_in(terms: Iterable[str], columns: Collection[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name in columns]
 
 
+def variables_of(model: Model, columns: Collection[str]) -> list[str]:
+    return variables_in(model.terms, columns)
+
+
+def _uses(pool: Pool, indices: Ints, columns: Collection[str]) -> dict[str, Bools]:
+    """For each column that is in any term, which of these models use it."""
+    if not pool.generated:
+        own = [variables_of(model, columns) for model in pool.representatives.values()]
+        names = dict.fromkeys(name for some in own for name in some)
+        return {name: np.array([name in own[index] for index in indices]) for name in names}
+    uses: dict[str, Bools] = {}
+    for term, holders in zip(pool.terms, pool.membership.T, strict=True):
+        for name in variables_in([term], columns):
+            uses[name] = uses.get(name, False) | holders[indices]
+    return uses
+
+
 def variable_importance(
     ranking: Ranking, columns: Collection[str], most_models: int | None = None
 ) -> pd.DataFrame:
@@ -40,10 +58,7 @@ def variable_importance(
     counted = np.flatnonzero(~np.isnan(ranking.weight))
     if most_models is not None:
         counted = ranking.ranked[:most_models]
-    uses: dict[str, Bools] = {}
-    for term, holders in zip(pool.terms, pool.membership.T, strict=True):
-        for name in variables_in([term], columns):
-            uses[name] = uses.get(name, False) | holders[counted]
+    uses = _uses(pool, counted, columns)
     weights = ranking.weight[counted]
     frame = pd.DataFrame(
         {
@@ -59,9 +74,9 @@ def variable_wins(
     pool: Pool, wins: "pd.Series[float]", columns: Collection[str]
 ) -> "pd.Series[float]":
     """From each model's share of a bootstrap, the share whose winner uses each column."""
-    shares = dict.fromkeys(variables_in(pool.terms, columns), 0.0)
+    shares = dict.fromkeys(_uses(pool, np.zeros(0, dtype=np.intp), columns), 0.0)
     for model, share in wins.items():
-        for name in variables_in(pool.named(str(model)).terms, columns):
+        for name in variables_of(pool.named(str(model)), columns):
             shares[name] += share
     series = pd.Series(shares, dtype=float, name="frequency").rename_axis("variable")
     return series.round(12).sort_values(ascending=False, kind="stable")

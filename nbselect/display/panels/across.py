@@ -7,6 +7,7 @@ from nbselect.display import wording
 from nbselect.display.wire import Payload, records
 from nbselect.errors import NbselectError
 from nbselect.evaluation import Evaluation
+from nbselect.phrases import listing
 from nbselect.progress import Task
 from nbselect.selection import averaging
 from nbselect.selection.criteria import CRITERIA
@@ -14,6 +15,8 @@ from nbselect.selection.variables import variable_importance, variable_wins
 
 _MOST_LISTED = 10
 _MOST_COEFFICIENTS = 100
+# JSON has no infinity, and a dash would hide that a limit is unbounded.
+_INFINITIES = {np.inf: "∞", -np.inf: "−∞"}
 
 
 def across_panel(evaluation: Evaluation) -> Task[Payload]:
@@ -38,7 +41,12 @@ def across_panel(evaluation: Evaluation) -> Task[Payload]:
 
 def _listed(frame: pd.DataFrame, noun: str, most: int = _MOST_COEFFICIENTS) -> Payload:
     """The first rows, with their notes and a word on any that are cut."""
-    notes = list(dict.fromkeys(filter(None, frame.head(most).get("note", []))))
+    remarks = frame.head(most).get("note", pd.Series(dtype=object))
+    notes = [
+        f"{listing(names.index)}: {remark}"
+        for remark, names in remarks.groupby(remarks, sort=False)
+        if remark
+    ]
     if len(frame) > most:
         notes.append(f"The first {most} of {len(frame):,} {noun} are shown.")
     return {"rows": records(frame.head(most), "name"), "notes": notes}
@@ -79,12 +87,14 @@ def resamples(evaluation: Evaluation) -> int:
 def bootstrap_job(evaluation: Evaluation) -> Task[Payload]:
     result = yield from evaluation.bootstrap(resamples(evaluation))
     try:
-        intervals = _listed(result.coefficients(), "coefficients")
+        intervals = _listed(result.coefficients().replace(_INFINITIES), "coefficients")
     except NbselectError as error:
         intervals = {"rows": [], "notes": [str(error)]}
     models = _listed(result.models.to_frame("share"), "models", _MOST_LISTED)
     failed = f"; {result.failed:,} more chose no model" if result.failed else ""
     models["notes"].append(f"From {result.B - result.failed:,} resamples{failed}.")
+    if result.separated:
+        models["notes"].append(f"The winner is separated in {result.separated:,} of them.")
     study = evaluation.study
     variables = variable_wins(study.pool, result.models, study.sample.predictors)
     shares = _shares(variables.to_frame("share"), result.terms)

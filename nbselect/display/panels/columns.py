@@ -12,7 +12,7 @@ from nbselect.display.wire import Payload
 from nbselect.evaluation import Evaluation
 from nbselect.formula.values import Factor, as_factor, level_label
 from nbselect.models.model import Model
-from nbselect.selection.variables import variable_importance, variables_in
+from nbselect.selection.variables import variable_importance, variables_in, variables_of
 
 _FEW_VALUES = 4
 _MODELS_CONSULTED = 200
@@ -32,7 +32,8 @@ class Columns:
         """The predictors that are more than an offset."""
 
     def used_by(self, models: Iterable[Model]) -> list[str]:
-        return variables_in((term for model in models for term in model.terms), self.predictors)
+        names = (name for model in models for name in variables_of(model, self.predictors))
+        return list(dict.fromkeys(names))
 
     def _taken_as_factor(self, name: str) -> set[bool]:
         """The answers of the models that use the column, which may disagree."""
@@ -40,7 +41,7 @@ class Columns:
         if isinstance(column, Factor) or column.dtype == bool:
             return {True}
         if name not in self._kinds:
-            users = (model for model in self._models if variables_in(model.terms, [name]))
+            users = (model for model in self._models if variables_of(model, [name]))
             self._kinds[name] = {self._codes_each_value(model, name) for model in users}
         return self._kinds[name]
 

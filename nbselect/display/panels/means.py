@@ -152,17 +152,23 @@ def _curves(
 def _mean(evaluation: Evaluation, fit: Fit, table: Table) -> tuple[Floats, str]:
     """NaN where there is none, and the reason."""
     scale, nothing = evaluation.study.pool.scale, np.full(len(table), np.nan)
-    conversion = scale.conversion(fit.name)
-    if not conversion.has_mean:
+    if not scale.conversion(fit.name).has_mean:
         return (
             nothing,
             f"a model of {fit.model.response.text} gives no mean of {scale.response.text}.",
         )
     try:
-        mean = conversion.prediction(fit.model.predict(table)).mean
+        prediction = fit.prediction(table)
     except NbselectError as error:
-        return nothing, str(error)
-    return np.where(np.isfinite(mean), mean, np.nan), "the mean is infinite or undefined."
+        return nothing, str(error).removeprefix(f"Candidate {fit.name!r}: ")
+    mean = prediction.possible_mean
+    if np.any(prediction.impossible):
+        reason = "its link gives an impossible mean."
+    elif np.isinf(mean).any():
+        reason = "the mean is infinite."
+    else:
+        reason = "the mean is not determined, as for a combination of levels that the data lack."
+    return np.where(np.isfinite(mean), mean, np.nan), reason
 
 
 def _average(
@@ -195,8 +201,8 @@ def _average(
         notes.append("The interval is left out where a model has no standard error.")
     if np.isinf([lower[known], upper[known]]).any():
         notes.append("The interval is unbounded in places.")
-    average = {"mean": mean, "lower": lower, "upper": upper}
-    return {key: np.where(known, values, np.nan) for key, values in average.items()}, notes
+    drawn = {"mean": mean, "lower": lower, "upper": upper}
+    return {key: np.where(known, values, np.nan) for key, values in drawn.items()}, notes
 
 
 def _limits(observed: Floats, curves: list[Floats]) -> tuple[float, float]:

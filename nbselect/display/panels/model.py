@@ -27,6 +27,7 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
     if fit.failure:
         return panel
     coefficients = fit.coefficients.set_axis(fit.labels)
+    estimates = fit.model.coefficients()
     plotted = has_residuals(fit)
     return panel | {
         "notes": [
@@ -35,7 +36,8 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
         ],
         "coefficients": records(coefficients.head(_MOST_COEFFICIENTS), "name"),
         "coefficient_count": len(coefficients),
-        "statistic": "t" if np.isfinite(fit.model.coefficients().df) else "z",
+        "statistic": "t" if np.isfinite(estimates.df) else "z",
+        "clustered": estimates.clustered,
         "parameters": fit.parameters.to_dict(),
         "tests": tests_of_model(evaluation, fit.name),
         "diagnostics": _diagnostics(evaluation, fit, against) if plotted else None,

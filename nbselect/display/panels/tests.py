@@ -97,7 +97,7 @@ def _leading(evaluation: Evaluation, tests: pd.DataFrame) -> list[Payload]:
     overdispersion, rows = evaluation.study.overdispersion, records(tests)
     scaling = overdispersion and (overdispersion.notable or evaluation.ranking.criterion.is_quasi)
     for row in rows:
-        if "p_value_clustered" in row:
+        if "p_value_clustered" in row and not _ratio_allows_for_groups(row):
             lead = "clustered", row["F_clustered"], row["p_value_clustered"]
         elif np.isfinite(row["F"]):
             lead = "F", row["F"], row["F_p_value"]
@@ -109,6 +109,11 @@ def _leading(evaluation: Evaluation, tests: pd.DataFrame) -> list[Payload]:
         if np.isnan(row["lead"]["p"]) and not row.get("note"):
             row["note"] = "It has no test that allows for the groups."
     return rows
+
+
+def _ratio_allows_for_groups(test: Payload) -> bool:
+    """As it does when the larger model has a random effect for them."""
+    return bool(np.isnan(test["F_clustered"]) and np.isfinite(test["p_value_clustered"]))
 
 
 def tests_panel(evaluation: Evaluation) -> Payload:

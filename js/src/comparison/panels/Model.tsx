@@ -37,6 +37,7 @@ interface Content {
   >)[];
   coefficient_count: number;
   statistic: string;
+  clustered: boolean;
   parameters: Record<string, Num>;
   tests: TestList;
   diagnostics: Diagnostics | null;
@@ -201,6 +202,7 @@ function Coefficients({ content }: { content: Content }) {
       <Note>
         {total > coefficients.length && `The first ${coefficients.length} of ${total} are shown.`}
       </Note>
+      <Note>{content.clustered && "Standard errors and p-values allow for the groups."}</Note>
       <Note>{parameters.length > 0 && `By maximum likelihood: ${parameters.join(", ")}.`}</Note>
     </Section>
   );

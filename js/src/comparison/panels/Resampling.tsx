@@ -8,11 +8,15 @@ import { type Listed, type Named, type ShareList, Shares } from "./shares";
 
 type Outcome<Result> = Result | { error: string } | null;
 
+/** Text if it is infinite. */
+type Limit = Num | string;
+const limit = (value: Limit) => (typeof value === "string" ? value : figures(value));
+
 interface Bootstrap {
   models: ShareList;
   variables: ShareList;
   terms: ShareList | null;
-  intervals: Listed<Named<"estimate" | "lower" | "upper">>;
+  intervals: Listed<Named<"estimate"> & Record<"lower" | "upper", Limit>>;
 }
 
 interface SelectionError {
@@ -99,12 +103,12 @@ function Intervals({ rows, notes }: Bootstrap["intervals"]) {
             {
               label: "2.5%",
               tip: "The lower percentile of the winners' estimates.",
-              cell: (row) => figures(row.lower),
+              cell: (row) => limit(row.lower),
             },
             {
               label: "97.5%",
               tip: "The upper percentile of the winners' estimates.",
-              cell: (row) => figures(row.upper),
+              cell: (row) => limit(row.upper),
             },
           ]}
         />

@@ -39,7 +39,8 @@ export function TestSheet({ rows: tests, notes }: TestList) {
   const withRatio = !clustered && tests.some((test) => test.lead.form !== "ratio");
   const brief = briefly(tests.flatMap((test) => [test.reduced, test.full]));
   const reasons = [...new Set(tests.flatMap((test) => test.note || []))];
-  const mixture = (test: Test) => test.boundary && !clustered && test.lead.p !== null;
+  const mixture = (test: Test) =>
+    test.boundary && test.lead.form !== "clustered" && test.lead.p !== null;
   const mark = (test: Test) =>
     test.note ? `[${reasons.indexOf(test.note) + 1}] ` : mixture(test) ? "† " : "";
   const forms = new Set(tests.map((test) => FORMS[test.lead.form]));
@@ -64,7 +65,7 @@ export function TestSheet({ rows: tests, notes }: TestList) {
           {
             label: forms.size > 1 ? "Statistic" : [...forms][0],
             tip: clustered
-              ? "A Wald test that allows for the declared groups."
+              ? "F is from a Wald test that allows for the declared groups."
               : "F for least squares. Otherwise twice the gain in log-likelihood, over c-hat if the data are overdispersed.",
             cell: ({ lead }) =>
               `${forms.size > 1 ? `${FORMS[lead.form]} ` : ""}${fixed(lead.statistic, 2)}`,

@@ -123,6 +123,13 @@ class Freezer:
         return copy
 
 
+def portable(value: Any) -> Any:
+    """To pickle in its place: `pickle` finds functions by name, and a copy has none of its own."""
+    from joblib import wrap_non_picklable_objects
+
+    return wrap_non_picklable_objects(value, keep_wrapper=False)
+
+
 def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:

@@ -54,8 +54,9 @@ def _ambiguous(name: str) -> NbselectError:
 def _counts(series: "pd.Series[float]") -> bool:
     if series.dtype.kind not in "iuf":
         return False
-    for values in (series.iloc[:100].dropna(), series):  # Most columns fail on the first few.
-        numbers = values.dropna().to_numpy(dtype=float)
+    for part in (slice(100), slice(None)):  # Most columns fail on the first few.
+        numbers = series.array[part].to_numpy(dtype=float, na_value=np.nan)
+        numbers = numbers[~np.isnan(numbers)]
         if len(numbers) < _FEWEST_ROWS or numbers[0] not in (0, 1) or (np.diff(numbers) != 1).any():
             return False
     return True

@@ -15,7 +15,7 @@ from nbselect.formula.advice import unknown_function
 from nbselect.formula.arguments import call_as_r
 from nbselect.formula.bases import State
 from nbselect.formula.environment import Environment, function_key
-from nbselect.formula.frozen import Freezer
+from nbselect.formula.frozen import Freezer, portable
 from nbselect.formula.functions import (
     BASES,
     CONSTANTS,
@@ -151,6 +151,9 @@ class Scope:
             }
         self._evaluated = {} if self.environment else rows.evaluated
         self._states = states if states is not None else {} if self.environment else rows.states
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"environment": self.environment and portable(self.environment)}
 
     def on(self, rows: Rows) -> "Scope":
         """The same bases, centres and functions, on other rows."""

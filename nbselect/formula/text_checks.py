@@ -15,6 +15,8 @@ _NUMBER = re.compile(
         (?P<gap>\s*)(?P<unit>[%‰$€£¥]|°?[^\W\d]+(?:/[^\W\d]+)?[23.]?)?""",
     re.VERBOSE,
 )
+# Terminal colours, HTML tags and entities, and Markdown's bold.
+_MARKUP = re.compile(r"\x1b\[[\d;]*m|</?(?:[biup]|em|strong|span|br) ?/?>|&nbsp;|^\*\*(.+)\*\*$")
 _ORDINAL_ENDINGS = {"st", "nd", "rd", "th"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -67,7 +69,7 @@ def _is_plain_number(value: str) -> bool:
 
 def _essence(level: str) -> str:
     """Without what a reader would not see, or would not take for a different label."""
-    folded = unicodedata.normalize("NFKC", level).casefold()
+    folded = unicodedata.normalize("NFKC", _MARKUP.sub(r"\1", level)).casefold()
     return "".join(c for c in folded if c.isprintable() and not c.isspace()).rstrip(".,;")
 
 

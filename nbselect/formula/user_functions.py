@@ -98,7 +98,7 @@ def _learn(state: State, call: Invocation) -> Any:
         return constant
     if call.is_row_wise(result):
         rows = row_wise.sample_of(n) if n > 3 else np.arange(n)
-        state["witness"] = call.take(rows), result[rows]
+        state["witness"] = call.take(rows).arguments, result[rows]
     elif line := _line(call, result):
         state.update(line=line, learned=True)
     else:
@@ -116,13 +116,13 @@ def _line(call: Invocation, result: Any) -> tuple[float, float, float] | None:
     return None
 
 
-def _replayed(call: Invocation, witness: Invocation, known: Any) -> Any:
+def _replayed(call: Invocation, fitted: dict[int | str, Any], known: Any) -> Any:
     """The fitted rows may not have shown it all: a cap, say, that only a new row reaches."""
-    columns = call.columns
+    columns, witness = call.columns, call.on(fitted)
     result = call.result().reshape(len(next(iter(columns.values()))), *known.shape[1:])
     beside = None
     with suppress(Exception):  # It may insist on sorted values.
-        joined = {key: np.concatenate([witness.arguments[key], columns[key]]) for key in columns}
+        joined = {key: np.concatenate([fitted[key], columns[key]]) for key in columns}
         beside = call.on(joined).result()
     if row_wise.differences(witness.result(), known).any():
         raise NbselectError("it no longer gives the values that it gave for the fitted rows.")

@@ -3,8 +3,8 @@
 import datetime
 import functools
 import math
+import pickle
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -205,8 +205,9 @@ def test_later_changes_to_what_a_function_uses_move_nothing(function, data, monk
     monkeypatch.setitem(globals(), "POWER", 1.0)
     monkeypatch.setitem(SETTINGS, "power", 1.0)
     np.testing.assert_array_equal(figures(result), expected)
-    sent = cloudpickle.loads(cloudpickle.dumps(result["statsmodels"]))
-    np.testing.assert_allclose(sent.predict(data.head(2)), expected[-2:])
+    for name in candidates:
+        sent = pickle.loads(pickle.dumps(result[name]))
+        np.testing.assert_allclose(sent.predict(data.head(2)), result[name].predict(data.head(2)))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -347,3 +347,21 @@ def test_a_results_formula_predicts_as_statsmodels_does(data):
     new = data.head(4).assign(x=[1, 2, 4, np.nan])
     found = compare({"m": theirs}, R=0)["m"].predict(new)
     np.testing.assert_allclose(found, [*theirs.predict(new[:3]), np.nan], rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda d: d.update(d[["x"]] * 2), lambda d: d.sort_values("x", inplace=True)]
+)
+def test_a_frame_changed_since_the_fit_does_not_move_its_knots(change, data):
+    frame = data.copy()
+    theirs = smf.ols("y ~ bs(x, 4) + g", frame).fit()
+    change(frame)
+    found = compare({"m": theirs}, R=0)["m"].predict(data)
+    np.testing.assert_allclose(found, theirs.fittedvalues)
+
+
+def test_a_summary_covers_the_rows_that_statsmodels_dropped(data):
+    data.loc[3, "g"] = None
+    theirs = smf.ols("y ~ I((x - x.mean())**2) + g", data).fit()
+    found = compare({"m": theirs}, R=0)["m"].predict(data[:3])
+    np.testing.assert_allclose(found, theirs.fittedvalues[:3])

@@ -1,7 +1,6 @@
 """scikit-learn regressors and classifiers, which take part in cross-validation only."""
 
 import re
-from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from nbselect.arrays import Floats, Ints
 from nbselect.errors import NbselectError
 from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Coding, Design
+from nbselect.formula.frozen import portable
 from nbselect.formula.kinds import Kind
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope
@@ -36,9 +36,9 @@ def estimator(sklearn_estimator: Any, formula: str) -> "EstimatorCandidate":
 
 class EstimatorCandidate(TermsCandidate):
     def __init__(self, template: Any, formula: str) -> None:
-        if isinstance(template, type) or not all(
-            hasattr(template, m) for m in ("fit", "predict", "get_params")
-        ):
+        # A stack shows its `predict` only once it is fitted.
+        predicts = hasattr(template, "predict") or hasattr(template, "final_estimator")
+        if isinstance(template, type) or not (predicts and hasattr(template, "get_params")):
             raise NbselectError(
                 "estimator() takes a scikit-learn regressor or classifier, such as Ridge(), "
                 f"not {template!r}."
@@ -118,13 +118,19 @@ class EstimatorModel(RefittedModel):
         try:
             with recorded_warnings() as caught:
                 self._fitted = self._fit(np.arange(self.n))
+            self.has_density = response.discrete and hasattr(self._fitted, "predict_proba")
         except Exception as error:
             self.failure = f"{type(template).__name__} could not be fitted: {error}"
         if any(warning.category.__name__ == "ConvergenceWarning" for warning in caught):
             self.notes.append("scikit-learn warned that the fit did not converge.")
 
+    def __getstate__(self) -> dict[str, Any]:
+        held = {name: getattr(self, name, None) for name in ("_template", "_fitted")}
+        return vars(self) | {name: portable(value) for name, value in held.items()}
+
     def relearned(self, design: Design) -> Self:
-        model = copy(self)
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
         model.design, model._features = design, self._features_of(design)
         return model
 

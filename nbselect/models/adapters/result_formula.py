@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sized
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from nbselect.arrays import Floats, Ints
 from nbselect.errors import NbselectError
 from nbselect.formula import row_wise
 from nbselect.formula.environment import capture, function_key
+from nbselect.formula.frozen import portable
 from nbselect.formula.syntax import Call, Name
 from nbselect.phrases import listing
 
@@ -30,7 +32,7 @@ class ResultFormula:
     """Whether it holds knots or summaries that can be found again from other rows."""
 
     def __init__(self, frame: pd.DataFrame, used: Ints, exog: Floats, names: list[str]) -> None:
-        self.frame, self._used, self._names = frame, used, names
+        self.frame, self._used, self._names = frame.reset_index(drop=True), used, names
         self._sampled = row_wise.sample_of(len(used))
         self._known = np.array(exog[self._sampled], dtype=float)
 
@@ -78,7 +80,7 @@ class PatsyFormula(ResultFormula):
         self._columns = [spec.column_names.index(name) for name in self._names]
         states = [info.state for info in spec.factor_infos.values()]
         self._namespace: dict[str, Any] = {}
-        self.is_plain = True
+        self.is_plain = self._is_unchanged = True
         for factor, state in zip(spec.factor_infos, states, strict=True):
             for node in ast.walk(ast.parse(factor.code, mode="eval")):
                 self.is_plain &= self._is_plain(node, state["eval_env"].namespace)
@@ -87,11 +89,13 @@ class PatsyFormula(ResultFormula):
                     if value is not getattr(patsy.builtins, node.id, None):
                         self._namespace[node.id] = frozen(value)
         if any(state["transforms"] for state in states) or not self.is_plain:
+            self._is_unchanged = self._reproduces(spec)
             self.learns = self._learned is not None
 
     def __getstate__(self) -> dict[str, Any]:
         """patsy's objects refuse to be pickled, so they are made again where they are needed."""
-        return {k: v for k, v in vars(self).items() if k not in ("_spec", "_learned")}
+        kept = {k: v for k, v in vars(self).items() if k not in ("_spec", "_learned")}
+        return kept | {"_namespace": portable(self._namespace)}
 
     def _is_plain(self, node: ast.AST, namespace: Any) -> bool:
         if isinstance(node, ast.Name) and node.id not in self.frame:
@@ -110,6 +114,8 @@ class PatsyFormula(ResultFormula):
 
     @cached_property
     def _spec(self) -> Any:
+        if not self._is_unchanged:
+            raise NbselectError("its data has changed since it was fitted.")
         terms = [patsy.Term(list(map(patsy.EvalFactor, codes))) for codes in self._terms]
         environment = patsy.EvalEnvironment([self._namespace])
         return patsy.incr_dbuilder(
@@ -119,12 +125,18 @@ class PatsyFormula(ResultFormula):
     @cached_property
     def _learned(self) -> Any:
         """With its summaries frozen; None if the data or functions have changed since the fit."""
-        try:
+        with suppress(Exception):
             spec = self._learned_from(self.frame)
-            found = self._built(spec, self.frame.iloc[self._used])[self._sampled]
+            return spec if self._is_unchanged and self._reproduces(spec) else None
+        return None
+
+    def _reproduces(self, spec: Any) -> bool:
+        try:
+            matrix = patsy.build_design_matrices([spec], self.frame, return_type="dataframe")[0]
+            found = matrix.loc[self._used[self._sampled]].to_numpy()[:, self._columns]
         except Exception:
-            return None
-        return None if row_wise.differences(found, self._known).any() else spec
+            return False
+        return not row_wise.differences(found, self._known).any()
 
     def _learned_from(self, frame: pd.DataFrame) -> Any:
         infos = {}

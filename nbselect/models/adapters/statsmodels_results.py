@@ -171,7 +171,7 @@ class ResultCandidate(Candidate):
             return None
         with suppress(NbselectError):
             frame = Table(frame).frame
-            if len(frame) == self.rows_offered:
+            if len(frame) == self.rows_offered and self._is_in_order(frame.index):
                 return frame, self._positions
             if self.labels is not None and frame.index.is_unique:
                 rows = frame.index.get_indexer(self.labels)
@@ -201,12 +201,13 @@ class ResultCandidate(Candidate):
         (frame, rows), own = self._inputs, self._rows_in(table)
         return Inputs(frame, np.where(own < 0, -1, rows[own]), not self._has_formula)
 
+    def _is_in_order(self, index: "pd.Index[Any]") -> bool:
+        return self.labels is None or index[self._positions].equals(self.labels)
+
     def _rows_in(self, table: Table) -> Ints:
         """For each row of the table, its row in the result, or -1."""
         index, labels = table.index, self.labels
-        if self.rows_offered == len(table) and (
-            labels is None or index[self._positions].equals(labels)
-        ):
+        if self.rows_offered == len(table) and self._is_in_order(index):
             found = np.full(len(table), -1)
             found[self._positions] = np.arange(len(self._positions))
             return found

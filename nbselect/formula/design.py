@@ -1,6 +1,6 @@
 """Turn terms into a design matrix with R's coding and names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from math import prod
@@ -38,6 +38,8 @@ class Design:
 
     None if that cannot change the fit. Its columns may differ in name and number.
     """
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The table's column for each name in its terms, where that is not the same."""
 
     def matrix(self) -> Floats:
         return np.array(self.columns, dtype=float).reshape(len(self.columns), len(self.offset)).T

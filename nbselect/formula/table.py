@@ -35,6 +35,8 @@ class Table:
         """Columns that came with a fitted result, not with the data."""
         self.for_one_model = False
         """Whether new data is for one model, so that a name can mean what it means to that."""
+        self.offset: float | None = None
+        """Of every new row, for a model whose own offset came as an array."""
         self._series: dict[str, pd.Series[Any]] = {}
 
     def __len__(self) -> int:
@@ -54,7 +56,8 @@ class Table:
 
     def take(self, rows: slice) -> "Table":
         part = Table(self._source.iloc[rows] if self._is_pandas else self._source[rows])
-        part.index, part.for_one_model = self.index[rows], self.for_one_model
+        part.index = self.index[rows]
+        part.for_one_model, part.offset = self.for_one_model, self.offset
         return part
 
     def series(self, name: str) -> "pd.Series[Any]":

@@ -349,6 +349,7 @@ def test_a_results_formula_predicts_as_statsmodels_does(data):
     np.testing.assert_allclose(found, [*theirs.predict(new[:3]), np.nan], rtol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 @pytest.mark.parametrize(
     "change", [lambda d: d.update(d[["x"]] * 2), lambda d: d.sort_values("x", inplace=True)]
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor, StackingRegressor
 from sklearn.linear_model import LassoCV, LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import (
     GridSearchCV,
@@ -120,3 +120,9 @@ def test_three_classes_have_no_mean(data):
     for ask in (lambda: found.predict(data), lambda: found.fitted, lambda: found.residuals):
         with pytest.raises(NbselectError, match="3 classes"):
             ask()
+
+
+def test_a_stack_is_an_estimator(data):
+    model, X = StackingRegressor([("ridge", RidgeCV())]), data[["x"]]
+    found = fitted(model, "y ~ x", data, groups="site")
+    np.testing.assert_allclose(found, model.fit(X, data["y"]).predict(X))

@@ -38,10 +38,14 @@ def seed(template: Any) -> None:
 
 def split_by_group(template: Any) -> bool:
     """Make every inner search hold out whole groups, and say whether there is any."""
+    parts = [part for part in parts_of(template) if hasattr(part, "get_params")]
+    # scikit-learn cannot route groups through a stack.
+    stacks = (part for part in parts if hasattr(part, "final_estimator"))
+    stacked = {id(part) for stack in stacks for part in parts_of(stack)}
     searches = [
         part
-        for part in parts_of(template)
-        if hasattr(part, "get_params") and not isinstance(vars(part).get("cv", "prefit"), str)
+        for part in parts
+        if id(part) not in stacked and not isinstance(vars(part).get("cv", "prefit"), str)
     ]
     for search in searches:
         if isinstance(search, RidgeCV | RidgeClassifierCV) and search.cv is None:

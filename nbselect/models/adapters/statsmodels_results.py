@@ -326,15 +326,9 @@ class ResultCandidate(Candidate):
             data = self._model.data
             spec = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
             formula = formula_of(spec, rows.frozen, frame, used, exog, self._names)
-        obstacle = None
-        if offset.any():
-            obstacle = (
-                "its offset came as an array, so it is unknown for new rows. Write the candidate "
-                'with glm("y ~ x + offset(log(exposure))", ...).'
-            )
-        elif formula is None and not {*self._names} <= {*frame.columns, *_CONSTANT_NAMES}:
-            obstacle = "the data behind its columns is gone, or two of them share a name."
-        coding = _Coding(self._names, exog[0].copy(), frame, self._sources, formula, obstacle)
+        coding = _Coding(
+            self._names, exog[0].copy(), frame, self._sources, formula, bool(offset.any())
+        )
         design = coding.design(exog[own], offset[own])
         if formula and formula.learns:
             return replace(design, relearn=partial(coding.relearned, own, design.offset))
@@ -350,8 +344,7 @@ class _Coding:
     inputs: pd.DataFrame
     sources: dict[str, Source]
     formula: "ResultFormula | None"
-    obstacle: str | None
-    """Why it cannot predict new rows."""
+    has_offset: bool
 
     def design(self, matrix: Floats, offset: Floats) -> Design:
         names = [INTERCEPT if name in _CONSTANT_NAMES else name for name in self.names]
@@ -363,7 +356,8 @@ class _Coding:
             block = columns[[index for index, owner in enumerate(terms) if owner == term]]
             if ((block == 0) | (block == 1)).all() and term != INTERCEPT:
                 cells[term] = np.where(block.any(axis=0), block.argmax(axis=0) + 1, 0)
-        return Design(names, list(columns), terms, offset, self._replay, cells)
+        renamed = {own: found.name for own, found in self.sources.items() if found.name != own}
+        return Design(names, list(columns), terms, offset, self._replay, cells, renamed=renamed)
 
     def relearned(self, own: Ints, offset: Floats, training: Ints) -> Design:
         assert self.formula is not None
@@ -373,8 +367,13 @@ class _Coding:
         return self.design(matrix, offset)
 
     def _replay(self, table: Table) -> tuple[Design, Bools]:
-        if self.obstacle:
-            raise NbselectError(self.obstacle)
+        if self.has_offset and table.offset is None:
+            raise NbselectError(
+                "its offset came as an array, so it is unknown for new rows. Write the candidate "
+                'with glm("y ~ x + offset(log(exposure))", ...).'
+            )
+        if self.formula is None and not {*self.names} <= {*self.inputs, *_CONSTANT_NAMES}:
+            raise NbselectError("the data behind its columns is gone, or two of them share a name.")
         new, complete = new_rows(table, self.inputs, self.sources)
         if self.formula:
             matrix = self.formula.on(new)
@@ -385,7 +384,8 @@ class _Coding:
         if not defined.any():
             raise NoCompleteRow
         complete[complete] = defined
-        return self.design(matrix[defined], np.zeros(defined.sum())), complete
+        offset = np.full(defined.sum(), table.offset if self.has_offset else 0, dtype=float)
+        return self.design(matrix[defined], offset), complete
 
 
 def table_of(results: Mapping[str, ResultCandidate], data: object) -> Table:

@@ -5,6 +5,7 @@ import functools
 import math
 import pickle
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from nbselect import NbselectError, aft, compare, estimator, glm, lm, nls
+from nbselect.formula.table import Table
 from tests.examples import simulated
 
 POWER = 2.0
@@ -206,7 +208,7 @@ def test_later_changes_to_what_a_function_uses_move_nothing(function, data, monk
     monkeypatch.setitem(SETTINGS, "power", 1.0)
     np.testing.assert_array_equal(figures(result), expected)
     for name in candidates:
-        sent = pickle.loads(pickle.dumps(result[name]))
+        sent = cloudpickle.loads(cloudpickle.dumps(result[name]))
         np.testing.assert_allclose(sent.predict(data.head(2)), result[name].predict(data.head(2)))
 
 
@@ -275,3 +277,9 @@ def test_dates_before_1677(data):
     expected = fit("y ~ t", data.assign(t=days)).coefficients
     for column in (dates, np.array(dates, dtype="datetime64[s]")):
         pd.testing.assert_frame_equal(fit("y ~ t", data.assign(t=column)).coefficients, expected)
+
+
+def test_a_design_with_a_copied_function_pickles(data):
+    design = fit("y ~ from_global(x)", data).model.design
+    replayed, _ = pickle.loads(pickle.dumps(design)).replay(Table({"x": [3.0]}))
+    assert replayed.columns[1].tolist() == [9]

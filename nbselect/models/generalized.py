@@ -15,6 +15,7 @@ from nbselect.models.holdouts import Holdouts
 from nbselect.models.likelihood import Likelihood
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
 from nbselect.models.near import Peak
+from nbselect.models.peaks import highest, is_irregular
 from nbselect.models.regression import Regression
 from nbselect.phrases import listing
 
@@ -28,6 +29,8 @@ class GeneralizedModel(Regression):
     _uncertain: Basis | None = None
     """Under separation, the basis of the rows that are not fitted with certainty."""
     _kept: Likelihood | None = None
+    _other_peaks: Floats | None = None
+    """None if there is no sign of any, so that related fits need no start but this one."""
 
     @property
     def likelihood(self) -> Likelihood:
@@ -55,6 +58,9 @@ class GeneralizedModel(Regression):
     def _fit(self, start: Floats | None = None) -> None:
         likelihood, everyone = self.likelihood, np.ones((1, self.n), dtype=bool)
         parameters, converged = likelihood.solve(everyone, start)
+        if is_irregular(likelihood, parameters, everyone)[0]:
+            parameters, converged, others = highest(likelihood, everyone, parameters, converged)
+            self._other_peaks = others if len(others) else None
         extra = likelihood.extra(parameters, everyone)
         self._parameters = parameters[0]
         self._adopt(parameters[0, : self.basis.rank], extra[0], bool(converged[0]))
@@ -71,6 +77,15 @@ class GeneralizedModel(Regression):
             )
         if self._shapes_at_limit.any():
             self.notes.append(self.family.limit_note)
+        if self.structure and self._shape_is_infinite:
+            self.structure = replace(self.structure, runaway="shape")
+
+    def _solve(self, likelihood: Likelihood, weights: Floats) -> tuple[Floats, Bools]:
+        """Fits to training sets or resamples, whose highest peak may not be the full data's."""
+        fits, converged = likelihood.solve(weights, self.warm_start)
+        if self._other_peaks is None:
+            return fits, converged
+        return highest(likelihood, weights, fits, converged, self._other_peaks)[:2]
 
     def restart_from(self, nested: Model) -> None:
         if isinstance(nested, Regression):
@@ -90,10 +105,13 @@ class GeneralizedModel(Regression):
         )
 
     @property
+    def _shape_is_infinite(self) -> bool:
+        return bool(self.family.ladder and self._shapes_at_limit.any())
+
+    @property
     def warm_start(self) -> Floats | None:
         """A diverging fit is no place to start: it would leak the held-out outcomes."""
-        runaway = self._shapes_at_limit.any() and not self.response.discrete
-        return None if self._uncertain or runaway else self._parameters
+        return None if self._uncertain or self._shape_is_infinite else self._parameters
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
         count, rank = len(holdouts), self.basis.rank
@@ -102,6 +120,7 @@ class GeneralizedModel(Regression):
         regular = self.warm_start is not None and not (
             self.family.can_hit_boundary or self._shapes_at_limit.any()
         )
+        regular &= self._other_peaks is None
         # Shapes make a gradient nearly as dear as a Hessian, so the steps must be very few.
         needed = rank + (_SHAPE_COST if self.family.shapes and holdouts.rows.shape[1] > 1 else 0)
         if regular and worthwhile(self.n, needed) and count * rank**2 <= 16 * _KEPT_CELLS:
@@ -116,7 +135,7 @@ class GeneralizedModel(Regression):
             assert likelihood is not None
             weights, far = holdouts.weights(members), ~near[members]
             if far.any():
-                fit, converged[members[far]] = likelihood.solve(weights[far], self.warm_start)
+                fit, converged[members[far]] = self._solve(likelihood, weights[far])
                 parameters[members[far]] = fit
                 found_in = self._separations(likelihood, fit, fit[:, rank:], weights[far])
                 separations |= {int(members[far][at]): basis for at, basis in found_in.items()}
@@ -143,7 +162,7 @@ class GeneralizedModel(Regression):
 
     def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
         likelihood = self.likelihood
-        fit, converged = likelihood.solve(counts, self.warm_start)
+        fit, converged = self._solve(likelihood, counts)
         extra = likelihood.extra(fit, counts)
         loglik = np.where(converged, likelihood.loglik(fit, extra, counts), np.nan)
         return fit[:, : self.basis.rank], extra, loglik

@@ -23,7 +23,7 @@ class Problem:
 
     def solve(self, starts: Floats, weights: Floats) -> tuple[Floats, Bools]:
         """Gauss-Newton for all, then a trust region for any member that is slow."""
-        theta, converged = self._gauss_newton(starts, weights, self._search)
+        theta, converged = self._gauss_newton(starts, weights, self.search)
         for member in np.flatnonzero(~converged):
             alone = self if self.y.ndim == 1 else replace(self, y=self.y[member])
             theta[member], converged[member] = alone._trust_region(
@@ -33,23 +33,28 @@ class Problem:
 
     def approach(self, starts: Floats, weights: Floats) -> Floats:
         """As close as a short search gets, for targets that may be met exactly."""
-        return self._gauss_newton(starts, weights, replace(self._search, tolerance=1e-6))[0]
+        return self._gauss_newton(starts, weights, replace(self.search, tolerance=1e-6))[0]
 
     def search_widely(self, start: Floats, weights: Floats) -> tuple[Floats, bool]:
-        """From a user's guess. Steps are tried in the parameters' own units, then in the data's."""
+        """From a user's guess: plain steps, then trust regions in two kinds of units."""
+        quick, settled = self._gauss_newton(
+            start[None], weights[None], replace(self.search, evaluations=12, foreseen=0.0)
+        )
+        if settled[0] and not self.without_effect(quick[0], start).any():
+            return quick[0], True
         found: list[tuple[bool, float, Floats, bool]] = []
         for scaling in (1.0, "jac"):
             theta, converged = self._trust_region(start, weights, scaling)
-            polished, settled = self._gauss_newton(theta[None], weights[None], self._search)
+            polished, settled = self._gauss_newton(theta[None], weights[None], self.search)
             theta = (
                 polished[0]
-                if self._error(polished[0], weights) <= self._error(theta, weights) * (1 + 1e-9)
+                if self.error(polished[0], weights) <= self.error(theta, weights) * (1 + 1e-9)
                 else theta
             )
             if settled[0] and not self.without_effect(theta, start).any():
                 return theta, True
             converged |= bool(settled[0])
-            found.append((not converged, self._error(theta, weights), theta, converged))
+            found.append((not converged, self.error(theta, weights), theta, converged))
         return min(found, key=lambda attempt: attempt[:2])[2:]
 
     def without_effect(self, theta: Floats, start: Floats) -> Bools:
@@ -69,14 +74,14 @@ class Problem:
         return np.asarray(np.clip(theta + np.where(outside, -shift, shift), self.lower, self.upper))
 
     @property
-    def _search(self) -> Search:
+    def search(self) -> Search:
         search = Search(
             relative_to=self.curve.n, tolerance=1e-12, foreseen=1e-14 * self.curve.n, evaluations=60
         )
         bounded = np.isfinite(self.lower).any() or np.isfinite(self.upper).any()
         return replace(search, lower=self.lower, upper=self.upper) if bounded else search
 
-    def _error(self, theta: Floats, weights: Floats) -> float:
+    def error(self, theta: Floats, weights: Floats) -> float:
         return float(weights @ (self.y - self.curve.values(theta[None])[0]) ** 2)
 
     def _gauss_newton(

@@ -104,15 +104,18 @@ class Likelihood:
 
     def climb(self, start: Floats, weights: Floats, search: Search) -> tuple[Floats, Bools]:
         def objective(parameters: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
-            value, gradient, curvature = self.evaluate(
-                parameters, weights if len(members) == len(weights) else weights[members]
-            )
+            rows = weights if len(members) == len(weights) else weights[members]
             if self.subspaces is None:
-                return value, gradient, curvature
+                return self.evaluate(parameters, rows)
+            # Where the likelihood is not concave, a step can stray from the subspace.
             free = self.of(members).projections(len(members))
+            value, gradient, curvature = self.evaluate((free @ parameters[..., None])[..., 0], rows)
             return value, (free @ gradient[..., None])[..., 0], restricted(curvature, free)
 
-        return maximise(objective, start, search)
+        found, converged = maximise(objective, start, search)
+        if self.subspaces is not None:
+            found = (self.projections(len(found)) @ found[..., None])[..., 0]
+        return found, converged
 
     def of(self, members: Ints | Bools) -> "Likelihood":
         return self if self.subspaces is None else replace(self, subspaces=self.subspaces[members])

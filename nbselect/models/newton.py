@@ -47,7 +47,7 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
     value, gradient, curvature = objective(start, members)
     members = members[_usable(value, gradient, curvature)]
     theta, value = start[members], value[members]
-    step, gain = _direction(theta, gradient[members], curvature[members], search)
+    step, gain = direction(theta, gradient[members], curvature[members], search)
     length, rate = np.ones(len(members)), np.ones(len(members))
     for _ in range(search.evaluations):
         unit = search.unit(value)
@@ -70,10 +70,10 @@ def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Float
         length = np.where(better, 1.0, length / 2)
         if better.all():
             theta, value = trial, reached
-            step, gain = _direction(theta, gradient, curvature, search)
+            step, gain = direction(theta, gradient, curvature, search)
         elif better.any():
             theta[better], value[better] = trial[better], reached[better]
-            step[better], gain[better] = _direction(
+            step[better], gain[better] = direction(
                 trial[better], gradient[better], curvature[better], search
             )
         rate = np.where(whole, np.minimum(gain / before, 1), 1)
@@ -96,7 +96,7 @@ def ascent(curvature: Floats, gradient: Floats) -> Floats:
         return np.asarray((vectors @ along[..., None])[..., 0] / scale)
 
 
-def _direction(
+def direction(
     theta: Floats, gradient: Floats, curvature: Floats, search: Search
 ) -> tuple[Floats, Floats]:
     if search.lower is None or search.upper is None:

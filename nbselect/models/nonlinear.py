@@ -14,6 +14,7 @@ from nbselect.models.chord import worthwhile
 from nbselect.models.families.family import total
 from nbselect.models.families.glm import Normal
 from nbselect.models.holdouts import Holdouts
+from nbselect.models.landscape import Landscape
 from nbselect.models.least_squares import Problem
 from nbselect.models.linear import held_out_errors, normal_loglik
 from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
@@ -28,6 +29,10 @@ _SCATTERED, _SCATTERED_CELLS = 40, 1 << 17
 _IDENTIFIED = 1e-5
 # Central differences leave about 1e-10 of noise in a Jacobian.
 _COLLINEAR = 1e-8
+# In standard deviations of one row.
+_NO_EFFECT = 1e-3
+# In log-likelihood: searches towards one limit end this far apart.
+_AS_GOOD = 0.01
 
 
 class NonlinearModel(ParametricModel):
@@ -37,29 +42,41 @@ class NonlinearModel(ParametricModel):
         self, curve: Curve, response: Response, start: Floats, lower: Floats, upper: Floats
     ) -> None:
         super().__init__(response, Normal("identity"))
-        self.curve, self._start = curve, start
+        self.curve, self.start = curve, start
         self._landmarks = [start]
         self.problem = Problem(curve, response.values, lower, upper)
         self._weights = np.broadcast_to(response.weight, self.n)
         self.k = curve.size + 1
         if np.isfinite(curve.values(start[None])).all():
             curve.try_batching(start)
-            self._adopt(*self.problem.search_widely(start, self._weights))
+            self._adopt(*self._best_from(start))
         else:
             self.failure = "The formula is infinite or undefined at the start. Try other values."
 
-    def _adopt(self, theta: Floats, converged: bool) -> None:
-        self.theta = theta
+    def _predictors(self) -> list[Floats]:
+        assert self.response.source
+        columns = map(self.response.source[1].rows.columns.get, self.curve.columns)
+        return [x.astype(float) for x in columns if isinstance(x, np.ndarray)]
+
+    def _best_from(self, start: Floats) -> tuple[Landscape, Floats, bool]:
+        landscape = Landscape(self.problem, self._weights, self.start, self._predictors())
+        return landscape, *landscape.best_from(*self.problem.search_widely(start, self._weights))
+
+    def _adopt(self, landscape: Landscape, theta: Floats, converged: bool) -> None:
+        self._landscape, self.theta = landscape, theta
         values, jacobian = self.curve.linearised(theta[None])
         self.eta, self._jacobian = values[0], jacobian[0].T
         self.basis = Basis.of(self._jacobian, self.response.weights)
         self.extra = np.array([np.mean(self._weights * (self.response.values - self.eta) ** 2)])
         self._at_bound = (theta <= self.problem.lower) | (theta >= self.problem.upper)
         names, rank = np.array(self._names()[1]), _rank(self._jacobian)
-        possible = rank if rank == self.curve.size else max(rank, self._rank_in_general())
+        possible, self._jumps = rank, np.zeros(self.curve.size, dtype=bool)
+        if rank < self.curve.size:
+            possible, self._jumps = self._rank_in_general()
         self.k, self.notes = possible + 1, []
-        stuck = self.problem.without_effect(theta, self._start) & ~self._at_bound.any()
-        if converged and rank < possible and stuck.any():
+        stuck = self.problem.without_effect(theta, self.start) & ~self._jumps
+        flat = np.ptp(self.eta) <= 1e-10 * np.ptp(self.response.values)
+        if stuck.any() and not self._at_bound.any() and (flat or not converged):
             reason = (
                 f"The fit stopped where {listing(names[stuck])} had no effect. Try another start."
             )
@@ -67,24 +84,70 @@ class NonlinearModel(ParametricModel):
             return
         self._conclude(converged, "The fit did not converge. Try another start, or bounds.")
         self._identified = rank == self.curve.size
+        self._runaway = self._undetermined(theta[None], self._weights[None], self.extra[None])[0]
+        lost = self._runaway.any() and not self.failure
         if possible < self.curve.size:
             self.notes.append(
                 f"Only {possible} of the {self.curve.size} parameters can be told apart, and k "
                 "counts only those."
             )
-        elif not self._identified:
+        elif lost or rank + self._jumps.sum() < possible:
             self.notes.append(
                 "The parameters are not identified at the fit, and may have no finite estimate."
             )
+        if self._jumps.any():
+            self.notes.append(
+                f"The curve jumps with {listing(names[self._jumps])}: values near the estimate "
+                "fit equally well, and there is no standard error."
+            )
         if self._at_bound.any():
             self.notes.append(f"At a bound: {listing(names[self._at_bound])}.")
-        self.structure = Structure("normal", "identity", self.response, _Means(self))
+        self.structure = Structure(
+            "normal", "identity", self.response, _Means(self), runaway="parameters" if lost else ""
+        )
 
-    def _rank_in_general(self) -> int:
-        """At the fit and the start the mean may be flat, so two neutral points are tried too."""
+    def _rank_in_general(self) -> tuple[int, Bools]:
+        """The mean may be flat at the fit and the start, so other points are tried too.
+
+        Also which parameters, like the place of a step, act without ever having a slope.
+        """
         neutral = (np.full(self.curve.size, value) for value in (1.0, 1e-3))
-        points = np.vstack([self.problem.near(at) for at in (self._start, self.theta, *neutral)])
-        return max(_rank(jacobian.T) for jacobian in self.curve.linearised(points)[1])
+        near = [self.problem.near(at) for at in (self.start, self.theta, *neutral)]
+        scattered = self._landscape.general_points()
+        rank, sloping = _rank(self._jacobian), self._jacobian.any(axis=0)
+        for point in np.vstack([*near, scattered]):
+            values, jacobian = self.curve.linearised(point[None])
+            # Far out, rounding alone can tell parameters apart.
+            if np.abs(values).max() < 1e6 * np.abs(self.response.values).max():
+                rank = max(rank, _rank(jacobian[0].T, 100 * _COLLINEAR))
+                sloping |= jacobian[0].any(axis=1)
+            if rank == self.curve.size:
+                break
+        jumps = ~sloping
+        for index in np.flatnonzero(jumps):
+            moved = np.where(np.arange(self.curve.size) == index, scattered, self.theta)
+            jumps[index] = (np.abs(self.curve.values(moved) - self.eta) > 0).any()
+        return min(rank + int(jumps.sum()), self.curve.size), jumps
+
+    def _undetermined(self, theta: Floats, weights: Floats, variance: Floats) -> Bools:
+        """For each fit, the parameters that have run to where the data no longer hold them.
+
+        A change of their own size, made up for by the others, then leaves the likelihood alone.
+        """
+        size = np.maximum(np.abs(theta), np.abs(self.start))
+        jacobian = self.curve.linearised(theta)[1] * np.sqrt(weights / variance)[:, None]
+        # A linear parameter is never lost for being small.
+        norms = np.linalg.norm(jacobian, axis=2)
+        size = np.where(self._landscape.guesses.linear, np.maximum(size, 1 / norms), size)
+        size = np.where(size > 0, size, 1)
+        scaled = np.nan_to_num(jacobian * size[..., None], posinf=0, neginf=0)
+        directions, effects, _ = np.linalg.svd(np.asarray(np.linalg.qr(scaled.mT, mode="r")).mT)
+        loose = np.ones(theta.shape, dtype=bool)
+        loose[:, : effects.shape[1]] = effects < _NO_EFFECT
+        expected = self.curve.size - (self.k - 1) + self._jumps.sum()
+        lost = (np.abs(directions) * loose[:, None] > 0.01).any(axis=2) & ~self._jumps
+        held = (theta <= self.problem.lower) | (theta >= self.problem.upper)
+        return np.asarray(lost & ((loose.sum(axis=1) > expected) & ~held.any(axis=1))[:, None])
 
     def look_for(self, rival: Model) -> None:
         """From a lower peak a local search cannot reach the rival's means, so scatter starts."""
@@ -92,17 +155,17 @@ class NonlinearModel(ParametricModel):
         if count and rival.least_squares and same(rival.response.values, self.response.values):
             target, problem = rival.fitted().mean, self.problem
             factors = 8 ** stream("starts").uniform(-1, 1, (count, self.curve.size))
-            starts = np.clip(self._start * factors, problem.lower, problem.upper)
+            starts = np.clip(self.start * factors, problem.lower, problem.upper)
             theta = replace(problem, y=target).approach(starts, np.ones((count, self.n)))
             misses = np.linalg.norm(self.curve.values(theta) - target, axis=1)
             self._landmarks += list(theta[misses <= _REPRODUCED * np.linalg.norm(target)][:1])
 
     def restart_from(self, nested: Model) -> None:
         start = _Means(self).locate(nested.fitted().mean[None])[0]
-        theta, converged = self.problem.search_widely(start, self._weights)
+        landscape, theta, converged = self._best_from(start)
         errors = self.response.values - self.curve.values(theta[None])[0]
         if converged and np.mean(self._weights * errors**2) < self.extra[0]:
-            self._adopt(theta, converged)
+            self._adopt(landscape, theta, converged)
 
     @property
     def cells(self) -> dict[str, Ints]:
@@ -112,20 +175,46 @@ class NonlinearModel(ParametricModel):
     def terms(self) -> list[str]:
         return self.curve.columns
 
-    def _solve(self, counts: Floats, starts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Parameters, means, variances and log-likelihoods (NaN without convergence)."""
-        weights = counts * self._weights
-        theta, converged = self.problem.solve(starts, weights)
-        means = self.curve.values(theta)
-        rss, size = total((self.response.values - means) ** 2, weights), counts.sum(axis=1)
+    def _measured(
+        self, counts: Floats, theta: Floats, converged: Bools
+    ) -> tuple[Floats, Floats, Floats]:
+        """Means, variances and log-likelihoods (NaN without convergence)."""
+        means, size = self.curve.values(theta), counts.sum(axis=1)
+        rss = total((self.response.values - means) ** 2, counts * self._weights)
         loglik = normal_loglik(rss, size, counts @ np.log(self._weights))
-        return theta, means, (rss / size)[:, None], np.where(converged, loglik, np.nan)
+        return means, (rss / size)[:, None], np.where(converged, loglik, np.nan)
+
+    def _solve(
+        self, counts: Floats, starts: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats, Bools]:
+        """Parameters, what `_measured` gives, and which parameters ran away."""
+        weights = counts * self._weights
+        theta, converged = self._landscape.refit(weights, starts)
+        means, variance, loglik = self._measured(counts, theta, converged)
+        lost = np.zeros(theta.shape, dtype=bool)
+        suspect = (np.abs(theta - self.theta) > 0.5 * np.abs(self.theta)).any(axis=1)
+        if (suspect := suspect | self._landscape.rugged | self._runaway.any()).any():
+            lost[suspect] = self._undetermined(theta[suspect], weights[suspect], variance[suspect])
+        return theta, means, variance, loglik, lost
+
+    def _train(self, counts: Floats, starts: Floats) -> tuple[Floats, Floats, Floats]:
+        """What a training set does not determine must not be left as all rows had set it."""
+        _, means, variance, loglik, lost = self._solve(counts, starts)
+        again = np.flatnonzero(lost.any(axis=1) | self._jumps.any() | np.isnan(loglik))
+        if len(again) and len(self._landscape.guesses.free):
+            fits = self._landscape.afresh(counts[again] * self._weights)
+            fresh = self._measured(counts[again], *fits)
+            taken = fresh[2] > np.nan_to_num(loglik[again], nan=-np.inf) - _AS_GOOD
+            means = means.copy()
+            for kept, new in zip((means, variance, loglik), fresh, strict=True):
+                kept[again[taken]] = new[taken]
+        return means, variance, loglik
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         eta, extra = np.empty(holdouts.rows.shape), np.empty((len(holdouts), 1))
         loglik, (starts, weak) = np.empty(len(holdouts)), self._first_steps(holdouts)
         for members in self._blocks(np.arange(len(holdouts)), self.n * self.curve.size):
-            _, means, extra[members], loglik[members] = self._solve(
+            means, extra[members], loglik[members] = self._train(
                 holdouts.weights(members), starts[members]
             )
             eta[members] = np.take_along_axis(means, holdouts.rows[members], axis=1)
@@ -160,12 +249,15 @@ class NonlinearModel(ParametricModel):
             *(self._solve(counts[some], np.tile(self.theta, (len(some), 1))) for some in blocks),
             strict=True,
         )
-        theta, _, extra, loglik = map(np.concatenate, parts)
+        theta, _, extra, loglik, lost = map(np.concatenate, parts)
         # A level that was not drawn leaves its parameter unknown.
         unseen = (counts @ (self._jacobian != 0) == 0) & self._jacobian.any(axis=0)
-        diverged = np.zeros(theta.shape, dtype=bool)
-        theta[unseen] = np.nan
-        return Refits(loglik, self.k - unseen.sum(axis=1), theta, extra, diverged)
+        unseen &= np.repeat(
+            [bool(p.factor) for p in self.curve.parameters.values()],
+            [p.size for p in self.curve.parameters.values()],
+        ) | (not self._landscape.rugged)
+        theta = np.where(unseen, np.nan, theta)
+        return Refits(loglik, self.k - unseen.sum(axis=1), theta, extra, lost & ~unseen)
 
     def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
         curve, complete = self.curve.on_new_data(table)
@@ -250,10 +342,9 @@ class _Means:
         # A fit that has itself run off to a limit is no yardstick, so the rank is checked too.
         if min(_rank(each.T, 10 * _COLLINEAR) for each in jacobian) < model.k - 1:
             return None
-        reach = 1e-6 * (np.abs(model.theta) + np.abs(model._start))
+        reach = 1e-6 * (np.abs(model.theta) + np.abs(model.start))
         bounded = (theta - model.problem.lower <= reach) | (model.problem.upper - theta <= reach)
-        on_boundary = bounded.all(axis=0).sum()
-        return Nesting(bool(on_boundary)) if on_boundary < 2 else None
+        return Nesting(int(bounded.all(axis=0).sum()))
 
     @staticmethod
     def _slack(targets: Floats) -> Floats:

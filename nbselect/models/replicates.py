@@ -43,7 +43,7 @@ def check_replicable(model: Model) -> None:
     # That one fit failed says little of the others, unless none can begin.
     if (
         isinstance(model, NonlinearModel)
-        and not np.isfinite(model.curve.values(model._start[None])).all()
+        and not np.isfinite(model.curve.values(model.start[None])).all()
     ):
         raise NbselectError(str(model.failure))
 
@@ -93,9 +93,9 @@ class _Nonlinear(Replicates):
     def __init__(self, model: NonlinearModel, responses: Floats) -> None:
         self._curve, self._problem, self._responses = model.curve, model.problem, responses
         self._rank = int(model.k) - 1
-        starts = [model._start] if model.failure else [model.theta, model._start]
-        self._start = starts[0]
-        self._linear = linear_parameters(model.problem, model._start)
+        starts = [model.start] if model.failure else [model.theta, model.start]
+        self.start = starts[0]
+        self._linear = linear_parameters(model.problem, model.start)
         everything = np.ones(responses.shape)
         attempts = (
             self._solve(np.tile(s, (len(responses), 1)), responses, everything) for s in starts
@@ -124,7 +124,7 @@ class _Nonlinear(Replicates):
 
     def held_out_errors(self, draws: slice, holdouts: Holdouts) -> Floats:
         # There is no way back from a limit.
-        starts = np.where(self.runaway[draws, None], self._start, self._theta[draws])
+        starts = np.where(self.runaway[draws, None], self.start, self._theta[draws])
         responses = np.tile(self._responses[draws], (len(holdouts), 1))
         weights = holdouts.weights(np.arange(len(holdouts))).repeat(len(starts), axis=0)
         found = self._solve(np.tile(starts, (len(holdouts), 1)), responses, weights.astype(float))

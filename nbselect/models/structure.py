@@ -13,24 +13,32 @@ from nbselect.models.families.glm import Normal
 PROBES = 3
 _EXACT = 1e-8
 
-# (special case, general family) -> whether the special case lies on a boundary.
+# (special case, general family) -> how many parameters the special case puts on a boundary.
 _FAMILIES = {
-    ("exponential", "weibull"): False,
-    ("exponential", "gamma"): False,
-    ("exponential", "gengamma"): False,
-    ("weibull", "gengamma"): False,
-    ("gamma", "gengamma"): False,
-    ("normal", "gengamma"): False,
-    ("poisson", "negative_binomial"): True,
-    ("poisson", "zero_inflated_poisson"): True,
-    ("negative_binomial", "zero_inflated_negative_binomial"): True,
-    ("zero_inflated_poisson", "zero_inflated_negative_binomial"): True,
+    ("exponential", "weibull"): 0,
+    ("exponential", "gamma"): 0,
+    ("exponential", "gengamma"): 0,
+    ("weibull", "gengamma"): 0,
+    ("gamma", "gengamma"): 0,
+    ("normal", "gengamma"): 0,
+    ("poisson", "negative_binomial"): 1,
+    ("poisson", "zero_inflated_poisson"): 1,
+    ("negative_binomial", "zero_inflated_negative_binomial"): 1,
+    ("zero_inflated_poisson", "zero_inflated_negative_binomial"): 1,
+    ("poisson", "zero_inflated_negative_binomial"): 2,
 }
 
 
 @dataclass(frozen=True)
 class Nesting:
-    boundary: bool = False
+    boundaries: int = 0
+    """How many of the larger model's parameters the smaller puts on a boundary."""
+    identified: bool = True
+    """Whether all the others still have an effect there."""
+
+    @property
+    def boundary(self) -> bool:
+        return self.boundaries > 0
 
 
 class Predictors(Protocol):
@@ -82,6 +90,8 @@ class Structure:
     inflation_link: str = ""
     random_effects: tuple[Floats, ...] = ()
     """Group codes, then one column for each effect."""
+    runaway: str = ""
+    """What has no finite estimate, if that leaves a likelihood ratio without its chi-square."""
 
     @property
     def values(self) -> Floats:
@@ -98,29 +108,29 @@ class Structure:
         """Assumes `same_data`."""
         boundaries = [self._family_boundary(other), self._random_boundary(other)]
         inner = None if None in boundaries else self._predictors_contain(other)
-        count = sum(map(bool, boundaries)) + bool(inner and inner.boundary)
-        # With two parameters on a boundary the null distribution is not the simple mixture.
-        return Nesting(count == 1) if inner and count < 2 else None
+        if inner is None:
+            return None
+        # Without inflation, its slopes have no effect.
+        slopes = self.inflation and not other.inflation and self.inflation.basis.rank > 1
+        return Nesting(sum(filter(None, boundaries)) + inner.boundaries, not slopes)
 
-    def _family_boundary(self, other: "Structure") -> bool | None:
+    def _family_boundary(self, other: "Structure") -> int | None:
         if self.inflation and other.inflation:
             if not self.inflation.contains(other.inflation):
                 return None
             if self.inflation.basis.rank > 1 and self.inflation_link != other.inflation_link:
                 return None
-        elif self.inflation and self.inflation.basis.rank > 1:
-            return None  # Without inflation, its slopes are not identified.
-        return False if self.family == other.family else _FAMILIES.get((other.family, self.family))
+        return 0 if self.family == other.family else _FAMILIES.get((other.family, self.family))
 
-    def _random_boundary(self, other: "Structure") -> bool | None:
+    def _random_boundary(self, other: "Structure") -> int | None:
         mine, theirs = self.random_effects, other.random_effects
         if not (mine or theirs):
-            return False
+            return 0
         added = len(mine) - max(len(theirs), 1)
-        if self.family != other.family or added not in (0, 1) or not mine:
+        if self.family != other.family or added < 0 or not mine:
             return None
         shared = all(any(same(effect, own) for own in mine) for effect in theirs)
-        return added == 1 if shared else None
+        return added if shared else None
 
     def _predictors_contain(self, other: "Structure") -> Nesting | None:
         mine, theirs = self.predictors, other.predictors

@@ -18,6 +18,7 @@ from nbselect.models.likelihood import Likelihood, restricted
 from nbselect.models.linear import normal_loglik
 from nbselect.models.newton import ascent
 from nbselect.models.parametric import EXACT_FIT
+from nbselect.models.peaks import highest, is_irregular
 from nbselect.models.regression import Regression
 from nbselect.models.sharing import shared_bases
 from nbselect.models.specifications import Distribution
@@ -160,7 +161,8 @@ class Submodels:
             parameters, extra, loglik = (self._least_squares if linear else self._maximised)(
                 subspaces
             )
-            loglik[rank >= self.n] = np.nan
+            if not self.distribution.response.discrete:
+                loglik[rank >= self.n] = np.nan  # A density that fits exactly is infinite.
             yield Batch(positions, parameters, extra, loglik, rank, subspaces)
 
     def residual_df(self, batch: Batch) -> Floats:
@@ -215,6 +217,10 @@ class Submodels:
             free = likelihood.projections(len(subspaces))
             start = ascent(restricted(curvature, free), free @ (curvature[0] @ peak))
         parameters, converged = likelihood.solve(everyone, start)
+        if (some := is_irregular(likelihood, parameters, everyone)).any():
+            parameters[some], converged[some], _ = highest(
+                likelihood.of(some), everyone[some], parameters[some], converged[some]
+            )
         extra = likelihood.extra(parameters, everyone)
         loglik = likelihood.loglik(parameters, extra, everyone)
         return parameters, extra, np.where(converged & np.isfinite(loglik), loglik, np.nan)

@@ -75,11 +75,13 @@ class Hierarchy:
             (name for name in models if models[name].structure), key=lambda n: models[n].k
         )
         found = ((a, b, self.nesting(models[a], models[b])) for a, b in combinations(by_size, 2))
-        pairs = [(a, b, nesting.boundary) for a, b, nesting in found if nesting]
+        pairs = [(a, b, nesting) for a, b, nesting in found if nesting]
         small, large = [models[a] for a, _, _ in pairs], [models[b] for _, b, _ in pairs]
-        boundary = np.array([pair[2] for pair in pairs], dtype=bool)
+        boundary = np.array([pair[2].boundary for pair in pairs], dtype=bool)
         df = np.array([b.k - a.k for a, b in zip(small, large, strict=True)], dtype=int)
         statistic = np.maximum([2 * (logliks[b] - logliks[a]) for a, b, _ in pairs], 0.0)
+        notes = [_why_untested(nesting, name, models[name].structure) for _, name, nesting in pairs]
+        tested = np.where(np.array(notes, dtype=str) == "", statistic, np.nan)
 
         def both(attribute: str) -> list[bool]:
             return [
@@ -90,21 +92,34 @@ class Hierarchy:
         n = len(next(iter(models.values())).response.values) if models else 0
         residual_df = np.array([n - model.k + 1 for model in large], dtype=float)
         has_f = np.array(both("least_squares"), dtype=bool) & ~boundary
-        f = np.where(has_f, f_statistic(statistic, df, residual_df, n), np.nan)
+        f = np.where(has_f, f_statistic(tested, df, residual_df, n), np.nan)
         tests = {
             "reduced": [pair[0] for pair in pairs],
             "full": [pair[1] for pair in pairs],
             "df": df,
             "statistic": statistic,
-            "p_value": chi_square_p(statistic, df, boundary),
+            "p_value": chi_square_p(tested, df, boundary),
             "F": f,
             "F_p_value": special.fdtrc(df, residual_df, f),
             "boundary": boundary,
         }
         if c_hat is not None:
-            scaled = chi_square_p(statistic / c_hat, df, boundary)
+            scaled = chi_square_p(tested / c_hat, df, boundary)
             tests["p_value_scaled"] = np.where(both("assumes_no_overdispersion"), scaled, np.nan)
-        return pd.DataFrame(tests)
+        return pd.DataFrame(tests).assign(note=pd.Series(notes, dtype=str))
+
+
+def _why_untested(nesting: Nesting, name: str, full: Structure | None) -> str:
+    """Separation is no reason: the likelihood ratio keeps its distribution, unlike Wald's test."""
+    if full and full.runaway:
+        cause = f"the {full.runaway} of {name!r} ran to a limit"
+    elif not nesting.identified:
+        cause = f"some parameters of {name!r} have no effect in the smaller model"
+    elif nesting.boundaries > 1:
+        cause = f"the smaller model puts {nesting.boundaries} parameters of {name!r} on a boundary"
+    else:
+        return ""
+    return f"No p-value: {cause}, so the statistic is not chi-square."
 
 
 def f_statistic(likelihood_ratio: Floats, df: Floats, residual_df: Floats, n: int) -> Floats:

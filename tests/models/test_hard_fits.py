@@ -161,7 +161,7 @@ def test_no_model_falls_below_one_nested_in_it(seed):
         ("y ~ poly(x, 5)", "No residual degrees of freedom"),
         ("y ~ copy", "exactly"),
         (nls("y ~ log(x - a)", {"a": 9}), "undefined at the start"),
-        (nls("y ~ a * exp(-b * x)", {"a": 1, "b": 900}), "no effect"),
+        (nls("y ~ a * exp(-b * x)", {"a": 1, "b": 900}, {"b": (800, None)}), "no effect"),
     ],
 )
 def test_a_failed_fit_keeps_its_row_and_sorts_last(candidate, reason):

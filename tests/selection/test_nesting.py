@@ -80,10 +80,9 @@ def test_a_boundary_null_mixes_two_chi_squares(data):
     assert np.isnan(test["F"])
 
 
-def test_a_nonlinear_fit_on_a_lower_peak_restarts_from_a_nested_one(data):
+def test_a_wave_from_a_wrong_start_is_above_one_nested_in_it(data):
     data["y"] = np.sin(4 * data["x"]) + 0.1 * data["z"]
     wave = nls("y ~ a * sin(b * x) + c * w", {"a": 1, "b": 7, "c": 0})
-    assert compare({"wave": wave}, data, R=0)["wave"].loglik < 0
     result = compare({"fixed": "y ~ 0 + sin(4 * x)", "wave": wave}, data, R=0)
     assert result["wave"].loglik >= result["fixed"].loglik > 0
     assert len(result.tests) == 1
@@ -117,7 +116,7 @@ def test_hypotheses_of_a_glm_are_chi_square(data):
 @pytest.mark.parametrize(
     ("hypothesis", "message"),
     [
-        ("xx = 0", "Did you mean 'x'"),
+        ("xx = 0", "'xx' .* is not a coefficient"),
         ("x * z = 1", "not linear"),
         ("x = 0, x = 1", "contradict"),
         ("1 = 1", "says nothing"),
@@ -139,8 +138,53 @@ def test_variance_inflation(data):
 def test_a_fit_that_runs_off_to_a_line_does_not_contain_it():
     x = np.linspace(1, 10, 30)
     data = {"x": x, "y": 2 * x + np.random.default_rng(0).normal(size=30)}
-    result = compare(
-        {"curve": nls("y ~ a * x / (b + x)", {"a": 50, "b": 20}), "line": "y ~ 0 + x"}, data, R=0
-    )
+    curve = nls("y ~ a * x / (b + x)", {"a": 50, "b": 20}, {"b": (0, None)})
+    result = compare({"curve": curve, "line": "y ~ 0 + x"}, data, R=0)
     assert result["curve"].loglik == pytest.approx(result["line"].loglik, abs=1e-6)
     assert result.tests.empty
+
+
+@pytest.mark.parametrize("dist", ["weibull", "gamma", "lognormal"])
+def test_a_special_case_of_the_generalized_gamma_is_seldom_rejected_falsely(dist):
+    rng, rows = np.random.default_rng(1), []
+    for _ in range(80):
+        x = rng.normal(size=25)
+        errors = {
+            "weibull": rng.weibull(1.5, 25),
+            "gamma": rng.gamma(2, 1, 25),
+            "lognormal": rng.lognormal(0, 0.7, 25),
+        }
+        data = {"t": errors[dist] * np.exp(x / 2), "x": x, "g": np.arange(25) % 2}
+        result = compare([aft("Surv(t) ~ x + g", each) for each in (dist, "gengamma")], data, R=0)
+        test = result.tests.iloc[0]
+        at_limit = result.table["note"].str.contains("infinity").any()
+        assert np.isnan(test["p_value"]) == at_limit == ("ran to a limit" in test["note"])
+        assert test["statistic"] >= 0
+        rows.append(test["p_value"])
+    assert np.isnan(rows).any()
+    assert np.mean(np.less(rows, 0.05)) <= 0.1
+
+
+def test_a_curve_that_runs_away_gives_no_p_value():
+    x = np.linspace(1, 10, 30)
+    data = {"x": x, "y": 2 * x + np.random.default_rng(0).normal(size=30)}
+    curve = nls("y ~ a * x / (b + x)", {"a": 50, "b": 20}, {"b": (0, None)})
+    test = compare({"curve": curve, "fixed": "y ~ 0 + I(x / (9 + x))"}, data, R=0).tests.iloc[0]
+    assert test[["p_value", "F_p_value"]].isna().all()
+    assert "ran to a limit" in test["note"]
+
+
+def test_separation_keeps_its_likelihood_ratio_test():
+    data = {"g": ["a"] * 10 + ["b"] * 10, "y": [0] * 15 + [1] * 5}
+    test = compare([glm(f"y ~ {right}", "binomial") for right in "1g"], data, R=0).tests.iloc[0]
+    g_test = stats.chi2_contingency([[10, 0], [5, 5]], False, "log-likelihood")
+    assert test["p_value"] == pytest.approx(g_test.pvalue, rel=1e-6)
+    assert test["note"] == ""
+
+
+def test_two_parameters_on_a_boundary_are_nested_but_not_tested(data):
+    bounds = {"b": (0, None), "c": (0, None)}
+    curve = nls("y ~ a + b * x + c * w", {"a": 1, "b": 1, "c": 1}, bounds)
+    test = compare({"curve": curve, "mean": "y ~ 1"}, data, R=0).tests.iloc[0]
+    assert np.isnan(test["p_value"])
+    assert "2 parameters" in test["note"]

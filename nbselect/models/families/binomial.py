@@ -78,6 +78,7 @@ class Binomial(Family):
     def __init__(self, link: str) -> None:
         self.link = link
         self.can_hit_boundary = link in ("log", "identity")
+        self.is_concave = link != "cauchit"
 
     @property
     def description(self) -> str:

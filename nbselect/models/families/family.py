@@ -43,6 +43,8 @@ class Family(ABC):
     mean_range = (0.0, np.inf)
     can_hit_boundary = False
     """Whether the link can reach an impossible mean while the likelihood still rises."""
+    is_concave = True
+    """Whether the log-likelihood is concave in the linear predictor, at any fixed shapes."""
     limit_note = ""
     ladder: tuple[float, ...] = ()
     """Sizes through which the last shape is led, if it can run away to either side."""
@@ -50,6 +52,11 @@ class Family(ABC):
     @property
     def extra_count(self) -> int:
         return len(self.shapes) + self.has_dispersion
+
+    @property
+    def has_one_peak(self) -> bool:
+        """Whether a fit can do without scattered starts."""
+        return self.is_concave
 
     @property
     @abstractmethod

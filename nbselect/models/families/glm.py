@@ -8,18 +8,29 @@ from scipy import special
 from nbselect.arrays import Floats
 from nbselect.formula.response import Response
 from nbselect.models.families.family import Derivatives, Family, Shape, total, with_shape
-from nbselect.models.families.special import LOG_ROOT_TWO_PI, log_minus_digamma, stirling_error
+from nbselect.models.families.special import (
+    LOG_ROOT_TWO_PI,
+    log_minus_digamma,
+    log_ratio,
+    stirling_error,
+)
 
 POWERS = {"identity": 1.0, "log": 0.0, "sqrt": 0.5, "inverse": -1.0, "1/mu^2": -2.0}
+# From here on, rounding in y log(y) shows in a log-likelihood's eighth decimal.
+_LARGE_COUNT = 1e6
+# Second differences by a shape magnify that rounding.
+_LARGE_FOR_SHAPE = 1e3
 
 
 class PowerLinked(Family):
     title: str
     links: tuple[str, ...]
     """The default comes first."""
+    concave_links: tuple[str, ...]
 
     def __init__(self, link: str) -> None:
         self.link, self._power = link, POWERS[link]
+        self.is_concave = link in self.concave_links
 
     @property
     def description(self) -> str:
@@ -83,6 +94,7 @@ class Dispersed(PowerLinked):
 class Normal(Dispersed):
     name, title = "normal", "Gaussian"
     links = ("identity", "log", "inverse", "sqrt")
+    concave_links = ("identity",)
     mean_range = (-np.inf, np.inf)
 
     def _means(self, eta: Floats, extra: Floats) -> tuple[Floats, Floats]:
@@ -118,13 +130,14 @@ class Normal(Dispersed):
 class Gamma(Dispersed):
     name, title = "gamma", "Gamma"
     links = ("inverse", "identity", "log", "sqrt")
+    concave_links = ("inverse", "log")
 
     def _by_log_mean(
         self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
     ) -> list[Floats]:
-        log_ratio = np.log(y) - log_mean
-        excess = np.expm1(log_ratio)
-        return [log_ratio - excess, excess, -1 - excess]
+        gap = np.log(y) - log_mean
+        excess = np.expm1(gap)
+        return [gap - excess, excess, -1 - excess]
 
     def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
         if self.link != "log":
@@ -164,6 +177,7 @@ class Gamma(Dispersed):
 class InverseGaussian(Dispersed):
     name, title = "inverse_gaussian", "Inverse Gaussian"
     links = ("1/mu^2", "inverse", "identity", "log", "sqrt")
+    concave_links = ("1/mu^2", "inverse")
 
     def _by_log_mean(
         self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
@@ -182,13 +196,16 @@ class InverseGaussian(Dispersed):
     def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
         mean, shape = self.mean(eta, extra), y.weight / extra
         root, ratio = np.sqrt(shape / y.values), y.values / mean
-        reflected = np.exp(2 * shape / mean + special.log_ndtr(-root * (ratio + 1)))
-        return np.asarray(special.ndtr(root * (ratio - 1)) + reflected)
+        z = root * (ratio - 1)
+        # exp(2 shape / mean) Phi(-root (ratio + 1)), without the two exponents that cancel.
+        reflected = 0.5 * np.exp(-0.5 * z * z) * special.erfcx(root * (ratio + 1) / np.sqrt(2))
+        return np.asarray(special.ndtr(z) + reflected)
 
 
 class Poisson(PowerLinked):
     name, title = "poisson", "Poisson"
     links = ("log", "identity", "sqrt")
+    concave_links: tuple[str, ...] = links
 
     def __init__(self, link: str) -> None:
         super().__init__(link)
@@ -198,7 +215,10 @@ class Poisson(PowerLinked):
         self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
     ) -> list[Floats]:
         # Measured from a perfect fit, so that the sum stays small when counts are large.
-        return [y * (log_mean - np.log(y + (y == 0))) + (y - mean), y - mean, -mean]
+        gap, error = log_mean - np.log(y + (y == 0)), y - mean
+        if y.max(initial=0) > _LARGE_COUNT:
+            gap = np.where((np.abs(gap) < 0.5) & (y > 0), np.log1p(-error / y), gap)
+        return [y * gap + error, error, -mean]
 
     def _variance(self, mean: Floats, extra: Floats) -> Floats:
         return mean
@@ -224,6 +244,7 @@ class NegativeBinomial(Poisson):
     """
 
     name, title = "negative_binomial", "Negative binomial"
+    concave_links = ("log",)
     shapes = (Shape(lower=0.0),)
     limit_note = "No overdispersion is left, so the likelihood is the Poisson one; k counts theta."
 
@@ -231,6 +252,10 @@ class NegativeBinomial(Poisson):
         super().__init__(link)
         self._largest = max(largest_count, 1.0)
         self.simpler = [Poisson(link)]
+
+    @property
+    def has_one_peak(self) -> bool:
+        return False
 
     def _alpha(self, extra: Floats) -> Floats:
         return np.where(extra == 0, 1e-100, np.expm1(extra) / self._largest)
@@ -242,14 +267,16 @@ class NegativeBinomial(Poisson):
         self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
     ) -> list[Floats]:
         alpha = self._alpha(extra)
-        theta, inflation, at_y = 1 / alpha, 1 + alpha * mean, 1 + alpha * y
-        first = (y - mean) / inflation
-        value = (
-            y * (log_mean - np.log(y + (y == 0)))
-            + (y + theta) * np.log1p(alpha * first)
-            + self._of_counts(y, alpha)
-        )
-        return [value, first, -mean * at_y / (inflation * inflation)]
+        inflation, at_y = 1 + alpha * mean, 1 + alpha * y
+        error = y - mean
+        # y log(p / p_y) + theta log(q / q_y), with q = 1 - p = 1 / inflation and p_y at mean y.
+        of_successes = log_ratio(at_y, inflation, alpha * error)
+        of_failures = log_mean - np.log(y + (y == 0)) + of_successes
+        if y.max(initial=0) > _LARGE_FOR_SHAPE:
+            close = (np.abs(of_failures) < 0.5) & (y > 0)
+            of_failures = np.where(close, np.log1p(-error / (y * inflation)), of_failures)
+        value = y * of_failures + of_successes / alpha + self._of_counts(y, alpha)
+        return [value, error / inflation, -(mean / inflation) * (at_y / inflation)]
 
     @staticmethod
     def _of_counts(y: Floats, alpha: Floats) -> Floats:
@@ -273,9 +300,13 @@ class NegativeBinomial(Poisson):
     def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
         alpha = np.maximum(self._alpha(extra), 1e-10 / self._largest)
         odds = alpha * self.mean(eta, extra)
-        return np.where(
-            y.values < 0, 0, special.betaincc(y.values + 1, 1 / alpha, odds / (1 + odds))
+        # Each form takes the one of p and 1 - p that is small, and so has all its digits.
+        below = np.where(
+            odds < 1,
+            special.betaincc(y.values + 1, 1 / alpha, odds / (1 + odds)),
+            special.betainc(1 / alpha, y.values + 1, 1 / (1 + odds)),
         )
+        return np.where(y.values < 0, 0, below)
 
     def named(self, extra: Floats) -> dict[str, float]:
         return {"theta": float(1 / self._alpha(extra)[0]) if extra[0] else np.inf}

@@ -20,6 +20,13 @@ def stirling_error(x: Floats) -> Floats:
     return np.asarray(series)
 
 
+def log_ratio(top: Floats, bottom: Floats, difference: Floats) -> Floats:
+    """log(top / bottom), exact for a ratio of any size if `difference` is top - bottom."""
+    return np.asarray(
+        np.copysign(np.log1p(np.abs(difference) / np.minimum(top, bottom)), difference)
+    )
+
+
 def log_minus_digamma(x: Floats) -> Floats:
     return np.where(x > 1e4, 1 / (2 * x) + 1 / (12 * x * x), np.log(x) - special.digamma(x))
 

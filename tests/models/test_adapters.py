@@ -167,6 +167,7 @@ def test_mixed_models():
         ("flat", "slopes"): True,
         ("days", "slopes"): True,
         ("lm", "days"): True,
+        ("lm", "slopes"): True,
     }
     errors = []
     for _, held in sleep.groupby("Subject"):
@@ -214,7 +215,8 @@ def test_zero_inflated_models():
     assert result["zip"].loglik == pytest.approx(-1628.752839, abs=1e-5)  # pscl's zeroinfl
     assert result["zinb"].loglik >= result["nb"].loglik
     pairs = {("poisson", "zip"), ("poisson", "nb"), ("zip", "zinb"), ("nb", "zinb")}
-    assert set(zip(result.tests["reduced"], result.tests["full"], strict=True)) == pairs
+    tested = result.tests.dropna(subset="p_value")
+    assert set(zip(tested["reduced"], tested["full"], strict=True)) == pairs
     assert result.tests["boundary"].all()
     total = 0
     for held in folds[0] == np.arange(2)[:, None]:

@@ -18,7 +18,7 @@ from nbselect.formula.scope import Rows, Scope
 from nbselect.formula.syntax import Name
 from nbselect.formula.table import Table
 from nbselect.formula.values import as_factor
-from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
+from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
 from nbselect.models.candidate import Blueprint
 from nbselect.models.model import Coefficients, Diagnostics, Prediction, scatter
 from nbselect.models.specifications import TermsCandidate
@@ -174,20 +174,18 @@ class EstimatorModel(RefittedModel):
         predicted = np.ravel(fitted.predict(features))
         return (self._codes(predicted) if self.response.discrete else predicted).astype(float)
 
-    def _fit_and_predict(
-        self, training: Ints, held: Ints
-    ) -> tuple[Floats, Floats | float, float] | None:
+    def _fit_and_predict(self, training: Ints, held: Ints) -> Outcome | None:
         features = self._features.take(held, axis=0)
         try:
             fitted = self._fit(training)
             if not self.has_density:
-                return self._mean(fitted, features), np.nan, np.nan
+                return Outcome(self._mean(fitted, features), np.nan, np.nan)
             table = self._probabilities(fitted, features)
         except Exception:
             return None
         observed = table[np.arange(len(held)), self.response.values[held].astype(np.intp)]
         mean = table[:, 1] if self.has_mean else np.full(len(held), np.nan)
-        return mean, np.log(observed), np.nan
+        return Outcome(mean, np.log(observed), np.nan)
 
     def training_log_loss(self) -> float:
         table = self._probabilities(self._fitted, self._features)

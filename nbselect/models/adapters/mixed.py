@@ -1,22 +1,34 @@
-"""Linear mixed models, fitted by maximum likelihood in statsmodels."""
+"""statsmodels' linear mixed models, refitted by maximum likelihood."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from nbselect.arrays import Floats, Ints
+from nbselect.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
+from nbselect.formula.syntax import Call
 from nbselect.formula.table import Table
-from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
+from nbselect.models.adapters.refitted import Outcome, RefittedModel
+from nbselect.models.adapters.variances import VarianceFit, Variances, factor_of
 from nbselect.models.basis import Basis, arbitrary
 from nbselect.models.covariance import Covariance
 from nbselect.models.holdouts import Holdouts
-from nbselect.models.linear import normal_loglik
 from nbselect.models.links import LINKS
-from nbselect.models.model import Coefficients, Diagnostics, HeldOut, Prediction, Wanted, scatter
+from nbselect.models.model import (
+    Coefficients,
+    Diagnostics,
+    HeldOut,
+    Prediction,
+    VarianceError,
+    Wanted,
+    scatter,
+)
 from nbselect.models.structure import Span, Structure
 
 
@@ -25,138 +37,166 @@ class MixedModel(RefittedModel):
 
     description = "Linear mixed model"
     has_density = False
+    is_normal = True
 
     def __init__(self, original: Any, rows: Ints, design: Design, response: Response) -> None:
         super().__init__(design, response)
-        self._original, self._rows = original, rows
-        self.groups = pd.factorize(np.asarray(original.groups)[rows])[0]
-        self._effects = np.zeros((self.n, 0))
+        self.groups = self._codes = pd.factorize(np.asarray(original.groups)[rows])[0]
+        self._names = [
+            *(original.data.exog_re_names or [])[: original.k_re],
+            *original.exog_vc.names,
+        ]
+        given = np.zeros((self.n, 0))
         if original.k_re:
-            self._effects = np.asarray(original.exog_re, dtype=float)[rows]
-        self.basis = Basis.of(design.matrix())
-        self._matrix = self.basis.matrix()
-        self.k = self.basis.rank + original.k_re2 + original.k_vc + 1
-        with recorded_warnings():
-            fit = self._fit(np.arange(self.n), self._matrix, thorough=True)
+            given = np.asarray(original.exog_re, dtype=float)[rows]
+        components = [block[rows] for block in _components(original)]
+        self._lay_out(given, components)
+        self._use(design)
+        self.k = self.basis.rank + int(self._places.max()) + 2
+        fit = self._fit(np.arange(self.n), self._matrix, [])
         if fit is None:
             self.failure = "The fit did not converge."
             return
-        self._theta, self.loglik, self._result = fit
-        self.eta = self._matrix @ self._theta
-        if self._result is None:
+        self._best, self.loglik = fit, fit.loglik
+        self.eta = self._matrix @ fit.theta
+        if not fit.entries.any():
             self.notes.append("The random effects have no variance left; k still counts them.")
-        effects = (self.groups, *self._effects.T, *self._component_fingerprints())
-        span = Span(self.basis, design.offset, self._theta)
+        # One vector stands for each variance component, equal when the components are.
+        prints = (block @ arbitrary(block.shape[1]) for block in components)
+        effects = (self._codes.astype(float), *given.T, *prints)
+        span = Span(self.basis, design.offset, fit.theta)
         self.structure = Structure("normal", "identity", response, span, random_effects=effects)
 
-    def _component_fingerprints(self) -> list[Floats]:
-        """One vector for each variance component, equal when the components are."""
-        fingerprints = np.zeros((self._original.k_vc, len(self._original.endog)))
-        for fingerprint, blocks in zip(fingerprints, self._original.exog_vc.mats, strict=True):
-            for label, block in zip(self._original.group_labels, blocks, strict=True):
-                fingerprint[self._original.row_indices[label]] = block @ arbitrary(block.shape[1])
-        return list(fingerprints[:, self._rows])
+    def _lay_out(self, given: Floats, components: list[Floats]) -> None:
+        """Orthogonal unit-sized effects make a slope on calendar years as easy as a centred one."""
+        self._correlated = Basis.of(given / np.sqrt(self.n))
+        self._sizes = [np.sqrt((block**2).sum(axis=1).mean()) or 1.0 for block in components]
+        scaled = (block / size for block, size in zip(components, self._sizes, strict=True))
+        self._effects = np.hstack([self._correlated.coordinates(given), *scaled])
+        lower = np.tril_indices(rank := self._correlated.rank)
+        self._places = np.full((self._effects.shape[1],) * 2, -1)
+        self._places[lower] = np.arange(len(lower[0]))
+        own = np.repeat(np.arange(len(components)), [block.shape[1] for block in components])
+        np.fill_diagonal(self._places[rank:, rank:], len(lower[0]) + own)
 
-    def _model(self, rows: Ints, matrix: Floats) -> Any:
-        from statsmodels.regression.mixed_linear_model import MixedLM, VCSpec
+    def _use(self, design: Design) -> None:
+        self.design, self.basis = design, Basis.of(design.matrix())
+        self._matrix = self.basis.matrix()
 
-        original, chosen = self._original, self._rows[rows]
-        groups = np.asarray(original.groups)[chosen]
-        components = None
-        if original.k_vc:
-            spec, blocks = original.exog_vc, []
-            for label in np.unique(groups):
-                within = np.searchsorted(original.row_indices[label], chosen[groups == label])
-                blocks.append((original.group_labels.index(label), within))
-            components = VCSpec(
-                spec.names,
-                [[names[group] for group, _ in blocks] for names in spec.colnames],
-                [[mats[group][within] for group, within in blocks] for mats in spec.mats],
-            )
-        # Unit-sized columns keep the optimiser's tolerances meaningful.
-        effects = self._effects[rows] / np.sqrt((self._effects**2).mean(axis=0))
-        return MixedLM(
-            self.response.values[rows],
-            matrix,
-            groups,
-            effects if original.k_re else None,
-            components,
-        )
+    def relearned(self, design: Design) -> Self:
+        other = copy(self)
+        other._use(design)
+        return other
 
-    def _fit(
-        self, rows: Ints, matrix: Floats, *, thorough: bool
-    ) -> tuple[Floats, float, Any] | None:
-        """The best of statsmodels' searches, or least squares when that limit is better still."""
-        y = self.response.values[rows]
-        theta = y @ matrix
-        best = theta, float(normal_loglik(np.sum((y - matrix @ theta) ** 2), len(y), 0)), None
-        start = None if thorough or self._result is None else self._result.params_object
-        model, searched = self._model(rows, matrix), False
-        for method, options in (
-            ("bfgs", {"gtol": 1e-7}),
-            ("powell", {"ftol": 1e-12, "xtol": 1e-8}),
-        ):
-            try:
-                result = model.fit(start, reml=False, method=method, maxiter=1000, **options)
-            except (np.linalg.LinAlgError, ValueError):
-                continue
-            if np.isfinite(result.llf):
-                searched = True
-                if result.llf > best[1] + 1e-9:
-                    best = result.fe_params, float(result.llf), result
-                if result.converged and not thorough:
-                    break
-        return best if searched else None
+    def _fit(self, rows: Ints, matrix: Floats, known: list[Floats]) -> VarianceFit | None:
+        """Every start is off zero, where each variance has a stationary point."""
+        count = self._places.max() + 1
+        unit = np.isin(np.arange(count), np.diagonal(self._places))
+        starts = [entries + 0.05 * unit for entries in known] + [0.2 * unit, 3.0 * unit]
+        if count > 1:
+            starts += list(arbitrary(2 if known else 6, count))
+        y, effects = self.response.values[rows], self._effects[rows]
+        return Variances(y, matrix, effects, self._codes[rows], self._places).best(starts)
 
-    def _fit_and_predict(self, training: Ints, held: Ints) -> tuple[Floats, float, float] | None:
+    def _sd(self, fit: VarianceFit, effects: Floats) -> Floats:
+        """Of a row whose group is unknown."""
+        spread = effects @ factor_of(fit.entries, self._places)
+        return np.asarray(fit.sigma * np.sqrt(1 + (spread**2).sum(axis=-1)))
+
+    def _fit_and_predict(self, training: Ints, held: Ints) -> Outcome | None:
         basis = Basis.of(self._matrix[training])
-        fit = self._fit(training, basis.matrix(), thorough=False)
-        return fit and (basis.coordinates(self._matrix[held]) @ fit[0], np.nan, fit[1])
+        if not (fit := self._fit(training, basis.matrix(), [self._best.entries])):
+            return None
+        mean = basis.coordinates(self._matrix[held]) @ fit.theta
+        return Outcome(mean, np.nan, fit.loglik, self._sd(fit, self._effects[held]))
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self.basis)
 
     def fitted(self) -> Prediction:
-        return Prediction(self.eta)
+        return Prediction(self.eta, sd=self._sd(self._best, self._effects))
 
     def predict(self, table: Table) -> Prediction:
         design, complete = self.design.replay(table)
         gradient = self.basis.coordinates(design.matrix())
-        mean, se = gradient @ self._theta, np.linalg.norm(self.covariance.of(gradient), axis=1)
-        return Prediction.symmetric(
-            LINKS["identity"], scatter(mean, complete), scatter(se, complete), self.covariance.df
+        se = np.linalg.norm(self.covariance.of(gradient), axis=1)
+        mean, se, sd = (
+            scatter(each, complete)
+            for each in (gradient @ self._best.theta, se, self._new_sd(gradient))
         )
+        own = Prediction.symmetric(LINKS["identity"], mean, se, self.covariance.df)
+        return replace(own, sd=sd, variance_error=self._variance_error())
+
+    def _variance_error(self) -> VarianceError:
+        """Satterthwaite's, for the mean squares between and within groups of equal size."""
+        count = self._codes.max() + 1
+        residual = self._best.sigma**2 / np.mean(self._sd(self._best, self._effects) ** 2)
+        within = residual * (1 - count / self.n)
+        spread = (1 - within) ** 2 / max(count - 1, 1) + within**2 / max(self.n - count, 1)
+        return VarianceError(float(1 / spread))
+
+    def _new_sd(self, gradient: Floats) -> Floats:
+        """New rows come without the random effects' columns, but the fixed ones may imply them."""
+        rank, fit = self._correlated.rank, self._best
+        correlated, others = (
+            self._effects[:, :rank].T,
+            self._effects * (np.arange(len(self._places)) >= rank),
+        )
+        rest = self._sd(fit, others)
+        if np.ptp(rest) <= 1e-9 * rest[0] and self.basis.holds(correlated, 1e-8):
+            effects = np.tile(others[0], (len(gradient), 1))
+            effects[:, :rank] = gradient @ self.basis.project(correlated).T
+            return self._sd(fit, effects)
+        sd = self._sd(fit, self._effects)
+        transformed = self.response.source and isinstance(self.response.source[0], Call)
+        if transformed and np.ptp(sd) > 1e-9 * sd[0]:
+            raise NbselectError(
+                f"undoing {self.response.text} needs each new row's variance, which depends on a "
+                "random slope that is not a fixed effect. Add that variable to the formula."
+            )
+        return np.full(len(gradient), np.sqrt(np.mean(sd**2)))
 
     def diagnostics(self) -> Diagnostics:
         residuals = self.response.values - self.fitted().mean
-        return Diagnostics(residuals, residuals / residuals.std(), "Marginal residual")
+        standardized = residuals / self._sd(self._best, self._effects)
+        return Diagnostics(residuals, standardized, "Marginal residual")
 
     def _root(self) -> Floats:
-        rank = self.basis.rank
-        if self._result is None:
-            return np.asarray(self.diagnostics().residuals.std() * np.eye(rank))
-        roots, vectors = np.linalg.eigh(np.nan_to_num(self._result.cov_params()[:rank, :rank]))
-        return np.asarray(vectors * np.sqrt(np.where(roots > 0, roots, np.nan)))
+        """As in lme4, the variances are taken as known."""
+        return np.asarray(
+            self._best.sigma * np.linalg.inv(np.linalg.cholesky(self._best.information)).T
+        )
 
     @cached_property
     def covariance(self) -> Covariance:
         def shift(rows: Ints) -> Floats:
             basis = Basis.of(self._matrix[rows])
-            fit = self._fit(rows, basis.matrix(), thorough=False)
-            return (basis.coefficients(fit[0]) if fit else np.nan) - self._theta
+            fit = self._fit(rows, basis.matrix(), [self._best.entries])
+            return (basis.coefficients(fit.theta) if fit else np.nan) - self._best.theta
 
         if self.clusters is None:
             return Covariance(self._root())
         return self._jackknife(self.clusters, shift)
 
     def coefficients(self) -> Coefficients:
-        return Coefficients.in_basis(self.design, self.basis, self._theta, self.covariance)
+        return Coefficients.in_basis(self.design, self.basis, self._best.theta, self.covariance)
 
     def parameters(self) -> dict[str, float]:
-        if self._result is None:
-            return {"sigma": float(self.diagnostics().residuals.std())}
-        sizes = np.diagonal(self._result.cov_re) / (self._effects**2).mean(axis=0)
-        names = [*(self._original.data.exog_re_names or []), *self._original.exog_vc.names]
-        variances = zip(names, [*sizes, *self._result.vcomp], strict=False)
-        deviations = {f"sd({name})": float(np.sqrt(variance)) for name, variance in variances}
-        return {"sigma": float(np.sqrt(self._result.scale)), **deviations}
+        fit, rank = self._best, self._correlated.rank
+        factor = factor_of(fit.entries, self._places[:rank, :rank])
+        correlated = np.linalg.norm(self._correlated.coefficients(factor.T), axis=0)
+        components = np.abs(fit.entries[rank * (rank + 1) // 2 :]) / self._sizes
+        deviations = zip(self._names, fit.sigma * np.append(correlated, components), strict=False)
+        return {"sigma": fit.sigma} | {f"sd({name})": float(sd) for name, sd in deviations}
+
+
+def _components(original: Any) -> list[Floats]:
+    """Each variance component's columns for all rows, padded to the width of its widest group."""
+    components = []
+    for blocks in original.exog_vc.mats:
+        columns = np.zeros((len(original.endog), max(block.shape[1] for block in blocks)))
+        for label, block in zip(original.group_labels, blocks, strict=True):
+            dense = block.toarray() if hasattr(block, "toarray") else block
+            columns[original.row_indices[label], : block.shape[1]] = dense
+        components.append(columns)
+    return components

@@ -4,7 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,15 @@ from nbselect.models.model import HeldOut, TermsModel, Wanted
 _MOST_JACKKNIFED = 100
 
 
+class Outcome(NamedTuple):
+    """For held-out rows, but for the training set's log-likelihood."""
+
+    mean: Floats
+    log_density: Floats | float
+    loglik: float
+    sd: Floats | None = None
+
+
 class RefittedModel(TermsModel):
     batched = False
 
@@ -30,17 +39,15 @@ class RefittedModel(TermsModel):
         self.notes = []
 
     @abstractmethod
-    def _fit_and_predict(
-        self, training: Ints, held: Ints
-    ) -> tuple[Floats, Floats | float, float] | None:
-        """Held-out means and log densities and the training log-likelihood, or None on failure."""
+    def _fit_and_predict(self, training: Ints, held: Ints) -> Outcome | None:
+        """None on failure."""
 
     def relearned(self, design: Design) -> Self:
         """Ready to fit training sets in another design of the same rows."""
         return self
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        result = HeldOut.blank(holdouts)
+        result = HeldOut.blank(holdouts, normal=self.is_normal)
         relearn = self.design.relearn if holdouts.relearn else None
         for member, held in enumerate(holdouts.rows):
             training, outcome = holdouts.training(member), None
@@ -50,7 +57,9 @@ class RefittedModel(TermsModel):
             if outcome is None:
                 result.failed[member] = True
             else:
-                result.mean[member], result.log_density[member], result.loglik[member] = outcome  # type: ignore[index]
+                result.mean[member], result.log_density[member], result.loglik[member] = outcome[:3]  # type: ignore[index]
+                if result.sd is not None:
+                    result.sd[member] = outcome.sd
         return result
 
     def _jackknife(self, groups: Ints, shift: Callable[[Ints], Floats]) -> Covariance:

@@ -1,8 +1,9 @@
 """Zero-inflated count models: statsmodels' likelihood, searched to convergence."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from nbselect.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.formula.table import Table
-from nbselect.models.adapters.refitted import RefittedModel, recorded_warnings
-from nbselect.models.basis import Basis
+from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
+from nbselect.models.basis import Basis, arbitrary
 from nbselect.models.covariance import Covariance
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.links import LINKS
@@ -22,6 +23,8 @@ from nbselect.models.structure import Span, Structure
 
 # Below this, statsmodels' negative binomial likelihood loses its digits.
 _SMALLEST_LOG_ALPHA = -15.0
+# In log-likelihood: a peak this near the highest may be the highest for a training set.
+_REACH = 10.0
 
 
 class ZeroInflatedModel(RefittedModel):
@@ -37,18 +40,10 @@ class ZeroInflatedModel(RefittedModel):
         self.description = f"Zero-inflated {counts}"
         inflation = np.asarray(original.exog_infl, dtype=float)[rows]
         self._inflation_names = list(original.exog_names[: inflation.shape[1]])
-        self._inflation, self.basis = Basis.of(inflation), Basis.of(design.matrix())
-        self._split = [self._inflation.rank, self._inflation.rank + self.basis.rank]
-        self.k = self._split[1] + self._dispersed
+        self._inflation, self._original = Basis.of(inflation), original
         self._size = np.sqrt(self.n)  # Unit-sized columns suit BFGS's first steps.
-        self._model = type(original)(
-            response.values,
-            self.basis.matrix() * self._size,
-            exog_infl=self._inflation.matrix() * self._size,
-            offset=np.array(design.offset),
-            inflation=original.inflation,
-            **({"p": original.model_main.parameterization} if self._dispersed else {}),
-        )
+        self._use(design)
+        self.k = self._split[1] + self._dispersed
         with recorded_warnings():
             fits = [
                 self._search(start, np.ones(self.n)) for start in self._starts(result, inflation)
@@ -56,11 +51,21 @@ class ZeroInflatedModel(RefittedModel):
         if not any(fits):
             self.failure = "The fit did not converge."
             return
-        self._parameters, self.loglik = max(filter(None, fits), key=lambda fit: fit[1])
-        self.eta = np.log(self._parts(self._parameters)[1])
-        self._uninflated = self._parts(self._parameters)[0].max() < 1e-5
-        if self._uninflated:
+        peaks = {round(fit[1], 3): fit for fit in sorted(filter(None, fits), key=lambda f: f[1])}
+        (self._parameters, self.loglik), *others = reversed(peaks.values())
+        self._peaks = [
+            self._parameters,
+            *(at for at, loglik in others[:3] if loglik > self.loglik - _REACH),
+        ]
+        extra_zero, means = self._parts(self._parameters)
+        self.eta = np.log(means)
+        if uninflated := extra_zero.max() < 1e-5:
             self.notes.append("No zero inflation is left; k still counts its parameters.")
+        # A direction of the inflation that no row holds back has run off to infinity.
+        open_rows = self._inflation.matrix()[(extra_zero > 1e-5) & (extra_zero < 1 - 1e-5)]
+        self._diverged = Basis.of(open_rows).rank < self._inflation.rank
+        if self._diverged and not uninflated:
+            self.notes.append("Separation: the inflation's coefficients have no finite estimate.")
         if not self._dispersed or original.model_main.parameterization == 2:
             self.structure = Structure(
                 f"zero_inflated_{counts.lower().replace(' ', '_')}",
@@ -71,15 +76,44 @@ class ZeroInflatedModel(RefittedModel):
                 inflation_link=original.inflation,
             )
 
-    def _starts(self, result: Any, inflation: Floats) -> list[Floats]:
-        """The user's fit, and a neutral point in case that fit went astray."""
-        given, width = np.asarray(result.params, dtype=float), inflation.shape[1]
-        theirs = (
-            inflation @ given[:width],
-            self.design.matrix() @ given[width:][: len(self.design.names)],
+    def _use(self, design: Design) -> None:
+        original = self._original
+        self.design, self.basis = design, Basis.of(design.matrix())
+        self._split = [self._inflation.rank, self._inflation.rank + self.basis.rank]
+        self._model = type(original)(
+            self.response.values,
+            self.basis.matrix() * self._size,
+            exog_infl=self._inflation.matrix() * self._size,
+            offset=np.array(design.offset),
+            inflation=original.inflation,
+            **({"p": original.model_main.parameterization} if self._dispersed else {}),
         )
-        level = np.log(self.response.values.mean() + 0.1) - self.design.offset.mean()
-        neutral = np.full(self.n, -1.0), np.full(self.n, level)
+
+    def relearned(self, design: Design) -> Self:
+        other = copy(self)
+        other._use(design)
+        other._peaks = [
+            np.concatenate([zeros, other.basis.project(self.basis.expand(counts)), shape])
+            for zeros, counts, shape in (np.split(peak, self._split) for peak in self._peaks)
+        ]
+        return other
+
+    def _starts(self, result: Any, inflation: Floats) -> list[Floats]:
+        """The user's fit, and ways to share the zeros between the two parts, each a likely peak."""
+        given, width = np.asarray(result.params, dtype=float), inflation.shape[1]
+        y, offset, matrix = self.response.values, self.design.offset, self.design.matrix()
+        theirs = inflation @ given[:width], matrix @ given[width:][: len(self.design.names)]
+        level = np.full(self.n, np.log(y.mean() + 0.1) - offset.mean())
+        positive = matrix @ np.linalg.lstsq(matrix[y > 0], (np.log(y) - offset)[y > 0])[0]
+        guesses = [
+            theirs,
+            (np.full(self.n, -1.0), level),
+            (np.full(self.n, -4.0), np.log(y + 0.5) - offset),
+            (np.where(y > 0, -2.0, 2.0), positive),
+        ]
+        if self._inflation.rank > 1:
+            slopes = self._inflation.expand(arbitrary(4, self._inflation.rank)) * self._size
+            guesses += [(2 * zeros - 3, positive) for zeros in (*slopes, *-slopes)]
         return [
             np.concatenate(
                 [
@@ -88,7 +122,7 @@ class ZeroInflatedModel(RefittedModel):
                     [-1.0] * self._dispersed,
                 ]
             )
-            for zeros, counts in (theirs, neutral)
+            for zeros, counts in guesses
         ]
 
     def _natural(self, parameters: Floats) -> Floats:
@@ -122,19 +156,23 @@ class ZeroInflatedModel(RefittedModel):
             self._model.exog @ counts + self.design.offset
         )
 
-    def _fit_and_predict(self, training: Ints, held: Ints) -> tuple[Floats, Floats, float] | None:
-        weights = np.bincount(training, minlength=self.n).astype(float)
-        start = self._parameters.copy()
+    def _inside(self, peak: Floats) -> Floats:
+        """Towards a limit the likelihood is flat, and a search could not come back."""
+        start = peak.copy()
         if self._parts(start)[0].max() < 1e-3:
-            # The likelihood is flat out there, so the search could not come back.
             start[: self._split[0]] = self._inflation.project(np.full(self.n, -2.0)) / self._size
         start[self._split[1] :] = np.maximum(start[self._split[1] :], -4)
-        fit = self._search(start, weights)
+        return start
+
+    def _fit_and_predict(self, training: Ints, held: Ints) -> Outcome | None:
+        weights = np.bincount(training, minlength=self.n).astype(float)
+        fits = (self._search(self._inside(peak), weights) for peak in self._peaks)
+        fit = max(filter(None, fits), key=lambda fit: fit[1], default=None)
         if fit is None:
             return None
         extra_zero, counts = self._parts(fit[0])
         densities = self._model.loglikeobs(self._natural(fit[0]))
-        return ((1 - extra_zero) * counts)[held], densities[held], fit[1]
+        return Outcome(((1 - extra_zero) * counts)[held], densities[held], fit[1])
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self.basis)
@@ -192,8 +230,8 @@ class ZeroInflatedModel(RefittedModel):
     def coefficients(self) -> Coefficients:
         zeros, counts, _ = np.split(self._parameters * self._size, self._split)
         zeros_root = self.covariance.root[self.basis.rank : self._split[1]]
-        if self._uninflated:
-            zeros_root = zeros_root * np.nan  # They have run off to minus infinity.
+        if self._diverged:
+            zeros_root = zeros_root * np.nan
         main = Coefficients.in_basis(self.design, self.basis, counts, self.covariance)
         return replace(
             main,

@@ -185,7 +185,9 @@ class Evaluation:
 
     def notes(self) -> list[str]:
         study, ranking = self.study, self.ranking
-        overdispersion = study.overdispersion and study.overdispersion.note(ranking.criterion)
+        overdispersion = study.overdispersion and study.overdispersion.note(
+            ranking.criterion, study.pool.clustered
+        )
         validation = self.validation.notes(study.sample.rows) if self.validation else []
         notes = [
             overdispersion,

@@ -24,14 +24,15 @@ class Overdispersion:
     source: str | None = None
     """The candidate that it was estimated from; None if it was given."""
 
-    def note(self, criterion: Criterion) -> str | None:
+    def note(self, criterion: Criterion, clustered: bool) -> str | None:
         origin = f"from {self.source!r}" if self.source else "as given"
         figure = f"c-hat = {self.c_hat:.2f}, {origin}"
         if criterion.is_quasi:
             opening = (
                 "The data are overdispersed" if self.notable else "Allowing for overdispersion"
             )
-            return f"{opening} ({figure}); {criterion.name} and standard errors are scaled by it."
+            scaled = "is" if clustered else "and standard errors are"
+            return f"{opening} ({figure}); {criterion.name} {scaled} scaled by it."
         if self.notable:
             return (
                 f"The data are overdispersed ({figure}), so Poisson and binomial models overstate "

@@ -133,7 +133,7 @@ class ParametricModel(Model):
         )
         return replace(means, se=se, confidence=confidence)
 
-    @cached_property
+    @property
     def _link(self) -> Link:
         """The scale of intervals. A Gaussian fit may cross its link's pole, and then has none."""
         link = LINKS[self.family.link]

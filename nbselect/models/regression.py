@@ -169,3 +169,8 @@ class Regression(ParametricModel, TermsModel):
     @property
     def _estimates(self) -> Floats:
         return self.basis.coefficients(self.theta)
+
+    def survival(self, table: Table, times: Floats) -> Floats:
+        eta, _, complete = self._linearised(table)
+        grid = replace(self.response, values=times[:, None], events=None)
+        return scatter(1 - self.family.cdf(grid, eta[None], self.extra[None]), complete)

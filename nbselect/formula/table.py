@@ -38,6 +38,7 @@ class Table:
         self.offset: float | None = None
         """Of every new row, for a model whose own offset came as an array."""
         self._series: dict[str, pd.Series[Any]] = {}
+        self._missing: dict[str, Bools] = {}
 
     def __len__(self) -> int:
         return len(self.index)
@@ -83,6 +84,11 @@ class Table:
         return complete
 
     def missing(self, name: str) -> Bools:
+        if name not in self._missing:
+            self._missing[name] = self._find_missing(name)
+        return self._missing[name]
+
+    def _find_missing(self, name: str) -> Bools:
         """Blank text counts as missing: it is how spreadsheets save an empty cell."""
         series = self.series(name)
         if series.dtype.kind not in "OUS" or isinstance(series.dtype, pd.CategoricalDtype):

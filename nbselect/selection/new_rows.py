@@ -7,7 +7,7 @@ from nbselect.formula.table import NoCompleteRow, Table
 from nbselect.progress import Task, share_of
 
 _BLOCK_CELLS = 1 << 22
-_MOST_ROWS = 1 << 15
+_MOST_ROWS = 1 << 14
 
 
 def in_blocks(

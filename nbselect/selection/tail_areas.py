@@ -35,17 +35,19 @@ def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
         if not len(rows):
             break
         wild = ~((guess > low) & (guess < high)) | (step >= _NEWTON_STEPS)
-        guess[wild] = _halfway(low[wild], high[wild])
+        if wild.any():
+            guess[wild] = _halfway(low[wild], high[wild])
         area, density = _mean_area(models, guess, rows if len(rows) < len(result) else None)
         exhausted = guess == low
-        low, high = np.where(area < p, guess, low), np.where(area < p, high, guess)
+        short = area < p
+        low, high = np.where(short, guess, low), np.where(short, high, guess)
         # On the probit scale the tail area is nearly a straight line.
         z = special.ndtri(area)
         miss = special.ndtri(p) - z
         guess = guess + miss * normal_density(z) / density
         close = (np.abs(miss) < _CLOSE) & (guess >= low) & (guess <= high)
         result[rows] = np.where(close, guess, high)
-        going = ~(close | exhausted)
+        going = np.flatnonzero(~(close | exhausted))
         rows, guess, low, high = rows[going], guess[going], low[going], high[going]
     return np.asarray(result)
 

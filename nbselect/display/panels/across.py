@@ -43,7 +43,7 @@ def _listed(frame: pd.DataFrame, noun: str, most: int = _MOST_COEFFICIENTS) -> P
     """The first rows, with their notes and a word on any that are cut."""
     remarks = frame.head(most).get("note", pd.Series(dtype=object))
     notes = [
-        f"{listing(names.index)}: {remark}"
+        f"{str(remark).removesuffix('.')} ({listing(names.index)})."
         for remark, names in remarks.groupby(remarks, sort=False)
         if remark
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nbselect.arrays import Bools, Ints
-from nbselect.models.model import Model
+from nbselect.models.model import Model, TermsModel
 from nbselect.selection.pool import Pool
 from nbselect.selection.ranking import Ranking
 
@@ -30,7 +30,10 @@ def variables_in(terms: Iterable[str], columns: Collection[str]) -> list[str]:
 
 
 def variables_of(model: Model, columns: Collection[str]) -> list[str]:
-    return variables_in(model.terms, columns)
+    """The columns that a model's terms read, under the names that the comparison gave them."""
+    renamed = model.design.renamed if isinstance(model, TermsModel) else {}
+    names = (renamed.get(name, name) for name in variables_in(model.terms, {*columns, *renamed}))
+    return [name for name in names if name in columns]
 
 
 def _uses(pool: Pool, indices: Ints, columns: Collection[str]) -> dict[str, Bools]:

@@ -146,6 +146,20 @@ def test_any_model_is_tested_and_an_error_can_be_undone(run):
     expect(widget.get_by_role("tab", name="Two models")).to_be_focused()
 
 
+def test_clustered_tests_lead_and_a_missing_test_says_why(run):
+    notebook = run(
+        "models = {'a': glm('clumped ~ x', 'poisson'), 'b': glm('clumped ~ x + z', 'poisson'),\n"
+        "    'c': glm('clumped ~ x + z', 'negative_binomial')}\n"
+        "mc = ModelComparison(models, simulated(), groups='site', R=0)\ndisplay(mc)"
+    )
+    panel = open_tab(notebook.widget, "Tests")
+    expect(panel.locator("thead th")).to_have_text(["Reduced", "Full", "df", "Clustered F", "p"])
+    p_value = float(notebook.python("print(mc.result.tests['p_value_clustered'][0])"))
+    expect(panel.locator("tbody td:last-child")).to_have_text([f"{p_value:.3f}", "[1] –", "[1] –"])
+    expect(panel).to_contain_text("[1] No test of this difference allows for the groups.")
+    expect(panel.locator("figure .nbs-untested")).to_have_count(1)
+
+
 def test_copying(run, page, crabs):
     widget, result = run(CRABS).widget, compare(CRAB_MODELS, crabs)
     panel = open_tab(widget, "Export")

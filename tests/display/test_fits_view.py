@@ -113,13 +113,25 @@ def test_failed_models_and_missing_weights_are_named(data):
     assert "6 leading models of 8" in notes(fits(all_subsets("y ~ x + z + w"), data))
 
 
-def test_a_model_that_cannot_predict_leaves_the_others(insurance):
+def test_an_exposure_that_came_as_an_array_gives_rates_too(insurance):
     holders = insurance["Holders"]
-    poisson = smf.glm("Claims ~ Age", insurance, family=sm.families.Poisson(), exposure=holders)
-    written = glm("Claims ~ Group + offset(log(Holders))", "poisson")
-    panel = fits({"array": poisson.fit(), "written": written}, insurance)
-    assert (panel["models"], panel["y"]["label"]) == (["written"], "Claims / Holders")
+    array = smf.glm("Claims ~ Age", insurance, family=sm.families.Poisson(), exposure=holders).fit()
+    both = {"array": array, "written": glm("Claims ~ Group + offset(log(Holders))", "poisson")}
+    for candidates, per in (({"array": array}, "exposure"), (both, "Holders")):
+        panel = fits(candidates, insurance, x="Age", by="")
+        rates = array.predict(pd.DataFrame({"Age": panel["x"]["levels"]}))
+        curve = panel["facets"][0]["curves"][panel["models"].index("array")]
+        np.testing.assert_allclose(curve, rates, rtol=1e-4)
+        assert panel["y"]["label"] == f"Claims / {per}"
+    panel = fits(both, insurance, x="Holders")
+    assert panel["models"] == ["written"]
     assert "No curve for 'array': its offset came as an array" in notes(panel)
+
+
+def test_a_model_that_knows_only_the_observed_values_is_drawn_at_those(data):
+    data["dose"] = np.resize([1.0, 2, 5, 10, 11, 30], len(data))
+    (facet,) = fits(["y ~ factor(dose %/% 3)", "y ~ dose"], data)["facets"]
+    assert (facet["grid"], len(facet["curves"])) == ([1, 2, 5, 10, 11, 30], 2)
 
 
 @pytest.mark.parametrize("search", [False, True])

@@ -1,5 +1,6 @@
 """The data with each model's mean, and their average, along one predictor."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from nbselect.arrays import Floats, Ints
 from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
-from nbselect.display.panels.exposure import exposure_among
+from nbselect.display.panels.exposure import Exposure, exposure_among, offset_of
 from nbselect.display.panels.facets import Facet
 from nbselect.display.wire import Payload, rounded
 from nbselect.errors import NbselectError
@@ -32,6 +33,7 @@ class _Grid:
     table: Table
     positions: Floats
     facet: Ints
+    exposure: Floats | None
 
 
 def mean_curves(
@@ -42,37 +44,24 @@ def mean_curves(
     x: str,
     by: str | None,
 ) -> Task[Payload]:
-    response, everyone = evaluation.study.pool.scale.response, np.arange(len(columns.rows))
-    positions, scale = columns.axis(x)
-    # For each other predictor, the row whose value each facet takes.
-    held = {
-        name: [columns.typical_row(name, facet.rows) for facet in facets]
-        if name == by
-        else [columns.typical_row(name, everyone)] * len(facets)
-        for name in columns.predictors
-        if name != x
-    }
-    grid = _grid(columns, facets, held, x, between=not columns.is_factor(x))
+    response, (positions, scale) = evaluation.study.pool.scale.response, columns.axis(x)
+    held, exposure = _held(columns, facets, x, by), exposure_among(evaluation, fits)
+    grid = _grid(columns, facets, held, x, exposure, between=not columns.is_factor(x))
     curves, notes = _curves(evaluation, fits, grid.table)
     if len(curves) < len(fits) and not columns.is_factor(x):
         # A function such as factor(round(x)) may know only the values that were observed.
-        coarse = _grid(columns, facets, held, x, between=False)
+        coarse = _grid(columns, facets, held, x, exposure, between=False)
         more, fewer_notes = _curves(evaluation, fits, coarse.table)
         if len(more) > len(curves):
             grid, curves, notes = coarse, more, fewer_notes
     average, remarks = yield from _average(evaluation, grid.table)
     notes += remarks
 
-    observed, y_label, per = response.values, response.label, np.ones(len(grid.positions))
-    if exposure := exposure_among(evaluation, fits):
-        try:
-            per = exposure.of(grid.table) if curves else per
-            observed, y_label = observed / exposure.observed, f"{y_label} / {exposure.label}"
-            held = {name: at for name, at in held.items() if name in columns.in_terms}
-        except NbselectError:
-            notes.append("These are not rates: the exposure is unknown for new rows.")
-    curves = {name: curve / per for name, curve in curves.items()}
-    average = average and {key: values / per for key, values in average.items()}
+    observed, y_label = response.values, response.label
+    if exposure and grid.exposure is not None:
+        observed, y_label = observed / exposure.observed, f"{y_label} / {exposure.label}"
+        curves = {name: curve / grid.exposure for name, curve in curves.items()}
+        average = average and {key: values / grid.exposure for key, values in average.items()}
 
     rows = np.concatenate([facet.rows for facet in facets])
     shown = rows[points.thinned(len(rows), [positions[rows], observed[rows]])]
@@ -96,6 +85,9 @@ def mean_curves(
             }
         )
     notes += _out_of_sight(list(curves), drawn, limits)
+    if exposure and exposure.shared and all(offset_of(fit.model) is not None for fit in fits):
+        # A rate is the same at any exposure.
+        held = {name: at for name, at in held.items() if name in columns.in_terms}
     notes += _held_note(columns, held, by) if curves else []
     notes += filter(None, [points.thinning_note(len(shown), len(rows))])
     return {
@@ -108,8 +100,24 @@ def mean_curves(
     }
 
 
+def _held(columns: Columns, facets: list[Facet], x: str, by: str | None) -> dict[str, list[int]]:
+    """For each other predictor, the row whose value each facet takes."""
+    everyone = np.arange(len(columns.rows))
+    held = {
+        name: [columns.typical_row(name, everyone)] * len(facets)
+        for name in columns.predictors
+        if name not in (x, by)
+    }
+    return held | ({by: [columns.typical_row(by, facet.rows) for facet in facets]} if by else {})
+
+
 def _grid(
-    columns: Columns, facets: list[Facet], held: dict[str, list[int]], x: str, between: bool
+    columns: Columns,
+    facets: list[Facet],
+    held: dict[str, list[int]],
+    x: str,
+    exposure: Exposure | None,
+    between: bool,
 ) -> _Grid:
     """Over each facet's own range: evenly, or else at values that it holds."""
     positions, rows = columns.axis(x)[0], columns.rows
@@ -124,7 +132,11 @@ def _grid(
         places, values = positions[sources], rows.plain(x, sources)
     which = np.repeat(np.arange(len(facets)), [len(part) for part in parts])
     frame = {name: rows.plain(name, np.array(at)[which]) for name, at in held.items()}
-    return _Grid(Table(pd.DataFrame(frame | {x: values})), places, which)
+    table, per = Table(pd.DataFrame(frame | {x: values})), None
+    # A model that cannot read new rows says so when it is asked for its curve.
+    with suppress(NbselectError):
+        per = exposure.assign(table) if exposure else None
+    return _Grid(table, places, which, per)
 
 
 def _spread_over(positions: Floats) -> Ints:

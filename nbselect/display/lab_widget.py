@@ -15,7 +15,6 @@ from nbselect.display.wire import Payload
 from nbselect.errors import NbselectError, quiet
 from nbselect.progress import Task, finish
 from nbselect.simulation import Simulation
-from nbselect.simulation.experiment import Experiment
 from nbselect.simulation.lab import WIDEST_SPREAD, Controls, Lab
 
 _SETTINGS = ("n", "sigma", "spread", "seed")
@@ -64,8 +63,7 @@ class BiasVariance(LiveWidget):
         design = np.linspace(-1, 1, 50) if design is None else design
         self._lab = Lab(truth, candidates, design, draws)
         controls = Controls.checked(len(self._lab.design) if n is None else n, sigma, spread, seed)
-        self._proposed = controls, self._lab.experiment(controls)
-        self._result = finish(self._proposed[1].run(), "Simulating")
+        self._result = finish(self._lab.run(controls), "Simulating")
         self._shown = self._wanted = controls
         self._task: Task[Simulation] | None = None
         self._progress = 0.0
@@ -89,19 +87,14 @@ class BiasVariance(LiveWidget):
     def table(self) -> pd.DataFrame:
         return self.result.table
 
-    @quiet
-    def _experiment(self, controls: Controls) -> Experiment:
-        if controls != self._proposed[0]:
-            self._proposed = controls, self._lab.experiment(controls)
-        return self._proposed[1]
-
     @traitlets.validate(*_SETTINGS)
+    @quiet
     def _check_setting(self, proposal: Any) -> Any:
         name = proposal["trait"].name
         with self._lock:
             try:
                 controls = Controls.checked(**self._settings() | {name: proposal["value"]})
-                self._experiment(controls)
+                self._lab.experiment(controls.n, controls.spread)
             except NbselectError as error:
                 raise SettingError(str(error)) from error.__cause__
             return getattr(controls, name)
@@ -142,7 +135,7 @@ class BiasVariance(LiveWidget):
             self._status = self._next_status()
 
     def _advance(self) -> None:
-        self._task = self._task or self._experiment(self._wanted).run()
+        self._task = self._task or self._lab.run(self._wanted)
         try:
             self._progress = float(next(self._task))
         except StopIteration as finished:

@@ -24,11 +24,14 @@ def descend(
     steps: int = 80,
     rivals: int = 1,
     margin: float = 1.0,
+    linear: Bools | None = None,
 ) -> tuple[Floats, Floats, Bools]:
     """The parameters reached, their squared errors, and which members converged.
 
     Each run of `rivals` members competes: one that cannot come within the factor `margin`
-    of the run's least error is given up.
+    of the run's least error is given up. The `linear` parameters, which must be unbounded, are
+    solved for after every step. This variable projection straightens the valley along which
+    a * exp(-b * x) + c, say, would creep towards a line.
     """
     theta, rss = starts.copy(), np.full(len(starts), np.inf)
     converged = np.zeros(len(starts), dtype=bool)
@@ -37,7 +40,7 @@ def descend(
     for first in range(0, len(starts), size):
         part = slice(first, first + size)
         rss[part], converged[part] = _descend(
-            problem, theta[part], y[part], weights[part], steps, rivals, margin
+            problem, theta[part], y[part], weights[part], steps, rivals, margin, linear
         )
     return theta, rss, converged
 
@@ -50,12 +53,13 @@ def _descend(
     steps: int,
     rivals: int,
     margin: float,
+    linear: Bools | None,
 ) -> tuple[Floats, Bools]:
     """Moves `theta` in place."""
     roots, identity, search = np.sqrt(weights), np.eye(theta.shape[1]), problem.search
     floor = 1e-30 * (weights * y * y).sum(axis=1)
 
-    def evaluate(at: Floats, members: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+    def measure(at: Floats, members: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         values, jacobian = problem.curve.linearised(at)
         errors = np.where(roots[members] > 0, (y[members] - values) * roots[members], 0)
         jacobian *= roots[members, None]
@@ -63,11 +67,18 @@ def _descend(
         squares[~np.isfinite(squares + gram.sum(axis=(1, 2)))] = np.inf
         return squares, (jacobian @ errors[..., None])[..., 0], gram, jacobian
 
+    def evaluate(at: Floats, members: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        if linear is not None:
+            _, gradient, gram, _ = measure(at, members)
+            at[:, linear] += _solved(gram[:, linear][:, :, linear], gradient[:, linear])
+        return measure(at, members)
+
+    damped = 1.0 if linear is None else np.outer(~linear, ~linear)
     rss, gradient, gram, jacobian = evaluate(theta, np.arange(len(theta)))
     damping, converged = 1e-4 * gram * identity, np.zeros(len(theta), dtype=bool)
     members, progress = np.flatnonzero(np.isfinite(rss)), np.zeros(len(theta))
     for turn in range(steps):
-        metric = gram[members] + damping[members]
+        metric = gram[members] + damped * damping[members]
         metric += (1e-13 * metric + (metric <= 1e-300)) * identity
         step, gain = direction(theta[members], gradient[members], metric, search)
         converged[members] = gain <= _TOLERANCE * rss[members] + floor[members]
@@ -93,6 +104,12 @@ def _descend(
             kept[moved] = new[better]
         damping[moved] *= 0.2
     return rss, converged
+
+
+def _solved(gram: Floats, gradient: Floats) -> Floats:
+    gram = np.where(np.isfinite(gram).all(axis=(1, 2), keepdims=True), gram, 0)
+    ridge = (1e-13 * gram + (gram <= 1e-300)) * np.eye(gram.shape[1])
+    return np.asarray(np.linalg.solve(gram + ridge, gradient[..., None])[..., 0])
 
 
 def _more_damping(metric: Floats, step: Floats, change: Floats) -> Floats:

@@ -63,7 +63,7 @@ class NonlinearModel(ParametricModel):
         return landscape, *landscape.best_from(*self.problem.search_widely(start, self._weights))
 
     def _adopt(self, landscape: Landscape, theta: Floats, converged: bool) -> None:
-        self._landscape, self.theta = landscape, theta
+        self.landscape, self.theta = landscape, theta
         values, jacobian = self.curve.linearised(theta[None])
         self.eta, self._jacobian = values[0], jacobian[0].T
         self.basis = Basis.of(self._jacobian, self.response.weights)
@@ -84,7 +84,7 @@ class NonlinearModel(ParametricModel):
             return
         self._conclude(converged, "The fit did not converge. Try another start, or bounds.")
         self._identified = rank == self.curve.size
-        self._runaway = self._undetermined(theta[None], self._weights[None], self.extra[None])[0]
+        self._runaway = self.undetermined(theta[None], self._weights[None], self.extra[None])[0]
         lost = self._runaway.any() and not self.failure
         if possible < self.curve.size:
             self.notes.append(
@@ -113,7 +113,7 @@ class NonlinearModel(ParametricModel):
         """
         neutral = (np.full(self.curve.size, value) for value in (1.0, 1e-3))
         near = [self.problem.near(at) for at in (self.start, self.theta, *neutral)]
-        scattered = self._landscape.general_points()
+        scattered = self.landscape.general_points()
         rank, sloping = _rank(self._jacobian), self._jacobian.any(axis=0)
         for point in np.vstack([*near, scattered]):
             values, jacobian = self.curve.linearised(point[None])
@@ -129,7 +129,7 @@ class NonlinearModel(ParametricModel):
             jumps[index] = (np.abs(self.curve.values(moved) - self.eta) > 0).any()
         return min(rank + int(jumps.sum()), self.curve.size), jumps
 
-    def _undetermined(self, theta: Floats, weights: Floats, variance: Floats) -> Bools:
+    def undetermined(self, theta: Floats, weights: Floats, variance: Floats) -> Bools:
         """For each fit, the parameters that have run to where the data no longer hold them.
 
         A change of their own size, made up for by the others, then leaves the likelihood alone.
@@ -138,7 +138,7 @@ class NonlinearModel(ParametricModel):
         jacobian = self.curve.linearised(theta)[1] * np.sqrt(weights / variance)[:, None]
         # A linear parameter is never lost for being small.
         norms = np.linalg.norm(jacobian, axis=2)
-        size = np.where(self._landscape.guesses.linear, np.maximum(size, 1 / norms), size)
+        size = np.where(self.landscape.guesses.linear, np.maximum(size, 1 / norms), size)
         size = np.where(size > 0, size, 1)
         scaled = np.nan_to_num(jacobian * size[..., None], posinf=0, neginf=0)
         directions, effects, _ = np.linalg.svd(np.asarray(np.linalg.qr(scaled.mT, mode="r")).mT)
@@ -189,20 +189,20 @@ class NonlinearModel(ParametricModel):
     ) -> tuple[Floats, Floats, Floats, Floats, Bools]:
         """Parameters, what `_measured` gives, and which parameters ran away."""
         weights = counts * self._weights
-        theta, converged = self._landscape.refit(weights, starts)
+        theta, converged = self.landscape.refit(weights, starts)
         means, variance, loglik = self._measured(counts, theta, converged)
         lost = np.zeros(theta.shape, dtype=bool)
         suspect = (np.abs(theta - self.theta) > 0.5 * np.abs(self.theta)).any(axis=1)
-        if (suspect := suspect | self._landscape.rugged | self._runaway.any()).any():
-            lost[suspect] = self._undetermined(theta[suspect], weights[suspect], variance[suspect])
+        if (suspect := suspect | self.landscape.rugged | self._runaway.any()).any():
+            lost[suspect] = self.undetermined(theta[suspect], weights[suspect], variance[suspect])
         return theta, means, variance, loglik, lost
 
     def _train(self, counts: Floats, starts: Floats) -> tuple[Floats, Floats, Floats]:
         """What a training set does not determine must not be left as all rows had set it."""
         _, means, variance, loglik, lost = self._solve(counts, starts)
         again = np.flatnonzero(lost.any(axis=1) | self._jumps.any() | np.isnan(loglik))
-        if len(again) and len(self._landscape.guesses.free):
-            fits = self._landscape.afresh(counts[again] * self._weights)
+        if len(again) and len(self.landscape.guesses.free):
+            fits = self.landscape.afresh(counts[again] * self._weights)
             fresh = self._measured(counts[again], *fits)
             taken = fresh[2] > np.nan_to_num(loglik[again], nan=-np.inf) - _AS_GOOD
             means = means.copy()
@@ -255,7 +255,7 @@ class NonlinearModel(ParametricModel):
         unseen &= np.repeat(
             [bool(p.factor) for p in self.curve.parameters.values()],
             [p.size for p in self.curve.parameters.values()],
-        ) | (not self._landscape.rugged)
+        ) | (not self.landscape.rugged)
         theta = np.where(unseen, np.nan, theta)
         return Refits(loglik, self.k - unseen.sum(axis=1), theta, extra, lost & ~unseen)
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -10,13 +9,15 @@ from nbselect.arrays import Bools, Floats
 from nbselect.errors import NbselectError
 from nbselect.formula.table import Table
 from nbselect.models.basis import Basis
+from nbselect.models.descent import descend
 from nbselect.models.holdouts import Holdouts
 from nbselect.models.linear import LinearModel, held_out_errors
-from nbselect.models.marquardt import Descent, descend, linear_parameters
 from nbselect.models.model import Model
 from nbselect.models.nonlinear import NonlinearModel
 
-_BATCH_CELLS = 1 << 17
+_ROUNDS, _STEPS = 8, 12
+# In mean squares, what a round of steps may still gain on the way to a limit.
+_SETTLED = 1e-3
 _COLLINEAR = 1e-10
 
 
@@ -92,44 +93,74 @@ class _Linear(Replicates):
 class _Nonlinear(Replicates):
     def __init__(self, model: NonlinearModel, responses: Floats) -> None:
         self._curve, self._problem, self._responses = model.curve, model.problem, responses
-        self._rank = int(model.k) - 1
-        starts = [model.start] if model.failure else [model.theta, model.start]
-        self.start = starts[0]
-        self._linear = linear_parameters(model.problem, model.start)
+        unbounded = np.isinf(model.problem.lower) & np.isinf(model.problem.upper)
+        self._linear = model.landscape.guesses.linear & unbounded
+        self._start = model.start if model.failure else model.theta
+        # The user's start is tried too, since a search that begins near a limit may stay there.
+        starts = [self._start, model.start]
+        if len(model.landscape.guesses.free):
+            starts.append(self._screened(model.landscape.general_points()))
         everything = np.ones(responses.shape)
-        attempts = (
-            self._solve(np.tile(s, (len(responses), 1)), responses, everything) for s in starts
-        )
-        found = reduce(Descent.or_lower, attempts)
-        self._theta, self.runaway = found.theta, ~found.converged & ~np.isnan(found.rss)
-        self.fitted, jacobian = model.curve.linearised(self._theta)
-        self.fitted = np.where(np.isnan(found.rss)[:, None], np.nan, self.fitted)
-        norms = np.linalg.norm(jacobian, axis=2, keepdims=True)
-        _, sizes, directions = np.linalg.svd(
-            np.nan_to_num(jacobian / norms, posinf=0, neginf=0), full_matrices=False
-        )
-        self.leverage = (directions**2 * (sizes > _COLLINEAR)[..., None]).sum(axis=1)
+        theta = np.full((len(responses), model.curve.size), np.nan)
+        rss = np.full(len(responses), np.inf)
+        for start in starts:
+            other, reached = self._solve(np.broadcast_to(start, theta.shape), responses, everything)
+            better = reached < rss * (1 - 1e-9)
+            theta[better], rss[better] = other[better], reached[better]
+        self._theta = theta
+        values, jacobian = model.curve.linearised(theta)
+        found = np.isfinite(rss)
+        self.fitted = np.where(found[:, None], values, np.nan)
+        self.leverage = (_orthonormal(jacobian) ** 2).sum(axis=1)
+        lost = model.undetermined(theta, everything, rss[:, None] / model.n)
+        self.runaway = found & lost.any(axis=1)
 
-    def _solve(self, starts: Floats, responses: Floats, weights: Floats) -> Descent:
-        size = max(_BATCH_CELLS // responses.shape[1], 1)
-        batches = []
-        for first in range(0, len(starts), size):
-            part = slice(first, first + size)
-            problem = replace(self._problem, y=responses[part])
-            batches.append(descend(problem, starts[part], weights[part], self._linear, self._rank))
-        return Descent.joined(batches)
+    def _screened(self, guesses: Floats) -> Floats:
+        """For each draw, the guess that fits best once the linear parameters are solved for."""
+        values, jacobian = self._curve.linearised(guesses)
+        errors = []
+        for means, basis in zip(values, _orthonormal(jacobian[:, self._linear]), strict=True):
+            residuals = self._responses - means
+            residuals -= residuals @ basis.T @ basis
+            errors.append(np.einsum("bi,bi->b", residuals, residuals))
+        return np.asarray(guesses[np.nan_to_num(errors, nan=np.inf).argmin(axis=0)])
+
+    def _solve(self, starts: Floats, responses: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Parameters and squared errors, which are NaN and infinite where a search fails.
+
+        On the way to a limit the parameters never settle, but the error does.
+        """
+        theta, rss = starts.copy(), np.full(len(starts), np.inf)
+        members = np.arange(len(starts))
+        for _ in range(_ROUNDS):
+            problem = replace(self._problem, y=responses[members])
+            theta[members], reached, converged = descend(
+                problem, theta[members], weights[members], _STEPS, linear=self._linear
+            )
+            settled = rss[members] - reached < _SETTLED * reached / self._curve.n
+            rss[members] = reached
+            members = members[~(converged | settled) & np.isfinite(reached)]
+        rss[members] = np.inf
+        return np.where(np.isfinite(rss)[:, None], theta, np.nan), rss
 
     def predict(self, table: Table) -> Floats:
         return self._curve.on_new_data(table)[0].values(self._theta)
 
     def held_out_errors(self, draws: slice, holdouts: Holdouts) -> Floats:
         # There is no way back from a limit.
-        starts = np.where(self.runaway[draws, None], self.start, self._theta[draws])
+        starts = np.where(self.runaway[draws, None], self._start, self._theta[draws])
         responses = np.tile(self._responses[draws], (len(holdouts), 1))
         weights = holdouts.weights(np.arange(len(holdouts))).repeat(len(starts), axis=0)
-        found = self._solve(np.tile(starts, (len(holdouts), 1)), responses, weights.astype(float))
-        errors = (responses - self._curve.values(found.theta)).reshape(
-            len(holdouts), len(starts), -1
+        theta, _ = self._solve(
+            np.tile(starts, (len(holdouts), 1)), responses, weights.astype(float)
         )
+        errors = (responses - self._curve.values(theta)).reshape(len(holdouts), len(starts), -1)
         held = np.take_along_axis(errors.mT, holdouts.rows[..., None], axis=1)
         return np.where(holdouts.valid[..., None], held, 0)
+
+
+def _orthonormal(rows: Floats) -> Floats:
+    """For each matrix, rows that span the same; those beyond its rank are zero."""
+    units = np.nan_to_num(rows / np.linalg.norm(rows, axis=2, keepdims=True), posinf=0, neginf=0)
+    _, sizes, directions = np.linalg.svd(units, full_matrices=False)
+    return np.asarray(directions * (sizes > _COLLINEAR)[..., None])

@@ -50,26 +50,23 @@ def bias_variance(
     in the same form. The noise is normal with standard deviation `sigma`.
     """
     named = named_candidates(candidates)
-    experiment = Experiment(*read_design(truth, design), named, sigma, draws, seed)
-    return finish(experiment.run(), "Simulating")
+    sigma, seed = positive_number("sigma", sigma), whole_number("seed", seed)
+    experiment = Experiment(*read_design(truth, design), named, draws)
+    return finish(experiment.run(sigma, seed), "Simulating")
 
 
 class Experiment:
-    """Making one checks everything and is quick; `run` does the work."""
+    """Candidates on one design. Making one checks them, and `run` does the work."""
 
     def __init__(
         self,
         truth: Truth,
         design: pd.DataFrame,
         candidates: dict[str, Candidate],
-        sigma: float,
         draws: int,
-        seed: int,
     ) -> None:
         self._truth, self._design = truth, design
-        self._sigma = positive_number("sigma", sigma)
         self._draws = whole_number("draws", draws, least=2)
-        self._seed = whole_number("seed", seed)
         check_limit(
             self._draws * len(design) * len(candidates),
             MAX_SIMULATED_CELLS,
@@ -78,7 +75,8 @@ class Experiment:
         )
         self._means, self._response = truth(design), _response_name(candidates)
         # Fits to nearly the truth are the best starts for all the draws, and depend on none.
-        jitter = 1e-3 * self._sigma * stream("starts").standard_normal(len(design))
+        scale = np.ptp(self._means) or np.abs(self._means).max() or 1
+        jitter = 1e-4 * scale * stream("starts").standard_normal(len(design))
         table = Table(design.assign(**{self._response: self._means + jitter}))
         sample = common_sample(candidates, table)
         if len(sample.rows) < len(design):
@@ -89,9 +87,9 @@ class Experiment:
                 check_replicable(model)
         self._continuous = continuous_columns(design, candidates.values())
 
-    def run(self) -> Task[Simulation]:
-        means, sigma, draws, models = self._means, self._sigma, self._draws, self.models
-        noise = sigma * stream("noise", self._seed).standard_normal((draws, len(means)))
+    def run(self, sigma: float, seed: int) -> Task[Simulation]:
+        means, draws, models = self._means, self._draws, self.models
+        noise = sigma * stream("noise", seed).standard_normal((draws, len(means)))
         responses = means + noise
         fits = {}
         for name, model in models.items():
@@ -106,7 +104,7 @@ class Experiment:
         done = 0.0
         for name, fit in fits.items():
             share = (name in refitted) / len(refitted) if refitted else 1 / len(fits)
-            task = cross_validate(fit, dealer, responses[:used], self._seed)
+            task = cross_validate(fit, dealer, responses[:used], seed)
             validated = yield from share_of(task, done, share)
             done += share
             figures = figures_by_draw(fit, models[name].k, responses, means, sigma)
@@ -148,7 +146,7 @@ def _notes(name: str, fit: Replicates, validated: Validated) -> list[str]:
     if count := int(fit.runaway.sum()):
         notes.append(
             f"In {counted(count, 'draw')} a parameter of {name} runs away, with no finite "
-            "estimate. The figures include those fits, as the limit that the curve approaches."
+            "or unique estimate. The figures include those fits, at the limit of the curve."
         )
     far = {column: rows.sum() for column, rows in validated.runaway.items()}
     unscored = {

@@ -11,9 +11,11 @@ from nbselect.arrays import Floats
 from nbselect.errors import NbselectError, positive_number, whole_number
 from nbselect.formula.table import Table
 from nbselect.models.model import Model
+from nbselect.progress import Task
 from nbselect.selection.sample import named_candidates
 from nbselect.simulation.design import Curve, anchor, cell_codes, resized
 from nbselect.simulation.experiment import Experiment
+from nbselect.simulation.result import Simulation
 from nbselect.simulation.truth import continuous_columns, read_design
 
 WIDEST_SPREAD = 2.0
@@ -45,12 +47,18 @@ class Lab:
         self._candidates, self._draws = named_candidates(candidates), draws
         self.continuous = continuous_columns(self.design, self._candidates.values())
         self._anchors: dict[tuple[str, float], float | None] = {}
+        self._experiments: dict[tuple[int, float], Experiment] = {}
 
-    def experiment(self, controls: Controls) -> Experiment:
-        design = self.design_for(controls.n, controls.spread)
-        return Experiment(
-            self._truth, design, self._candidates, controls.sigma, self._draws, controls.seed
-        )
+    def experiment(self, n: int, spread: float) -> Experiment:
+        """The latest is kept, for a change of the noise alone."""
+        if (n, spread) not in self._experiments:
+            design = self.design_for(n, spread)
+            made = Experiment(self._truth, design, self._candidates, self._draws)
+            self._experiments = {(n, spread): made}
+        return self._experiments[n, spread]
+
+    def run(self, controls: Controls) -> Task[Simulation]:
+        return self.experiment(controls.n, controls.spread).run(controls.sigma, controls.seed)
 
     def design_for(self, n: int, spread: float) -> pd.DataFrame:
         design = resized(self.design, self.continuous, n)
@@ -83,8 +91,7 @@ class Lab:
     @cached_property
     def _curves(self) -> list[Curve]:
         """The truth, and each candidate as fitted to it."""
-        scale = float(self._truth(self.design).std()) or 1.0
-        models = Experiment(self._truth, self.design, self._candidates, scale, 2, 0).models
+        models = Experiment(self._truth, self.design, self._candidates, 2).models
         return [self._truth, *(partial(_mean, m) for m in models.values() if not m.failure)]
 
 

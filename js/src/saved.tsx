@@ -3,12 +3,12 @@ import type { AnyModel } from "@anywidget/types";
 
 export interface Saved {
   key: string;
-  data: Record<string, string>;
+  data: Record<string, string> | null;
 }
 
 interface Outputs {
   length: number;
-  get(at: number): { data: Saved["data"]; metadata: { nbselect?: { key: string } } };
+  get(at: number): { data: Record<string, string>; metadata: { nbselect?: { key: string } } };
   set(at: number, output: object): void;
 }
 
@@ -33,7 +33,7 @@ export function keepSaved(model: AnyModel) {
   const write = () => {
     const saved: Saved | null = model.get("_saved");
     const cells = (model.widget_manager as NotebookManager | undefined)?.context?.model?.cells;
-    if (!saved || !cells) return;
+    if (!saved?.data || !cells) return;
     for (const { outputs } of cells) {
       for (let at = 0; outputs && at < outputs.length; at++) {
         const output = outputs.get(at);

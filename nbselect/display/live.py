@@ -31,7 +31,7 @@ def static(name: str) -> "traitlets.Unicode[str, str | bytes]":
 def attended() -> bool:
     """Whether a page will ask for unfinished work. nbconvert and the like allow no input."""
     request = getattr(_shell(), "parent_header", None)
-    return bool(request and request["content"].get("allow_stdin", True))
+    return bool(request and request.get("content", {}).get("allow_stdin", True))
 
 
 class LiveWidget(anywidget.AnyWidget):
@@ -128,7 +128,8 @@ class LiveWidget(anywidget.AnyWidget):
         _shell().display_pub.publish(
             data, {"nbselect": {"key": key}}, transient={"display_id": key}, update=update
         )
-        self._saved = {"key": key, "data": data}
+        # Only a page needs the table, and Quarto would try to parse it in the stored state.
+        self._saved = {"key": key, "data": data if attended() else None}
 
     def close(self) -> None:
         # The layout is a widget of its own, which would otherwise stay registered.

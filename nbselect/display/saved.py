@@ -16,6 +16,8 @@ _HIDE_ERROR = (
     ".jp-OutputArea-child:has(+ .jp-OutputArea-child .nbs-saved)"
     ":not(:has(.jp-OutputArea-output *)){display:none}"
 )
+# For pages that do not style tables; any rule of the page's own wins.
+_LAYOUT = ".nbs-saved{overflow-x:auto}:where(.nbs-saved th,.nbs-saved td){padding:.2em .5em}"
 
 
 def saved_form(key: str, sheet: Sheet, changed: Mapping[str, Any]) -> dict[str, str]:
@@ -26,7 +28,7 @@ def saved_form(key: str, sheet: Sheet, changed: Mapping[str, Any]) -> dict[str, 
     return {
         "text/html": (
             f'<div class="nbs-saved nbs-saved-{key} tex2jax_ignore mathjax_ignore">\n'
-            f"<style>{_HIDE_ERROR}</style>\n{sheet.html()}\n"
+            f"<style>{_HIDE_ERROR}{_LAYOUT}</style>\n{sheet.html()}\n"
             f"<p><small>{advice}{code}.</small></p>\n</div>"
         ),
         "text/plain": f"{sheet.text()}\n{advice}{arguments and ' with '}{arguments}.",

@@ -1,5 +1,7 @@
 """Read the comparison off the page."""
 
+from decimal import Decimal
+
 import pytest
 from playwright.sync_api import expect
 
@@ -54,18 +56,28 @@ def assert_shows(widget, result, context):
     """`context` is text that the page has only once it shows the settings of `result`."""
     expect(widget).to_contain_text(context)
     settle(widget)
-    expected, criterion = result.table, result.settings.criterion
-    expect(names(widget)).to_have_text(list(expected.index))
-    for label, key in {
-        "k": "k",
-        "logLik": "loglik",
-        criterion: criterion,
-        "Δ": "delta",
-        "Weight": "weight",
-        "Cum.": "cum_weight",
-        "CV": "cv",
-    }.items():
-        decimals = len(column(widget, label)[0].partition(".")[2])
-        assert numbers(widget, label) == pytest.approx(
-            list(expected[key]), abs=0.51 * 10**-decimals
-        )
+    expect(names(widget)).to_have_text(list(result.table.index))
+    assert_rows(widget, result.table, result.settings.criterion)
+
+
+def assert_rows(widget, expected, criterion):
+    """The ticked rows on this page have the numbers in the table `expected`, and its length."""
+    ticks = table(widget).get_by_role("checkbox")
+    rows = ticks.evaluate_all("ticks => ticks.map(tick => [tick.ariaLabel.slice(8), tick.checked])")
+    assert [name in expected.index for name, _ in rows] == [ticked for _, ticked in rows]
+    expect(widget.locator(".nbs-context").first).to_contain_text(f"{len(expected):,} model")
+    columns = {"k": "k", "logLik": "loglik", criterion: criterion, "Δ": "delta"}
+    columns |= {"Weight": "weight", "Cum.": "cum_weight"}
+    if expected["cv"].notna().any():
+        columns["CV"] = "cv"
+    for label, key in columns.items():
+        for (name, ticked), text in zip(rows, column(widget, label), strict=True):
+            if ticked:
+                assert _as_shown(text) == expected.loc[name, key], (name, label)
+
+
+def _as_shown(text):
+    """Equal to whatever rounds to this text."""
+    number = Decimal({"–": "nan", "∞": "inf"}.get(text, text.replace("−", "-")))
+    unit = 10.0 ** number.as_tuple().exponent if number.is_finite() else 0
+    return pytest.approx(float(number), abs=0.51 * unit, nan_ok=True)

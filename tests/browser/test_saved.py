@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from nbselect import BiasVariance, compare
-from tests.browser.harness import settle
-from tests.browser.reading import CRABS, SLOW, assert_shows, enter, saved_tables
+from tests.browser.conftest import SETUP
+from tests.browser.harness import jupyter, open_tab, settle
+from tests.browser.reading import CRABS, SLOW, assert_shows, enter, names, saved_tables, sort
 from tests.examples import CRAB_MODELS
 
 PAIR = """import ipywidgets
@@ -168,3 +169,26 @@ def test_an_untrusted_notebook_shows_the_table_with_its_bars(run, page):
         "bars => bars.map(bar => bar.offsetWidth * Math.sign(bar.offsetHeight))"
     )
     assert widths[0] > widths[1] > 0
+
+
+def test_with_widget_state_saved_the_widget_comes_back_and_says_it_has_no_kernel(page, tmp_path):
+    with jupyter(tmp_path) as server:
+        notebook = server.open(page, SETUP + CRABS)
+        widget = notebook.widget
+        open_tab(widget, "Diagnostics")
+        notebook.command("@jupyter-widgets/jupyterlab-manager:saveWidgetState")
+        reopen(notebook)
+        expect(widget).to_contain_text("No kernel is answering")
+        expect_widgets(notebook, 1)
+        expect(widget.get_by_label("Folds (K)")).to_be_disabled()
+        expect(widget.get_by_role("img", name="Normal Q-Q")).to_be_visible()
+        sort(widget, "Model")
+        expect(names(widget)).to_have_text(sorted(CRAB_MODELS))
+        page.goto("about:blank")
+
+
+def test_a_widget_in_an_output_widget_is_shown_once(run):
+    notebook = run(PAIR + "out = ipywidgets.Output()\ndisplay(out)\nwith out: display(mc)")
+    enter(notebook.widget, "Folds (K)", 7)
+    expect(notebook.widget).to_contain_text("7-fold")
+    expect_widgets(notebook, 1)

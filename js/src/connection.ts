@@ -16,7 +16,8 @@ export interface Kernel<State> {
 export class Connection<State> implements Kernel<State> {
   /** The kernel has left a message unanswered for a while. */
   waiting = false;
-  private broken = false;
+  /** The kernel was stopped or restarted, or the widget comes from saved state. */
+  gone: boolean;
   private unanswered: { ticket: string; changes?: Partial<State> }[] = [];
   private held: Partial<State> | null = null;
   private patience?: ReturnType<typeof setInterval>;
@@ -24,13 +25,10 @@ export class Connection<State> implements Kernel<State> {
 
   constructor(
     private model: AnyModel,
-    private el: HTMLElement,
+    el: HTMLElement,
     private changed: () => void,
-  ) {}
-
-  /** The kernel was stopped or restarted, or the widget comes from saved state. */
-  get gone(): boolean {
-    return this.broken || !!this.el.closest(".jupyter-widgets-disconnected");
+  ) {
+    this.gone = el.classList.contains("jupyter-widgets-disconnected");
   }
 
   get pending(): Partial<State> {
@@ -39,13 +37,14 @@ export class Connection<State> implements Kernel<State> {
 
   open() {
     this.model.on("change:_answered", this.hear);
-    this.model.on("comm_live_update", this.changed);
+    // ipywidgets fires this when the kernel restarts.
+    this.model.on("comm_live_update", this.lose);
     this.probe();
   }
 
   close() {
     this.model.off("change:_answered", this.hear);
-    this.model.off("comm_live_update", this.changed);
+    this.model.off("comm_live_update", this.lose);
     this.release();
     clearInterval(this.patience);
   }
@@ -69,9 +68,14 @@ export class Connection<State> implements Kernel<State> {
       if (!this.gone) this.model.send({ ...message, ticket });
     } catch {
       // JupyterLab throws once the kernel has been shut down or has died.
-      this.broken = true;
+      this.lose();
     }
-    if (message.changes || this.gone) this.changed();
+    if (message.changes) this.changed();
+  };
+
+  private lose = () => {
+    this.gone = true;
+    this.changed();
   };
 
   private probe = () => this.send({ type: "ping" });

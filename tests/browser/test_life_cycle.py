@@ -100,3 +100,10 @@ def test_work_ends_with_its_kernel(end, run, page):
     widget.get_by_role("tab", name="Fits").click()
     expect(widget).to_contain_text("needs a running kernel")
     page.faults[:] = [fault for fault in page.faults if "nbs" in fault or "anywidget" in fault]
+
+
+def test_an_idle_widget_notices_a_restart(run):
+    notebook = run(CRABS, "BiasVariance()")
+    expect(notebook.widgets).to_have_count(2)
+    notebook.restart()
+    expect(notebook.widgets).to_contain_text(["No kernel is answering"] * 2)

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterator
-from copy import copy
 from importlib.resources import files
 from threading import RLock
 from typing import Any, ClassVar
@@ -53,7 +52,10 @@ class LiveWidget(anywidget.AnyWidget):
         self._refusals = 0
         self._edition: object = None
         super().__init__(**settings)
-        self._first_settings = {name: copy(value) for name, value in self._settings().items()}
+        self._first_settings = {
+            name: list(value) if isinstance(value, list) else value
+            for name, value in self._settings().items()
+        }
         self.on_msg(self._on_message)
         if shell := _shell():
             shell.display_formatter.ipython_display_formatter.for_type(ipywidgets.Box, _display_box)

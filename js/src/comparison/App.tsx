@@ -32,7 +32,9 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
   const notes = footnotes(rows);
   const otherWork = status.working && status.working !== "Cross-validating";
   const counting = cv && cv.done < cv.repeats && cv.repeats > 1 && !otherWork;
-  const steady = useSteady(JSON.stringify([overview.headline, overview.notes, state._problem]));
+  const steady = useSteady(
+    JSON.stringify([overview.headline, overview.notes, state._problem, status.working, waiting]),
+  );
   const exclude = (excluded: string[]) => kernel.set({ excluded });
 
   return (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from pprint import pformat
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from nbselect.display.ordering import Sorting
 from nbselect.display.script import WIDTH, Script, call_lines
 from nbselect.evaluation import Evaluation
 from nbselect.formula.environment import Environment
+from nbselect.formula.scope import Rows
 from nbselect.models.adapters.estimator import EstimatorCandidate
 from nbselect.models.adapters.statsmodels_results import ResultCandidate
 from nbselect.models.candidate import Candidate
 from nbselect.phrases import listing
 from nbselect.selection.generated import Search
-from nbselect.source import Code
+from nbselect.source import Code, literal
 from nbselect.study import Study
 
 
@@ -85,7 +87,7 @@ def _candidates(study: Study, script: Script) -> str:
         own = {
             key: value for key, value in environment.items() if key not in study.sample.rows.columns
         }
-        return _with_variables(code, own, script)
+        return _with_variables(code, own, study.sample.rows, script)
 
     if isinstance(study.candidates, Search):
         search = study.candidates
@@ -113,7 +115,7 @@ def _candidate(name: str, candidate: Candidate, script: Script) -> str:
     return repr(candidate)
 
 
-def _with_variables(code: str, environment: Environment, script: Script) -> str:
+def _with_variables(code: str, environment: Environment, rows: Rows, script: Script) -> str:
     """A lambda gives a formula its variables as they were, and leaves the user's as they are."""
     values: dict[str, Any] = {}
     for key, value in environment.items():
@@ -124,7 +126,10 @@ def _with_variables(code: str, environment: Environment, script: Script) -> str:
             # Formulas know np without an import.
             script.variables |= {} if owner is np and root == "np" else {root: None}
             continue
-        written = script.value(value, name, f"the function {name} in a formula")
+        if isinstance(value, FunctionType) and _has_drifted(value, rows.frozen(value)):
+            written = script.gap(name, f"the function {name}, before what it reads was changed")
+        else:
+            written = script.value(value, name, f"the function {name} in a formula")
         if not (isinstance(written, Code) and written == name):
             inner = reduce(
                 lambda within, part: within.setdefault(part, {}), name.split(".")[:-1], values
@@ -133,6 +138,16 @@ def _with_variables(code: str, environment: Environment, script: Script) -> str:
     if not values:
         return code
     return f"(lambda {', '.join(values)}: {code})({_keywords(values, script)})"
+
+
+def _has_drifted(function: FunctionType, frozen: FunctionType) -> bool:
+    """Whether a global number or array that it reads has changed since it was compared."""
+    before, now = frozen.__globals__, function.__globals__
+    return any(
+        isinstance(before.get(name), int | float | str | np.generic | np.ndarray)
+        and repr(literal(before[name])) != repr(literal(now.get(name)))
+        for name in function.__code__.co_names
+    )
 
 
 def _attribute(value: object, path: list[str]) -> object:

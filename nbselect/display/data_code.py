@@ -59,6 +59,12 @@ def _subtracted(study: Study) -> list[str]:
 
 
 def _column(values: "pd.Series[Any]", pandas: str) -> str:
+    if values.dtype.kind == "M":
+        return call_lines(
+            f"{pandas}.to_datetime", [_wrapped(list(map(str, values))), "format='ISO8601'"]
+        )
+    if values.dtype.kind == "m":
+        return call_lines(f"{pandas}.to_timedelta", [_wrapped(list(map(str, values)))])
     if not isinstance(values.dtype, pd.CategoricalDtype):
         return _wrapped(literal(values))
     arguments = [_wrapped(literal(values)), _wrapped(literal(values.dtype.categories))]
@@ -115,13 +121,12 @@ def _labels(study: Study) -> Ints | None:
     """The supplied folds as a label for each row of the data, if they can be put so."""
     folds, positions = study.supplied, study.sample.rows.positions
     assert folds is not None
-    labels = np.zeros((folds.repeats, len(study.sample.offered)), dtype=np.intp)
-    for repeat, own in enumerate(labels):
-        partition = folds.partition(repeat)
-        numbers = np.repeat(np.arange(len(partition.sizes)), partition.sizes)
-        own[positions[partition.rows]] = numbers
+    for partition in map(folds.partition, range(folds.repeats)):
         each_once = np.array_equal(np.sort(partition.rows), np.arange(study.n))
-        all_tested = partition.tested is None or partition.tested.all()
-        if not (each_once and all_tested and (own[positions[partition.rows]] == numbers).all()):
+        if not each_once or not (partition.tested is None or partition.tested.all()):
             return None
-    return labels
+    own = folds.labels(range(folds.repeats), study.n)
+    labels = np.zeros((folds.repeats, len(study.sample.offered)), dtype=np.intp)
+    labels[:, positions] = own
+    # The copies of a row with a frequency may lie in different folds.
+    return labels if (labels[:, positions] == own).all() else None

@@ -197,6 +197,23 @@ def test_what_cannot_be_written_is_named_and_stops_the_run(cell, gap, what, sess
         exec(panel["text"], session)
 
 
+def test_a_function_whose_constant_has_changed_is_not_run(session):
+    widget = made("p = 2\ndef f(x): return x**p\nModelComparison(['y ~ f(x)'], frame)", session)
+    assert exported(widget)["note"] is None
+    session["p"] = 3
+    assert "function f" in exported(widget)["note"]
+
+
+def test_dates_and_durations_are_written(session):
+    cell = (
+        "days = pd.to_timedelta(frame.x * 99, 'D').dt.round('D')\n"
+        "ModelComparison(['y ~ day', 'y ~ age'], "
+        "frame.assign(day=pd.Timestamp(0) + days, age=days))"
+    )
+    widget = made(cell, session)
+    pd.testing.assert_frame_equal(run(exported(widget)["text"], session), widget.table)
+
+
 def test_a_gap_can_be_filled(session):
     widget = made("ModelComparison(['y ~ x'], simulated(3000), R=1)", session)
     text, filled = exported(widget)["text"], {"YOUR_DATA": session["simulated"](3000)}

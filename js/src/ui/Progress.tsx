@@ -1,5 +1,4 @@
 import { useEffect } from "preact/hooks";
-import { Waiting } from "./fields";
 
 export interface Work {
   working: string | null;
@@ -28,7 +27,7 @@ export function Progress({ status, done, silent, waiting, send }: Props) {
   if (!(working || stopped || waiting)) return null;
   return (
     <div class="nbs-progress">
-      {waiting && <Waiting />}
+      {waiting && <span role="status">Waiting for the kernel to be free…</span>}
       {working && (
         <span>
           {done ?? `${working}…`}

@@ -111,14 +111,6 @@ export function Silence({ children }: { children: ComponentChildren }) {
   );
 }
 
-export function Waiting() {
-  return (
-    <span class="nbs-context" role="status">
-      Waiting for the kernel to be free…
-    </span>
-  );
-}
-
 /** Text and names take turns, starting with text. */
 export function Headline({ parts }: { parts: string[] }) {
   return (

@@ -15,7 +15,7 @@ from nbselect.models.holdouts import Holdouts
 from nbselect.models.likelihood import Likelihood
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
 from nbselect.models.near import Peak
-from nbselect.models.peaks import highest, is_irregular
+from nbselect.models.peaks import highest, is_irregular, is_rivalled
 from nbselect.models.regression import Regression
 from nbselect.phrases import listing
 
@@ -83,9 +83,13 @@ class GeneralizedModel(Regression):
     def _solve(self, likelihood: Likelihood, weights: Floats) -> tuple[Floats, Bools]:
         """Fits to training sets or resamples, whose highest peak may not be the full data's."""
         fits, converged = likelihood.solve(weights, self.warm_start)
-        if self._other_peaks is None:
-            return fits, converged
-        return highest(likelihood, weights, fits, converged, self._other_peaks)[:2]
+        if (others := self._other_peaks) is not None:
+            some = ~converged | is_rivalled(likelihood, fits, weights, others)
+            if some.any():
+                fits[some], converged[some], _ = highest(
+                    likelihood, weights[some], fits[some], converged[some], others
+                )
+        return fits, converged
 
     def restart_from(self, nested: Model) -> None:
         if isinstance(nested, Regression):

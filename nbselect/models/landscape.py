@@ -20,6 +20,8 @@ _MANY_ROWS = 500
 # In log-likelihood: a valley this near the best may be the best of a training set or resample.
 _REACH = 10.0
 _DISTINCT = 1e-6
+# In standard deviations of one row: less than this is no change in the means.
+NO_EFFECT = 1e-3
 _ROUNDS, _KEPT = 6, 12
 
 
@@ -62,17 +64,21 @@ class Landscape:
                 self._explore(self._nearby(self._affordable(256 * free), random), 12 * free)
                 if not self._below(self._rss[0], before) and (turn or free == 1):
                     break
-        if converged and not self._below(self._rss[0], local):
+        stays = converged and not self._below(self._rss[0], local)
+        if stays and not (doubtful and self._stalled(theta)):
             return theta, True
         found, settled = self._finished(self.valleys[:1], self._weights[None])
         self.valleys[0] = found[0]
-        return found[0], bool(settled[0])
+        return found[0], bool(settled[0]) and not self._stalled(found[0])
 
     def refit(self, weights: Floats, starts: Floats) -> tuple[Floats, Bools]:
         """For training sets and resamples, which start from the full fit."""
         if not self.rugged:
             return self._problem.solve(starts, weights)
-        count = min(2 + 2 * len(self.guesses.free), 8)
+        if not self._problem.curve._batched:
+            theta = self._best_of(self._pool, 2, self.valleys[:1], weights)
+            return self._finished(theta, weights)
+        count = min(2 + 3 * len(self.guesses.free), 12)
         theta = self._best_of(self._pool, count, self.valleys[:4], weights)
         # Neighbouring valleys are shallow and many, and each member's is a guess for the others.
         shared = np.unique(theta[:256], axis=0)
@@ -92,7 +98,7 @@ class Landscape:
         random, count = stream("starts", index=2), self._affordable(128 * len(self.guesses.free))
         points = np.vstack([self.guesses.scattered(count, random), self._nearby(count, random)])
         rss = self.guesses.profiled(points, self._weights[None])[1][0]
-        return np.vstack([self.valleys, points[np.argsort(rss)[: max(count, 256)]]])
+        return np.vstack([self.valleys, points[np.argsort(rss)[: max(count, 512)]]])
 
     @cached_property
     def _blind(self) -> Floats:
@@ -163,7 +169,10 @@ class Landscape:
         return best
 
     def _finished(self, starts: Floats, weights: Floats) -> tuple[Floats, Bools]:
-        theta, rss, converged = descend(self._problem, starts, weights, steps=200)
+        unbounded = np.isinf(self._problem.lower) & np.isinf(self._problem.upper)
+        theta, rss, converged = descend(
+            self._problem, starts, weights, 200, linear=self.guesses.linear & unbounded
+        )
         if (slow := ~converged).any():
             # On the way to a limit the parameters never settle, but the likelihood does.
             theta[slow], last, settled = descend(self._problem, theta[slow], weights[slow], 100)
@@ -171,6 +180,31 @@ class Landscape:
         if (slow := ~converged).any():
             theta[slow], converged[slow] = self._problem.solve(theta[slow], weights[slow])
         return theta, converged
+
+    def _stalled(self, theta: Floats) -> bool:
+        """Whether the error still falls steeply, in a valley too narrow or too far out to follow.
+
+        A slope is no such sign at a bound, on a kink, at the edge of the formula's domain, or
+        on the way to a limit.
+        """
+        problem, roots = self._problem, np.sqrt(self._weights * self._n / self._rss[0])
+        values, jacobian = problem.curve.linearised(theta[None])
+        size = np.abs(theta) * ((theta > problem.lower) & (theta < problem.upper))
+        scaled = np.nan_to_num(jacobian[0] * size[:, None] * roots, posinf=0, neginf=0)
+        directions, effects, changes = np.linalg.svd(scaled, full_matrices=False)
+        pulls = changes @ ((problem.y - values[0]) * roots) * (effects > NO_EFFECT)
+        if not pulls @ pulls > 1:
+            return False
+        step = directions @ (pulls / np.maximum(effects, NO_EFFECT))
+        overflows = []
+        with np.errstate(over="call", call=lambda *_: overflows.append(True)):
+            moved, slopes = problem.curve.linearised(
+                theta + 1e-5 * size * step[None] / np.abs(step).max()
+            )
+        if not np.isfinite(moved).all():
+            return bool(overflows)
+        turned = np.abs(slopes - jacobian)[0].max(axis=1) > 0.1 * np.abs(jacobian[0]).max(axis=1)
+        return bool(overflows) or not turned.any()
 
     def _spread(self, theta: Floats) -> Floats:
         """A root of the covariance, in the directions that the data determine."""

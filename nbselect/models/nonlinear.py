@@ -14,7 +14,7 @@ from nbselect.models.chord import worthwhile
 from nbselect.models.families.family import total
 from nbselect.models.families.glm import Normal
 from nbselect.models.holdouts import Holdouts
-from nbselect.models.landscape import Landscape
+from nbselect.models.landscape import NO_EFFECT, Landscape
 from nbselect.models.least_squares import Problem
 from nbselect.models.linear import held_out_errors, normal_loglik
 from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
@@ -29,8 +29,6 @@ _SCATTERED, _SCATTERED_CELLS = 40, 1 << 17
 _IDENTIFIED = 1e-5
 # Central differences leave about 1e-10 of noise in a Jacobian.
 _COLLINEAR = 1e-8
-# In standard deviations of one row.
-_NO_EFFECT = 1e-3
 # In log-likelihood: searches towards one limit end this far apart.
 _AS_GOOD = 0.01
 
@@ -138,12 +136,13 @@ class NonlinearModel(ParametricModel):
         jacobian = self.curve.linearised(theta)[1] * np.sqrt(weights / variance)[:, None]
         # A linear parameter is never lost for being small.
         norms = np.linalg.norm(jacobian, axis=2)
-        size = np.where(self.landscape.guesses.linear, np.maximum(size, 1 / norms), size)
-        size = np.where(size > 0, size, 1)
+        size = np.where(self.landscape.guesses.linear, np.maximum(np.abs(theta), 1 / norms), size)
+        # Nor may one parameter's effect drown the others' in rounding.
+        size = np.minimum(np.where(size > 0, size, 1), 1e10 / norms)
         scaled = np.nan_to_num(jacobian * size[..., None], posinf=0, neginf=0)
         directions, effects, _ = np.linalg.svd(np.asarray(np.linalg.qr(scaled.mT, mode="r")).mT)
         loose = np.ones(theta.shape, dtype=bool)
-        loose[:, : effects.shape[1]] = effects < _NO_EFFECT
+        loose[:, : effects.shape[1]] = effects < NO_EFFECT
         expected = self.curve.size - (self.k - 1) + self._jumps.sum()
         lost = (np.abs(directions) * loose[:, None] > 0.01).any(axis=2) & ~self._jumps
         held = (theta <= self.problem.lower) | (theta >= self.problem.upper)

@@ -15,6 +15,7 @@ _FEWEST, _MOST, _ROUNDS = 4, 96, 3
 _KEPT, _LENDERS = 6, 128
 # In log-likelihood: a start this far below a fit may still lead above it.
 _REACH = 1.0
+_RIVAL = 20.0
 # Log-likelihoods closer than this belong to one peak.
 _DISTINCT = 1e-4
 # The most that one row of a regular fit holds of the information, or of the misfit.
@@ -45,6 +46,12 @@ def is_irregular(likelihood: Likelihood, fits: Floats, weights: Floats) -> Bools
     squares = pearson[0] ** 2 * weights
     regular = (leverage < _LEVERAGE) & (np.abs(bent).max(axis=1) < _BENT)
     return np.asarray(~(regular & (squares.max(axis=1) < _MISFIT * squares.sum(axis=1))))
+
+
+def is_rivalled(likelihood: Likelihood, fits: Floats, weights: Floats, peaks: Floats) -> Bools:
+    """Whether some peak of the full data comes near enough to each fit to hide a higher one."""
+    rivals = [_heights(likelihood, np.tile(peak, (len(fits), 1)), weights) for peak in peaks]
+    return np.asarray(np.max(rivals, axis=0) > _heights(likelihood, fits, weights) - _RIVAL)
 
 
 def highest(

@@ -157,3 +157,21 @@ def test_a_well_behaved_curve_needs_few_evaluations(crabs, monkeypatch):
     compare({"m": CRAB_MODELS["power"]}, crabs, R=0)
     assert len(sizes) <= 20
     assert sum(sizes) <= 40
+
+
+def adoption():
+    return 100 / (1 + np.exp(-0.4 * (YEARS - 2005))) + np.random.default_rng(0).normal(0, 3, 30)
+
+
+@pytest.mark.parametrize("right", ["top / (1 + m * exp(-r * x))", "top * x^r / (m^r + x^r)"])
+def test_a_best_fit_beyond_floating_point_fails_and_blames_the_start(right):
+    assert "another start" in fit(right, {"top": 1, "m": 1, "r": 1}, YEARS, adoption()).failure
+
+
+def test_an_exponential_over_calendar_years_equals_a_centred_one():
+    y = adoption()
+    best = optimize.least_squares(
+        lambda at: at[0] + at[1] * np.exp(at[2] * (YEARS - 2005)) - y, [-400, 450, 0.01]
+    )
+    found = fit("a + b * exp(r * x)", {"a": 1, "b": 1, "r": 0.001}, YEARS, y)
+    assert found.loglik == pytest.approx(loglik_of(2 * best.cost, 30), abs=1e-5)

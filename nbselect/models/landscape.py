@@ -41,9 +41,11 @@ class Landscape:
     def best_from(self, theta: Floats, converged: bool) -> tuple[Floats, bool]:
         """The best fit, given a local one. It stays unless another is truly better."""
         problem = self._problem
-        self.guesses = Guesses(
-            problem, self._start, self._columns, linear_parameters(problem, theta)
-        )
+        linear = linear_parameters(problem, theta)
+        if (~linear).sum() > 1:
+            # A local fit on a plateau can hide that a parameter is linear.
+            linear = max(linear_parameters(problem, self._start), linear, key=np.count_nonzero)
+        self.guesses = Guesses(problem, self._start, self._columns, linear)
         self.valleys, self._rss = theta[None], np.array([problem.error(theta, self._weights)])
         local, free = self._rss[0], len(self.guesses.free)
         if not free or local <= self._floor:
@@ -86,7 +88,7 @@ class Landscape:
 
     def afresh(self, weights: Floats) -> tuple[Floats, Bools]:
         """Fits that owe nothing to the rows of weight zero."""
-        theta = self._best_of(self._blind, 6, self._start[None], weights)
+        theta = self._best_of(self._blind, 12, self._start[None], weights)
         return self._finished(theta, weights)
 
     def general_points(self) -> Floats:
@@ -102,8 +104,11 @@ class Landscape:
 
     @cached_property
     def _blind(self) -> Floats:
-        points = self.guesses.scattered(self._affordable(256), stream("starts"), blind=True)
-        return np.vstack([points, self.guesses.breakpoints(self._start)])
+        points = self.guesses.scattered(self._affordable(512), stream("starts"), blind=True)
+        # A sigmoid's limits are steps, on or between the data's values.
+        changed = np.eye(len(self._start))[self.guesses.free[:4]]
+        steep = self._start * 30.0 ** np.vstack([changed, -changed])
+        return np.vstack([points, *map(self.guesses.breakpoints, (self._start, *steep))])
 
     def _affordable(self, count: int) -> int:
         cells = self._n * (self.guesses.linear.sum() + 1)

@@ -29,8 +29,8 @@ _SCATTERED, _SCATTERED_CELLS = 40, 1 << 17
 _IDENTIFIED = 1e-5
 # Central differences leave about 1e-10 of noise in a Jacobian.
 _COLLINEAR = 1e-8
-# In log-likelihood: searches towards one limit end this far apart.
-_AS_GOOD = 0.01
+# In log-likelihood: the data cannot choose between two limits that are this close.
+_AS_GOOD = 2.0
 
 
 class NonlinearModel(ParametricModel):
@@ -203,7 +203,8 @@ class NonlinearModel(ParametricModel):
         if len(again) and len(self.landscape.guesses.free):
             fits = self.landscape.afresh(counts[again] * self._weights)
             fresh = self._measured(counts[again], *fits)
-            taken = fresh[2] > np.nan_to_num(loglik[again], nan=-np.inf) - _AS_GOOD
+            slack = np.where(lost[again].any(axis=1), _AS_GOOD, 1e-6)
+            taken = fresh[2] > np.nan_to_num(loglik[again], nan=-np.inf) - slack
             means = means.copy()
             for kept, new in zip((means, variance, loglik), fresh, strict=True):
                 kept[again[taken]] = new[taken]

@@ -11,9 +11,9 @@ def test_the_lab(run):
     widget = notebook.widget
     expect(widget).to_contain_text("degree 3 predicts best")
     expect(widget.get_by_role("img", name="Fitted curves").locator(".nbs-draw")).to_have_count(12)
-    expect(widget.get_by_role("img", name="stacked by candidate").locator("polygon")).to_have_count(
-        30
-    )
+    expect(
+        widget.get_by_role("img", name="stacked by candidate").locator(".nbs-band")
+    ).to_have_count(30)
     widget.get_by_label("Design spread").fill("0.1")
     expect(widget).to_contain_text("degree 1 predicts best")
     notebook.python("lab.spread = 1")

@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nbselect.comparison import Comparison, compare
-from nbselect.errors import NbselectError
-from nbselect.fit import Fit
+from nbselect._utils.errors import NbselectError
+from nbselect.comparison.fit import Fit
+from nbselect.comparison.result import Comparison, compare
 from nbselect.models.adapters.estimator import estimator
-from nbselect.models.nls import nls
-from nbselect.models.specifications import aft, glm, lm
-from nbselect.selection.stepwise import stepwise
-from nbselect.selection.subsets import all_subsets
+from nbselect.models.candidates.nls import nls
+from nbselect.models.candidates.specifications import aft, glm, lm
+from nbselect.search.stepwise import stepwise
+from nbselect.search.subsets import all_subsets
 from nbselect.simulation import Simulation, bias_variance
 
 if TYPE_CHECKING:
-    from nbselect.display.comparison_widget import ModelComparison
-    from nbselect.display.lab_widget import BiasVariance
+    from nbselect.display.lab.widget import BiasVariance
+    from nbselect.display.widget.comparison import ModelComparison
 
 __all__ = [
     "BiasVariance",
@@ -37,8 +37,8 @@ __all__ = [
 
 # Scripts should not pay for importing Jupyter's libraries.
 _WIDGETS = {
-    "BiasVariance": "nbselect.display.lab_widget",
-    "ModelComparison": "nbselect.display.comparison_widget",
+    "BiasVariance": "nbselect.display.lab.widget",
+    "ModelComparison": "nbselect.display.widget.comparison",
 }
 
 

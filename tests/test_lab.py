@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nbselect import BiasVariance, NbselectError, bias_variance, nls
-from nbselect.display import lab_widget
+from nbselect.display.lab import widget as lab_widget
 from nbselect.simulation.lab import Lab
 
 X = np.linspace(0, 1, 40)

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from nbselect import BiasVariance, NbselectError, bias_variance, compare, glm, nls
+from nbselect._utils.randomness import stream
 from nbselect.formula.curve import Curve
-from nbselect.randomness import stream
 
 X, SIGMA, DRAWS = np.linspace(0, 2, 25), 0.4, 4000
 POLYNOMIALS = {degree: f"y ~ poly(x, {degree})" for degree in (1, 2, 3, 5)}

@@ -11,15 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from nbselect.arrays import Bools, Floats
-from nbselect.display.panels.curves import NO_SPLIT, curves_panel
+from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.errors import NbselectError, choose, quiet
+from nbselect._utils.phrases import quoted
+from nbselect._utils.progress import finish
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.display.panels.fits.panel import NO_SPLIT, curves_panel
 from nbselect.display.panels.model import NO_RESIDUALS, model_panel
 from nbselect.display.panels.validation import validation_panel
 from nbselect.display.wire import Payload
-from nbselect.errors import NbselectError, choose, quiet
-from nbselect.evaluation import Evaluation
-from nbselect.phrases import quoted
-from nbselect.progress import finish
 
 # Okabe and Ito's colours, which stay distinct with colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

@@ -12,10 +12,10 @@ from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
 import nbselect
-from nbselect.errors import NbselectError
-from nbselect.phrases import listing
-from nbselect.selection.generated import Search
-from nbselect.selection.sample import as_candidate, named_candidates
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import listing
+from nbselect.inference.candidates.sample import as_candidate, named_candidates
+from nbselect.search.generated import Search
 
 _BUILDERS = ("lm", "glm", "nls", "aft", "estimator", "all_subsets", "stepwise")
 _NUMBERS = ("K", "R", "seed", "c-hat")

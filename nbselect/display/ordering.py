@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nbselect.arrays import Ints
+from nbselect._utils.arrays import Ints
+from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display.wire import Payload
-from nbselect.evaluation import Evaluation, Score
-from nbselect.selection.pool import Pool
+from nbselect.inference.candidates.candidate_set import Pool
 
 # Past this the grid of terms leaves no room for formulas, and says the same.
 _MOST_TERMS_NAMED = 6

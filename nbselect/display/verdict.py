@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display.ordering import shown_by_rank
-from nbselect.evaluation import Evaluation, Score
 
 # Text and model names take turns, starting with text, so that names can be set in bold.
 Sentence = list[str]

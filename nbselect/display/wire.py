@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Floats
+from nbselect._utils.arrays import Floats
 
 Payload = dict[str, Any]
 

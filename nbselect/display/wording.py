@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable
 
+from nbselect._utils.phrases import counted
+from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display.verdict import Sentence as Sentence
 from nbselect.display.verdict import Verdict
-from nbselect.evaluation import Evaluation, Score
-from nbselect.phrases import counted
-from nbselect.selection.losses import loss_name
+from nbselect.resampling.losses import loss_name
 
 LOSS_LABELS = {
     "auto": "automatic",

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
-from nbselect.formula.bases import State
-from nbselect.formula.elementary import ELEMENTARY, elementary_name
-from nbselect.formula.functions import LEARNING
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
+from nbselect.data.table import Table
+from nbselect.data.values import Factor, as_factor, as_numbers
+from nbselect.formula.functions.bases import State
+from nbselect.formula.functions.builtin import LEARNING
+from nbselect.formula.functions.elementary import ELEMENTARY, elementary_name
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
-from nbselect.formula.table import Table
-from nbselect.formula.values import Factor, as_factor, as_numbers
-from nbselect.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
 
 Slopes = dict[str, Any]
 _RELATIVE_STEP = 6e-6  # The cube root of machine epsilon suits central differences.

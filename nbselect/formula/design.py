@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
+from nbselect.data.table import Table
+from nbselect.data.values import Columns, Factor, as_factor, as_numbers
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, is_call
-from nbselect.formula.table import Table
 from nbselect.formula.terms import Term, Terms
-from nbselect.formula.values import Columns, Factor, as_factor, as_numbers
-from nbselect.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
 
 INTERCEPT = "(Intercept)"
 

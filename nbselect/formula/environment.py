@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nbselect.formula.functions import FUNCTIONS
+from nbselect.formula.functions.builtin import FUNCTIONS
 from nbselect.formula.syntax import Call, Name, Node, walk
 
 Environment = dict[str, Any]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
-from nbselect.formula.arguments import matched
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import quoted
+from nbselect.data.values import Columns, Factor
+from nbselect.formula.functions.arguments import matched
 from nbselect.formula.scope import Rows, Scope
 from nbselect.formula.syntax import Call, Node, is_call
-from nbselect.formula.values import Columns, Factor
-from nbselect.phrases import quoted
 
 _ROUNDING = 1e-7
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from nbselect.errors import NbselectError
+from nbselect._utils.errors import NbselectError
+from nbselect.data.table import Table
 from nbselect.formula.syntax import name_node
-from nbselect.formula.table import Table
 
 # What R, pandas, Polars and Arrow call the row labels that they save.
 _SAVED_LABELS = re.compile(r"row[._ ]?names?|unnamed: \d+|__index_level_\d+__|\.\.\.1|", re.I)

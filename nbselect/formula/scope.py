@@ -8,15 +8,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
-from nbselect.formula import user_functions
-from nbselect.formula.advice import unknown_function
-from nbselect.formula.arguments import call_as_r
-from nbselect.formula.bases import State
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import named_rows
+from nbselect.data.kinds import Kind, conformed, restored
+from nbselect.data.table import Table
+from nbselect.data.text_checks import check_spellings, check_text
+from nbselect.data.values import Columns, Factor, as_numbers
 from nbselect.formula.environment import Environment, function_key
-from nbselect.formula.frozen import Freezer, portable
-from nbselect.formula.functions import (
+from nbselect.formula.functions import user_functions
+from nbselect.formula.functions.advice import unknown_function
+from nbselect.formula.functions.arguments import call_as_r
+from nbselect.formula.functions.bases import State
+from nbselect.formula.functions.builtin import (
     BASES,
     CONSTANTS,
     DECLARATIONS,
@@ -24,14 +28,10 @@ from nbselect.formula.functions import (
     TAKING_STATE,
     Function,
 )
-from nbselect.formula.kinds import Kind, conformed, restored
-from nbselect.formula.summaries import SUMMARIES
+from nbselect.formula.functions.frozen import Freezer, portable
+from nbselect.formula.functions.summaries import SUMMARIES
+from nbselect.formula.functions.user_functions import Invocation
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
-from nbselect.formula.table import Table
-from nbselect.formula.text_checks import check_spellings, check_text
-from nbselect.formula.user_functions import Invocation
-from nbselect.formula.values import Columns, Factor, as_numbers
-from nbselect.phrases import named_rows
 
 # Candidates on the same rows share their copies of the user's functions and of what those use.
 _FREEZERS: "WeakKeyDictionary[Rows, Freezer]" = WeakKeyDictionary()

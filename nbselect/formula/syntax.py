@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nbselect.errors import NbselectError
-from nbselect.formula.values import EXACT_IN_FLOAT
+from nbselect._utils.errors import NbselectError
+from nbselect.data.values import EXACT_IN_FLOAT
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from nbselect.errors import NbselectError
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.limits import MAX_COLUMNS, check_limit
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, name_node, names_in
-from nbselect.limits import MAX_COLUMNS, check_limit
 
 Term = tuple[str, ...]
 _Sum = list[frozenset[str]]

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
-from nbselect.arrays import Floats
-from nbselect.errors import NbselectError
-from nbselect.formula.elementary import elementary_name
+from nbselect._utils.arrays import Floats
+from nbselect._utils.errors import NbselectError
+from nbselect.formula.functions.elementary import elementary_name
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Name, Node, names_in
 

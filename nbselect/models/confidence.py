@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.formula.elementary import normal_density
-from nbselect.models.links import REALS, Interval, Link
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect.families.links import REALS, Interval, Link
+from nbselect.formula.functions.elementary import normal_density
 
 # From here on, Hill's expansion gives a tail area to within 1e-9.
 _MANY_DF = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
 
 # A group that holds all but this share of the information on a direction is its only source.
 _ALONE = 1e-9

@@ -5,19 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.phrases import listing
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.models.basis import Basis
-from nbselect.models.chord import worthwhile
-from nbselect.models.grams import is_weak, weighted_grams
-from nbselect.models.holdouts import Holdouts
-from nbselect.models.likelihood import Likelihood
+from nbselect.linalg.basis import Basis
+from nbselect.linalg.grams import is_weak, weighted_grams
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
-from nbselect.models.near import Peak
-from nbselect.models.peaks import highest, is_irregular, is_rivalled
 from nbselect.models.regression import Regression
-from nbselect.phrases import listing
+from nbselect.solvers.chord import worthwhile
+from nbselect.solvers.downdating import Peak
+from nbselect.solvers.likelihood import Likelihood
+from nbselect.solvers.peaks import highest, is_irregular, is_rivalled
 
 # A row whose outcome gets a log probability above this is fitted with certainty.
 _CERTAIN = -1e-5

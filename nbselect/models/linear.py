@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats
+from nbselect._utils.arrays import Bools, Floats
 from nbselect.formula.response import Response
-from nbselect.models.basis import Basis
-from nbselect.models.grams import WEAK
-from nbselect.models.holdouts import Holdouts
+from nbselect.linalg.basis import Basis
+from nbselect.linalg.grams import WEAK
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import HeldOut, Wanted
 from nbselect.models.parametric import EXACT_FIT
 from nbselect.models.regression import Regression

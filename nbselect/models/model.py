@@ -9,16 +9,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.data.table import Table
+from nbselect.families.links import Link
 from nbselect.formula.design import INTERCEPT, Design
 from nbselect.formula.response import Response
-from nbselect.formula.table import Table
-from nbselect.models.basis import Basis
+from nbselect.linalg.basis import Basis
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.confidence import Confidence
 from nbselect.models.covariance import Covariance
-from nbselect.models.holdouts import Holdouts
-from nbselect.models.links import Link
 from nbselect.models.structure import Structure
 
 NO_FINITE_MEAN = "has an infinite or impossible mean"

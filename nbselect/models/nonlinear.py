@@ -5,23 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.phrases import listing
+from nbselect._utils.randomness import stream
+from nbselect.data.table import Table
+from nbselect.families.family import total
+from nbselect.families.glm import Normal
 from nbselect.formula.curve import Curve
 from nbselect.formula.response import Response
-from nbselect.formula.table import Table
-from nbselect.models.basis import Basis
-from nbselect.models.chord import worthwhile
-from nbselect.models.families.family import total
-from nbselect.models.families.glm import Normal
-from nbselect.models.holdouts import Holdouts
-from nbselect.models.landscape import NO_EFFECT, Landscape
-from nbselect.models.least_squares import Problem
+from nbselect.linalg.basis import Basis
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.linear import held_out_errors, normal_loglik
 from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
 from nbselect.models.parametric import ParametricModel
 from nbselect.models.structure import PROBES, Nesting, Structure, same
-from nbselect.phrases import listing
-from nbselect.randomness import stream
+from nbselect.solvers.chord import worthwhile
+from nbselect.solvers.curves.landscape import NO_EFFECT, Landscape
+from nbselect.solvers.curves.least_squares import Problem
 
 _REPRODUCED = 1e-9
 _SCATTERED, _SCATTERED_CELLS = 40, 1 << 17

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from nbselect.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.randomness import stream
+from nbselect.data.table import Table
+from nbselect.families.family import Family
+from nbselect.families.lifetimes import Lifetime
+from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
-from nbselect.formula.table import Table
 from nbselect.models.confidence import Confidence
 from nbselect.models.covariance import Covariance, deletion_steps, hinging, lone_directions
-from nbselect.models.families.family import Family
-from nbselect.models.families.lifetimes import Lifetime
-from nbselect.models.links import LINKS, Link
 from nbselect.models.model import Diagnostics, HeldOut, Model, Prediction, VarianceError, scatter
-from nbselect.randomness import stream
 
 # Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
 EXACT_FIT = 1e-14

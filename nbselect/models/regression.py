@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import listing
+from nbselect.data.table import Table
+from nbselect.families.family import Family
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.formula.table import Table
-from nbselect.models.basis import Basis
-from nbselect.models.families.family import Family
-from nbselect.models.grams import is_weak, weighted_grams
-from nbselect.models.holdouts import Holdouts
+from nbselect.linalg.basis import Basis
+from nbselect.linalg.grams import is_weak, weighted_grams
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import (
     Coefficients,
     HeldOut,
@@ -26,7 +27,6 @@ from nbselect.models.model import (
 )
 from nbselect.models.parametric import ParametricModel
 from nbselect.models.structure import Span, Structure
-from nbselect.phrases import listing
 
 
 class Regression(ParametricModel, TermsModel):

@@ -5,10 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from nbselect.arrays import Floats
+from nbselect._utils.arrays import Floats
+from nbselect.families.glm import Normal
 from nbselect.formula.response import Response
-from nbselect.models.basis import Basis, arbitrary
-from nbselect.models.families.glm import Normal
+from nbselect.linalg.basis import Basis, arbitrary
 
 PROBES = 3
 _EXACT = 1e-8

@@ -9,22 +9,22 @@ from functools import cached_property
 
 import numpy as np
 
-from nbselect.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.parallel import spread
+from nbselect._utils.progress import Task
 from nbselect.formula.design import INTERCEPT, Coding, Design
 from nbselect.formula.scope import Scope
 from nbselect.formula.terms import Terms
+from nbselect.linalg.sharing import shared_bases
+from nbselect.linalg.sweep import Branching, sweep
+from nbselect.models.candidates.specifications import Distribution
 from nbselect.models.generalized import GeneralizedModel
-from nbselect.models.likelihood import Likelihood, restricted
 from nbselect.models.linear import normal_loglik
-from nbselect.models.newton import ascent
 from nbselect.models.parametric import EXACT_FIT
-from nbselect.models.peaks import highest, is_irregular
 from nbselect.models.regression import Regression
-from nbselect.models.sharing import shared_bases
-from nbselect.models.specifications import Distribution
-from nbselect.models.sweep import Branching, sweep
-from nbselect.parallel import spread
-from nbselect.progress import Task
+from nbselect.solvers.likelihood import Likelihood, restricted
+from nbselect.solvers.newton import ascent
+from nbselect.solvers.peaks import highest, is_irregular
 
 _BATCH_CELLS = 1 << 19
 _ALONE_AT_ONCE = 32

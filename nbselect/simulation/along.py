@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Floats
-from nbselect.errors import NbselectError
-from nbselect.formula.table import Table
-from nbselect.models.replicates import Replicates
-from nbselect.phrases import listing
+from nbselect._utils.arrays import Floats
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import listing
+from nbselect.data.table import Table
 from nbselect.simulation.design import cell_codes
 from nbselect.simulation.draws import known_draws
+from nbselect.simulation.replicates import Replicates
 from nbselect.simulation.truth import Truth
 
 _GRID = 61

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Floats, Ints
-from nbselect.errors import NbselectError
-from nbselect.randomness import stream
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.randomness import stream
 
 Curve = Callable[[pd.DataFrame], Floats]
 _SUBSETS_TRIED, _SUBSET_CELLS = 300, 1 << 21

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from nbselect.arrays import Bools, Floats
+from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.progress import Task
+from nbselect.inference.criteria import Criterion
 from nbselect.models.linear import normal_loglik
-from nbselect.models.replicates import Replicates
-from nbselect.progress import Task
-from nbselect.selection.criteria import Criterion
-from nbselect.selection.dealing import Dealer
-from nbselect.selection.folds import blocks, generated_folds
+from nbselect.resampling.assignment import Dealer
+from nbselect.resampling.folds import blocks, generated_folds
+from nbselect.simulation.replicates import Replicates
 
 SCHEMES: dict[str, int | str] = {"cv_2": 2, "cv_5": 5, "cv_10": 10, "cv_loo": "loo"}
 SCHEME_LABELS = {

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbselect.errors import NbselectError, blaming, positive_number, quiet, whole_number
+from nbselect._utils.errors import NbselectError, blaming, positive_number, quiet, whole_number
+from nbselect._utils.limits import MAX_SIMULATED_CELLS, check_limit
+from nbselect._utils.phrases import counted, listing
+from nbselect._utils.progress import Task, finish, share_of
+from nbselect._utils.randomness import stream
+from nbselect.data.table import Table
 from nbselect.formula.syntax import Name
-from nbselect.formula.table import Table
-from nbselect.limits import MAX_SIMULATED_CELLS, check_limit
-from nbselect.models.candidate import Candidate, FormulaCandidate
-from nbselect.models.replicates import Replicates, check_replicable, replicate
-from nbselect.phrases import counted, listing
-from nbselect.progress import Task, finish, share_of
-from nbselect.randomness import stream
-from nbselect.selection.dealing import Dealer
-from nbselect.selection.pool import ListedPool
-from nbselect.selection.sample import common_sample, named_candidates
+from nbselect.inference.candidates.candidate_set import ListedPool
+from nbselect.inference.candidates.sample import common_sample, named_candidates
+from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
+from nbselect.resampling.assignment import Dealer
 from nbselect.simulation.along import along
 from nbselect.simulation.draws import (
     RUNAWAY_RANGES,
@@ -28,6 +27,7 @@ from nbselect.simulation.draws import (
     select,
     summarised,
 )
+from nbselect.simulation.replicates import Replicates, check_replicable, replicate
 from nbselect.simulation.result import Simulation
 from nbselect.simulation.truth import Truth, continuous_columns, read_design
 

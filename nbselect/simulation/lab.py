@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from nbselect.arrays import Floats
-from nbselect.errors import NbselectError, positive_number, whole_number
-from nbselect.formula.table import Table
+from nbselect._utils.arrays import Floats
+from nbselect._utils.errors import NbselectError, positive_number, whole_number
+from nbselect._utils.progress import Task
+from nbselect.data.table import Table
+from nbselect.inference.candidates.sample import named_candidates
 from nbselect.models.model import Model
-from nbselect.progress import Task
-from nbselect.selection.sample import named_candidates
 from nbselect.simulation.design import Curve, anchor, cell_codes, resized
 from nbselect.simulation.experiment import Experiment
 from nbselect.simulation.result import Simulation

@@ -47,16 +47,16 @@ class Simulation:
 
     def plot(self, kind: str = "decomposition", **options: Any) -> "Figure":
         """A matplotlib figure: "decomposition", "curves" (`models=`), "estimates" or "criteria"."""
-        from nbselect.display.lab_figures import draw
+        from nbselect.display.lab.figures import draw
 
         return draw(self, kind, **options)
 
     def __repr__(self) -> str:
-        from nbselect.display.lab_summary import sheet
+        from nbselect.display.lab.summary import sheet
 
         return sheet(self).text()
 
     def _repr_html_(self) -> str:
-        from nbselect.display.lab_summary import sheet
+        from nbselect.display.lab.summary import sheet
 
         return sheet(self).html()

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Floats
-from nbselect.errors import NbselectError
-from nbselect.formula.functions import DECLARATIONS
+from nbselect._utils.arrays import Floats
+from nbselect._utils.errors import NbselectError
+from nbselect.data.table import Table
+from nbselect.formula.functions.builtin import DECLARATIONS
 from nbselect.formula.syntax import Call, Name, is_call, names_in, walk
-from nbselect.formula.table import Table
-from nbselect.models.candidate import Candidate, FormulaCandidate
+from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
 
 
 @dataclass(frozen=True, eq=False)

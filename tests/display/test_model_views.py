@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from nbselect import NbselectError, aft, all_subsets, compare, estimator, glm, lm, stepwise
 from nbselect.display.panels.catalogue import Catalogue
-from nbselect.selection.variables import variables_in
+from nbselect.inference.averaging.variables import variables_in
 from tests.display.views import texts, view
 from tests.examples import CRAB_MODELS, cement, noise
 

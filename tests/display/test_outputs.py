@@ -9,8 +9,8 @@ from scipy import stats
 
 from nbselect import NbselectError, all_subsets, compare
 from nbselect.display.panels.export import export_panel
+from nbselect.display.panels.fits.survival import kaplan_meier
 from nbselect.display.panels.points import normal_scores, smooth
-from nbselect.display.panels.survival import kaplan_meier
 from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise
 
 FORMS = ("html", "markdown", "latex", "csv")

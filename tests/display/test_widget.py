@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from nbselect import ModelComparison, NbselectError, all_subsets, compare, glm
-from nbselect.display.session import Session
+from nbselect.display.widget.session import Session
 from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise, simulated
 
 TABS = ("model", "curves", "pair", "validation", "tests", "across", "export")
@@ -27,7 +27,7 @@ def slowly(monkeypatch):
     """One step of work for each slice, and one repeat for each chunk."""
     advance = Session.advance
     monkeypatch.setattr(Session, "advance", lambda self, seconds: advance(self, 0))
-    monkeypatch.setattr("nbselect.selection.held_out._CHUNK_CELLS", 1)
+    monkeypatch.setattr("nbselect.resampling.held_out._CHUNK_CELLS", 1)
 
 
 def send(widget, **message):
@@ -151,7 +151,7 @@ def test_long_work_shows_partial_results_and_can_stop_and_resume(slowly, widget,
 
 
 def failing_once(monkeypatch, error):
-    from nbselect.selection import held_out
+    from nbselect.resampling import held_out
 
     predict = held_out._predict
 

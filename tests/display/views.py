@@ -2,8 +2,8 @@
 
 from matplotlib.text import Text
 
+from nbselect._utils.progress import finish
 from nbselect.display.panels.catalogue import Catalogue
-from nbselect.progress import finish
 
 
 def view(result, tab, **choices):

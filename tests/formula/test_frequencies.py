@@ -4,9 +4,9 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 from nbselect import NbselectError, glm, lm
+from nbselect.data.table import Table
 from nbselect.formula.scope import Rows
-from nbselect.formula.table import Table
-from nbselect.selection.sample import as_candidate
+from nbselect.inference.candidates.sample import as_candidate
 
 families = sm.families
 SHARE = "I(successes / trials) ~ x"

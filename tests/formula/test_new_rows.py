@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from nbselect import NbselectError, aft, compare, estimator, glm, lm, nls
-from nbselect.formula.table import Table
+from nbselect.data.table import Table
 from tests.examples import simulated
 
 POWER = 2.0

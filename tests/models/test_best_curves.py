@@ -6,7 +6,7 @@ from scipy import optimize
 
 from nbselect import compare, nls
 from nbselect.formula.curve import Curve
-from nbselect.models.holdouts import Holdouts
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import Wanted
 from tests.examples import CRAB_MODELS
 

@@ -100,8 +100,8 @@ def test_generalized_gamma_at_its_limit_is_the_power_function_distribution():
 
 
 def test_generalized_gamma_is_smooth_through_the_lognormal():
+    from nbselect.families.lifetimes import GeneralizedGamma
     from nbselect.formula.response import Response
-    from nbselect.models.families.lifetimes import GeneralizedGamma
 
     y = Response("t", np.exp([-3.0, -0.5, 0.4, 3.0] * 2), events=np.repeat([True, False], 4))
     q = np.array([-0.0101, -0.0099, 0.0099, 0.0101, 0.3])[:, None]
@@ -184,7 +184,7 @@ def test_undefined_aicc():
 
 
 def test_a_failed_fold_is_never_averaged_away(data, monkeypatch):
-    from nbselect.models.likelihood import Likelihood
+    from nbselect.solvers.likelihood import Likelihood
 
     solve = Likelihood.solve
 

@@ -8,9 +8,9 @@ import statsmodels.api as sm
 from scipy import stats
 
 from nbselect import all_subsets, compare, glm
+from nbselect.families.glm import InverseGaussian, NegativeBinomial, Poisson
 from nbselect.formula.response import Response
-from nbselect.models.families.glm import InverseGaussian, NegativeBinomial, Poisson
-from nbselect.models.holdouts import Holdouts
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import Wanted
 from tests.examples import simulated
 

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import listing
+from nbselect._utils.progress import Task
+from nbselect.comparison.evaluation import Evaluation
 from nbselect.display import wording
 from nbselect.display.wire import Payload, records
-from nbselect.errors import NbselectError
-from nbselect.evaluation import Evaluation
-from nbselect.phrases import listing
-from nbselect.progress import Task
-from nbselect.selection import averaging
-from nbselect.selection.criteria import CRITERIA
-from nbselect.selection.variables import variable_importance, variable_wins
+from nbselect.inference.averaging import coefficients as averaging
+from nbselect.inference.averaging.variables import variable_importance, variable_wins
+from nbselect.inference.criteria import CRITERIA
 
 _MOST_LISTED = 10
 _MOST_COEFFICIENTS = 100

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.progress import Task
+from nbselect.comparison.evaluation import Evaluation
 from nbselect.display.panels.across import across_panel, bootstrap_job, selection_error_job
-from nbselect.display.panels.curves import curves_panel
 from nbselect.display.panels.export import export_panel
+from nbselect.display.panels.fits.panel import curves_panel
 from nbselect.display.panels.model import model_panel
 from nbselect.display.panels.pair import pair_panel
 from nbselect.display.panels.tests import tests_panel
 from nbselect.display.panels.validation import validation_panel
 from nbselect.display.wire import Payload, plain
-from nbselect.errors import NbselectError
-from nbselect.evaluation import Evaluation
-from nbselect.progress import Task
 
 _RANKING = ("criterion", "excluded")
 _JOBS_KEPT = 8

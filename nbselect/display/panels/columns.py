@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Floats, Ints
+from nbselect._utils.arrays import Floats, Ints
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.data.values import Factor, as_factor, level_label
 from nbselect.display.wire import Payload
-from nbselect.evaluation import Evaluation
-from nbselect.formula.values import Factor, as_factor, level_label
+from nbselect.inference.averaging.variables import variable_importance, variables_in, variables_of
 from nbselect.models.model import Model
-from nbselect.selection.variables import variable_importance, variables_in, variables_of
 
 _FEW_VALUES = 4
 _MODELS_CONSULTED = 200

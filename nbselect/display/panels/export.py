@@ -1,11 +1,11 @@
 """The table as text to copy."""
 
-from nbselect.display import tables
-from nbselect.display.code import python_for
+from nbselect._utils.errors import choose
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.display.export import tables
+from nbselect.display.export.code import python_for
 from nbselect.display.ordering import Sorting, sorted_models
 from nbselect.display.wire import Payload
-from nbselect.errors import choose
-from nbselect.evaluation import Evaluation
 
 _FORMS = ("markdown", "latex", "csv", "html", "python")
 _EXPORTED_ROWS = 500

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from nbselect.arrays import Floats
+from nbselect._utils.arrays import Floats
+from nbselect._utils.phrases import named_rows
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.comparison.fit import Fit
 from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.tests import tests_of_model
 from nbselect.display.wire import Payload, records, rounded
-from nbselect.evaluation import Evaluation
-from nbselect.fit import Fit
 from nbselect.formula.scope import Rows
-from nbselect.phrases import named_rows
 
 NO_RESIDUALS = "A response of three or more classes has no mean, so no curves or residuals."
 _MOST_COEFFICIENTS = 250

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from nbselect.arrays import Floats, Ints
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import counted, quoted
+from nbselect._utils.progress import Task
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.comparison.fit import Fit
 from nbselect.display import wording
 from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
@@ -15,13 +20,8 @@ from nbselect.display.panels.model import (
 )
 from nbselect.display.panels.tests import tests_of_pair
 from nbselect.display.wire import Payload, rounded
-from nbselect.errors import NbselectError
-from nbselect.evaluation import Evaluation
-from nbselect.fit import Fit
 from nbselect.models.model import Diagnostics
-from nbselect.phrases import counted, quoted
-from nbselect.progress import Task
-from nbselect.selection.losses import loss_name
+from nbselect.resampling.losses import loss_name
 
 _DRIVERS = 5
 _MOST_CHOICES = 200

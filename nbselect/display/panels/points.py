@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import special
 
-from nbselect.arrays import Floats, Ints
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.randomness import stream
 from nbselect.display.wire import Payload, rounded
-from nbselect.randomness import stream
 
 MOST_POINTS = 1200
 _EXTREMES = 25

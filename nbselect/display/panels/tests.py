@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from nbselect._utils.phrases import counted, quoted
+from nbselect.comparison.evaluation import Evaluation
 from nbselect.display.wire import Payload, records
-from nbselect.evaluation import Evaluation
 from nbselect.models.model import Model
 from nbselect.models.structure import Span, Structure
-from nbselect.phrases import counted, quoted
 
 _MOST_TESTS = 100
 _MOST_MODELS = 40

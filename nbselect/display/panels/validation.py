@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import quoted
+from nbselect.comparison.evaluation import Evaluation
 from nbselect.display import wording
 from nbselect.display.wire import Payload
-from nbselect.errors import NbselectError
-from nbselect.evaluation import Evaluation
-from nbselect.phrases import quoted
-from nbselect.selection.losses import Loss, score
+from nbselect.resampling.losses import Loss, score
 
 _MOST_MODELS = 40
 

@@ -7,21 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.data.kinds import Kind
+from nbselect.data.table import Table
+from nbselect.data.values import as_factor
 from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Coding, Design
-from nbselect.formula.frozen import portable
-from nbselect.formula.kinds import Kind
+from nbselect.formula.functions.frozen import portable
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope
 from nbselect.formula.syntax import Name
-from nbselect.formula.table import Table
-from nbselect.formula.values import as_factor
 from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
-from nbselect.models.candidate import Blueprint
+from nbselect.models.candidates.candidate import Blueprint
+from nbselect.models.candidates.specifications import TermsCandidate
 from nbselect.models.model import Coefficients, Diagnostics, Prediction, scatter
-from nbselect.models.specifications import TermsCandidate
 
 _SCORES_OF_ONES = ("f1", "precision", "recall", "jaccard", "average_precision")
 

@@ -13,8 +13,8 @@ from sklearn import model_selection as splitters
 from sklearn.base import is_classifier
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 
-from nbselect.arrays import Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Ints
+from nbselect._utils.errors import NbselectError
 
 _DEFAULT_FOLDS = 5
 

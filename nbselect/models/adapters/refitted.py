@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nbselect.arrays import Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.models.basis import Basis
+from nbselect.linalg.basis import Basis
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.covariance import Covariance, lone_directions
-from nbselect.models.holdouts import Holdouts
 from nbselect.models.model import HeldOut, TermsModel, Wanted
 
 # With more groups than this, the jackknife leaves out several at a time (Kott, 2001).

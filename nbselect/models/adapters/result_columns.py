@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Bools, Ints
-from nbselect.errors import NbselectError
-from nbselect.formula.kinds import LABELS, TIMES, conformed, converted
-from nbselect.formula.table import Table
-from nbselect.formula.values import Factor, level_label
+from nbselect._utils.arrays import Bools, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.data.kinds import LABELS, TIMES, conformed, converted
+from nbselect.data.table import Table
+from nbselect.data.values import Factor, level_label
 
 
 @dataclass(frozen=True, eq=False)

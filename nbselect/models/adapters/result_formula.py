@@ -11,13 +11,13 @@ import pandas as pd
 import patsy  # type: ignore[import-untyped]
 from patsy.splines import BS  # type: ignore[import-untyped]
 
-from nbselect.arrays import Floats, Ints
-from nbselect.errors import NbselectError
-from nbselect.formula import row_wise
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import listing
 from nbselect.formula.environment import capture, function_key
-from nbselect.formula.frozen import portable
+from nbselect.formula.functions import row_wise
+from nbselect.formula.functions.frozen import portable
 from nbselect.formula.syntax import Call, Name
-from nbselect.phrases import listing
 
 Matrix = Callable[[pd.DataFrame], Floats]
 _MOST_PROBED = 20

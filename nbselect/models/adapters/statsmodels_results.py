@@ -16,23 +16,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nbselect.arrays import Bools, Floats, Ints
-from nbselect.errors import NbselectError, blaming
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError, blaming
+from nbselect._utils.phrases import listing
+from nbselect.data.table import NoCompleteRow, Table
 from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Design
 from nbselect.formula.environment import capture
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope, columns_used
 from nbselect.formula.syntax import Node, parse
-from nbselect.formula.table import NoCompleteRow, Table
+from nbselect.linalg.basis import Basis
 from nbselect.models.adapters.mixed import MixedModel
 from nbselect.models.adapters.result_columns import Inputs, Source, new_rows, place_in
 from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
-from nbselect.models.basis import Basis
-from nbselect.models.candidate import Blueprint, Candidate
+from nbselect.models.candidates.candidate import Blueprint, Candidate
+from nbselect.models.candidates.specifications import DISCRETE_FAMILIES, glm, glm_distribution
 from nbselect.models.model import Model
-from nbselect.models.specifications import DISCRETE_FAMILIES, glm, glm_distribution
-from nbselect.phrases import listing
 
 if TYPE_CHECKING:
     from nbselect.models.adapters.result_formula import ResultFormula

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbselect.arrays import Floats, Ints
+from nbselect._utils.arrays import Floats, Ints
 from nbselect.models.linear import normal_loglik
 
 

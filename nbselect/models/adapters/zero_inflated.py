@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from nbselect.arrays import Floats, Ints
-from nbselect.errors import NbselectError
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.data.table import Table
+from nbselect.families.links import LINKS
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.formula.table import Table
+from nbselect.linalg.basis import Basis, arbitrary
+from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
-from nbselect.models.basis import Basis, arbitrary
 from nbselect.models.covariance import Covariance
-from nbselect.models.holdouts import Holdouts
-from nbselect.models.links import LINKS
 from nbselect.models.model import Coefficients, Diagnostics, HeldOut, Prediction, Wanted, scatter
 from nbselect.models.parametric import quantile_residuals
 from nbselect.models.structure import Span, Structure

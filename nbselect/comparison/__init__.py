@@ -1,0 +1,1 @@
+"""The public results, and the state that they share."""

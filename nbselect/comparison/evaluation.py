@@ -1,0 +1,253 @@
+"""A study under one choice of settings: its ranking, its cross-validation and its table."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError, whole_number
+from nbselect._utils.limits import MAX_RESAMPLES
+from nbselect._utils.progress import Task, share_of
+from nbselect.comparison.fit import Fit
+from nbselect.comparison.settings import Settings
+from nbselect.comparison.study import Study
+from nbselect.inference.criteria import Criterion, differences
+from nbselect.inference.ranking import Ranking
+from nbselect.resampling.bootstrap import Bootstrap, Resampler, bootstrap
+from nbselect.resampling.cross_validation import CrossValidation
+from nbselect.resampling.held_out import Predictions
+from nbselect.resampling.losses import check_folds_suit, choose_loss
+from nbselect.resampling.selection_error import selection_error
+
+_REPEATS_WHEN_OFF = 5
+
+
+@dataclass(frozen=True)
+class Score:
+    """One model's cross-validation so far."""
+
+    cv: float
+    cv_delta: float
+    cv_delta_se: float
+    slot: int
+    """Its place in the cross-validation's arrays."""
+
+
+class Evaluation:
+    """Making one checks the settings and is quick; `work` does the cross-validation.
+
+    Whatever `previous` has computed and these settings leave alone is taken over.
+    """
+
+    def __init__(
+        self, study: Study, settings: Settings, previous: "Evaluation | None" = None
+    ) -> None:
+        self.study, self.settings, pool = study, study.settled(settings), study.pool
+        if previous and (previous.settings.criterion, previous.settings.excluded) == (
+            settings.criterion,
+            settings.excluded,
+        ):
+            self.ranking: Ranking = previous.ranking
+        else:
+            active = np.ones(len(pool), dtype=bool)
+            active[[pool.index(name) for name in settings.excluded]] = False
+            if not active.any():
+                raise NbselectError("At least one candidate must stay in the comparison.")
+            self.ranking = Ranking(pool, study.criterion(settings.criterion), study.n, active)
+        usable = {name: model for name, model in pool.representatives.items() if not model.failure}
+        self.folds = study.folds(settings) if settings.R and usable else None
+        self.loss = choose_loss(settings.loss, usable, pool.scale)
+        if self.folds:
+            check_folds_suit(self.loss.loss, pool.scale.response.values, self.folds)
+        self._inherited: CrossValidation | None = None
+        if previous:
+            self._inherited = vars(previous).get("validation") or previous._inherited
+
+    def changed(self, **changes: Any) -> "Evaluation":
+        if unknown := changes.keys() - vars(self.settings).keys():
+            raise NbselectError(
+                f"Only {', '.join(vars(self.settings))} can change, not {', '.join(unknown)}."
+            )
+        settings = Settings.checked(**vars(self.settings) | changes)
+        if self.study.supplied and (
+            self.study.settled(settings) != settings or settings.seed != self.settings.seed
+        ):
+            raise NbselectError(
+                "The folds were supplied, so K, R and seed are fixed. Only R=0 can be set."
+            )
+        return self if settings == self.settings else Evaluation(self.study, settings, self)
+
+    @cached_property
+    def validation(self) -> CrossValidation | None:
+        if self.folds is None:
+            return None
+        ranking, old = self.ranking, self._inherited
+        indices = [index for index, model in ranking.detailed.items() if not model.failure]
+        names = [ranking.names[index] for index in indices]
+        self._inherited = None
+        if old and old.names == names and old.folds.key == self.folds.key:
+            if (old.folds.repeats, old.choice) == (self.folds.repeats, self.loss):
+                return old
+            return old.continued(self.folds, self.loss)
+        return self.cross_validation_of(np.array(indices)) if indices else None
+
+    def cross_validation_of(self, indices: Ints) -> CrossValidation:
+        """Of any fitted models of the pool, on these folds. It has yet to be run."""
+        study, pool = self.study, self.study.pool
+        assert self.folds is not None
+        names = list(pool.names(indices))
+        entries = list(zip(pool.models(indices), map(pool.scale.conversion, names), strict=True))
+        predictions = Predictions(entries, self.folds, study.n, study.n_jobs)
+        return CrossValidation(
+            names, predictions, self.folds, self.loss, pool.scale.response.values
+        )
+
+    def work(self) -> Task[None]:
+        if self.validation:
+            yield from self.validation.run()
+
+    @property
+    def finished(self) -> bool:
+        return self.validation is None or self.validation.finished
+
+    @property
+    def se_factor(self) -> float:
+        """Cluster-robust errors already allow for overdispersion."""
+        return 1.0 if self.study.pool.clustered else float(np.sqrt(self.ranking.criterion.c_hat))
+
+    def scores(self) -> dict[int, Score]:
+        """By index in the pool. Differences are from the best model that is switched on."""
+        if not (self.validation and self.validation.scores.repeats):
+            return {}
+        scores, index_of = (
+            self.validation.scores,
+            {name: i for i, name in self.ranking.names.items()},
+        )
+        indices = [index_of[name] for name in self.validation.names]
+        competing = np.where(
+            self.ranking.active[indices] & np.isfinite(scores.mean), scores.mean, np.nan
+        )
+        deltas = np.where(np.isinf(scores.mean), np.inf, differences(competing))
+        best = int(np.nan_to_num(competing, nan=np.inf).argmin())
+        return {
+            index: Score(
+                float(scores.mean[slot]),
+                float(deltas[slot]),
+                scores.standard_error(slot, best, self.study.groups)
+                if np.isfinite(deltas[slot])
+                else np.nan,
+                slot,
+            )
+            for slot, index in enumerate(indices)
+        }
+
+    def order(self, scores: dict[int, Score]) -> Ints:
+        """Models with a weight; then the others by cross-validation; then failures."""
+        ranking = self.ranking
+        rest = np.flatnonzero(ranking.active & np.isnan(ranking.competing))
+        cv = _spread({index: score.cv for index, score in scores.items()}, rest, np.nan)
+        failed = _spread({i: bool(m.failure) for i, m in ranking.detailed.items()}, rest, False)
+        return np.concatenate([ranking.ranked, rest[np.lexsort((cv, failed))]])
+
+    def columns(self, indices: Ints, scores: dict[int, Score]) -> dict[str, Floats]:
+        """The table's columns for some models."""
+        pool, ranking = self.study.pool, self.ranking
+        k, loglik = pool.k[indices], pool.loglik[indices]
+        columns = {"k": k if np.isnan(pool.k).any() else k.astype(np.int64), "loglik": loglik}
+        for criterion in (*map(Criterion, ("AIC", "AICc", "BIC")), ranking.criterion):
+            columns[criterion.name] = criterion(loglik, k, self.study.n)
+        for name in ("delta", "weight", "cum_weight"):
+            columns[name] = getattr(ranking, name)[indices]
+        for name in ("cv", "cv_delta", "cv_delta_se"):
+            columns[name] = _spread(
+                {i: getattr(score, name) for i, score in scores.items()}, indices, np.nan
+            )
+        notes = _spread(
+            {i: " ".join(self.remarks(i, scores)) for i in ranking.detailed}, indices, ""
+        )
+        if pool.generated:
+            notes[(notes == "") & np.isnan(loglik)] = "Failed: it has no finite likelihood."
+            notes[(notes == "") & np.isnan(ranking.values[indices])] = ranking.undefined_note
+        return columns | {"note": notes}
+
+    def remarks(self, index: int, scores: dict[int, Score]) -> list[str]:
+        on_cv = self.validation and index in scores and self.validation.note_on(scores[index].slot)
+        return [*self.ranking.remarks.get(index, ()), *([on_cv] if on_cv else [])]
+
+    def table(self, most_rows: int | None = None) -> pd.DataFrame:
+        scores = self.scores()
+        order = self.order(scores)[:most_rows]
+        names = pd.Index(self.study.pool.names(order), name="model")
+        return pd.DataFrame(self.columns(order, scores), names, copy=False)
+
+    def notes(self) -> list[str]:
+        study, ranking = self.study, self.ranking
+        overdispersion = study.overdispersion and study.overdispersion.note(
+            ranking.criterion, study.pool.clustered
+        )
+        validation = self.validation.notes(study.sample.rows) if self.validation else []
+        notes = [
+            overdispersion,
+            ranking.mixture,
+            *study.sample.notes,
+            *study.pool.scale.notes,
+            *study.pool.notes,
+            study.cluster_note,
+            *validation,
+        ]
+        return [note for note in notes if note]
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        return self.ranking.tests(self.study.c_hat)
+
+    def tests_among(self, indices: Ints) -> pd.DataFrame:
+        """For any models of the pool, whether or not they are switched on or leading."""
+        return self.study.pool.tests(indices, self.study.c_hat)
+
+    def simplest_within_one_se(self) -> str | None:
+        close = {
+            i: s for i, s in self.scores().items() if s.cv_delta == 0 or s.cv_delta <= s.cv_delta_se
+        }
+        sizes = np.nan_to_num(self.study.pool.k, nan=np.inf)
+        return (
+            self.ranking.names[min(close, key=lambda i: (sizes[i], close[i].cv))] if close else None
+        )
+
+    def fit(self, name: object) -> Fit:
+        pool = self.study.pool
+        at = np.array([pool.index(name)])
+        name, model = str(pool.names(at)[0]), pool.models(at)[0]
+        return Fit(name, model, pool.scale.conversion(name), self.study.sample, self.se_factor)
+
+    def bootstrap(self, B: object) -> Task[Bootstrap]:
+        study, size = self.study, whole_number("B", B, least=1, most=MAX_RESAMPLES)
+        units = np.arange(study.n) if study.groups is None else study.groups
+        resampler = Resampler(units, self.settings.seed)
+        return bootstrap(self.ranking, resampler, size, study.n_jobs)
+
+    def selection_error(self) -> Task[pd.DataFrame]:
+        study, ranking, validated = self.study, self.ranking, self
+        ranking.require_weights("selection_error()")
+        if not self.settings.R:
+            validated = Evaluation(study, replace(self.settings, R=_REPEATS_WHEN_OFF), self)
+        yield from share_of(validated.work(), 0, 0.1)
+        validation = validated.validation
+        assert validation is not None
+        task = selection_error(
+            ranking, validation.folds, validation.scores.loss, study.groups, study.n_jobs
+        )
+        errors = yield from share_of(task, 0.1, 0.9)
+        own = validated.scores().get(study.pool.chosen(ranking.competing) or 0)
+        return errors.assign(optimism=errors["cv"] - (own.cv if own else np.nan))
+
+
+def _spread(known: dict[int, Any], indices: Ints, otherwise: Any) -> Floats:
+    """A few known values among many models, without a Python loop over the many."""
+    values = np.full(len(indices), otherwise, dtype=object if isinstance(otherwise, str) else None)
+    at = np.flatnonzero(np.isin(indices, np.array(list(known), dtype=np.intp), kind="table"))
+    values[at] = [known[index] for index in indices[at].tolist()]
+    return values

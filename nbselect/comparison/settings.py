@@ -1,0 +1,41 @@
+"""The arguments of a comparison that can change without refitting anything."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nbselect._utils.errors import NbselectError, choose, whole_number
+from nbselect.inference.criteria import CRITERIA
+from nbselect.resampling.losses import LOSSES, Loss
+
+# The largest whole number that survives the trip through the browser.
+_LARGEST_SEED = 2**53 - 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    criterion: str
+    K: int | str
+    R: int
+    loss: Loss
+    seed: int
+    excluded: tuple[str, ...] = ()
+
+    @classmethod
+    def checked(
+        cls, criterion: Any, K: Any, R: Any, loss: Any, seed: Any, excluded: Any = ()
+    ) -> "Settings":
+        if not (isinstance(K, str) and K.lower() == "loo"):
+            K = whole_number("K", K, least=2, otherwise=' or "loo"')
+        excluded = [excluded] if isinstance(excluded, str) else excluded
+        if not isinstance(excluded, list | tuple) or not all(
+            isinstance(name, str) for name in excluded
+        ):
+            raise NbselectError(f"excluded must list names of candidates, not be {excluded!r}.")
+        return cls(
+            choose("criterion", criterion, CRITERIA),
+            "loo" if isinstance(K, str) else K,
+            whole_number("R", R),
+            loss if callable(loss) else choose("loss", loss, LOSSES),
+            whole_number("seed", seed, most=_LARGEST_SEED),
+            tuple(dict.fromkeys(excluded)),
+        )

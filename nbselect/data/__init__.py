@@ -1,0 +1,1 @@
+"""The user's table, read column by column."""

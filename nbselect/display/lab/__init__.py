@@ -1,0 +1,1 @@
+"""The bias-variance lab's widget and figures."""

@@ -1,0 +1,65 @@
+"""The Fits view: which models to draw, against what, and split by what."""
+
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import quoted
+from nbselect._utils.progress import Task
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.comparison.fit import Fit
+from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.fits.facets import split
+from nbselect.display.panels.fits.means import mean_curves
+from nbselect.display.panels.fits.survival import survival_curves
+from nbselect.display.panels.model import NO_RESIDUALS, has_residuals
+from nbselect.display.wire import Payload
+
+NO_SPLIT = ""
+_MOST_CURVES = 6
+_MOST_LEVELS_UNASKED = 6
+
+
+def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) -> Task[Payload]:
+    """An `x` or `by` that cannot be used gives way to the default. `NO_SPLIT` gives one plot."""
+    fits, notes = _leading_fits(evaluation)
+    if not any(map(has_residuals, fits)):
+        raise NbselectError(NO_RESIDUALS)
+    columns = Columns(evaluation, (fit.model for fit in fits))
+    against = None
+    if not all(fit.model.is_lifetime for fit in fits):
+        against = str(x) if x in columns.predictors else columns.default_axis(avoiding=by)
+        if against is None:
+            raise NbselectError("The models have no predictor to draw curves against.")
+    splits = [name for name in columns.predictors if name != against]
+    if by != NO_SPLIT and by not in splits:
+        by = _default_split(columns, splits, lifetimes=against is None)
+    facets, left_out = split(columns, str(by) or None)
+    if against is None:
+        drawn = yield from survival_curves(evaluation, columns, fits, facets)
+    else:
+        drawn = yield from mean_curves(evaluation, columns, fits, facets, against, str(by) or None)
+    return drawn | {"by": by, "splits": splits, "notes": [*notes, *left_out, *drawn["notes"]]}
+
+
+def _leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
+    ranking = evaluation.ranking
+    pool, order = ranking.pool, evaluation.order({})
+    fits = [
+        evaluation.fit(name)
+        for name in pool.names(order[: _MOST_CURVES if pool.generated else None])
+    ]
+    failed = [fit.name for fit in fits if fit.failure]
+    fits = [fit for fit in fits if not fit.failure][:_MOST_CURVES]
+    if not fits:
+        raise NbselectError("No model could be fitted, so there are no curves.")
+    notes = [f"No curve for {quoted(failed)}: the fit failed."] if failed else []
+    if len(fits) + len(failed) < len(order):
+        which = "leading" if len(ranking.ranked) >= len(fits) else "first"
+        notes.append(f"Curves are drawn for the {len(fits)} {which} models of {len(order):,}.")
+    return fits, notes
+
+
+def _default_split(columns: Columns, splits: list[str], lifetimes: bool) -> str:
+    """A factor if there is one, and of few levels if there is a choice."""
+    ordered = [name for name in columns.by_interest if name in splits and name in columns.in_terms]
+    grouping = [name for name in ordered if columns.has_levels(name)]
+    grouping.sort(key=lambda name: len(columns.factor(name).levels) > _MOST_LEVELS_UNASKED)
+    return next(iter(grouping or (ordered if lifetimes else [])), NO_SPLIT)

@@ -1,0 +1,1 @@
+"""The live comparison, and what a notebook keeps of it."""

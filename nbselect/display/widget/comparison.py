@@ -1,0 +1,244 @@
+"""`ModelComparison`: a comparison with live controls."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import traitlets
+
+from nbselect._utils.errors import NbselectError, quiet
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.comparison.fit import Fit
+from nbselect.comparison.result import Comparison
+from nbselect.comparison.settings import Settings
+from nbselect.comparison.study import Study
+from nbselect.display.export.tables import Sheet, sheet
+from nbselect.display.widget.bound_list import BoundList
+from nbselect.display.widget.live import LiveWidget, SettingError, attended, static
+from nbselect.display.widget.overview import loss_option, options
+from nbselect.display.widget.session import Session
+from nbselect.resampling.losses import Loss, loss_name
+
+_SETTINGS = ("criterion", "K", "R", "loss", "seed", "excluded")
+# Seconds of work before the page is updated: at once after a change, then at a steady pace.
+_FIRST_SLICE, _SLICE, _BEFORE_DISPLAY = 0.06, 0.15, 0.5
+# How many times the notebook's copy of the table is updated on the way through long work.
+_EDITIONS = 10
+
+
+def _loss_from_browser(name: object, widget: "ModelComparison") -> object:
+    """The browser can only choose among losses, never supply one."""
+    own = widget._own_loss
+    return own if own and name == loss_name(own) else name
+
+
+class ModelComparison(LiveWidget):
+    """`compare` as a widget, with the same arguments, and `excluded` for models to leave out.
+
+    `criterion`, `K`, `R`, `loss`, `seed` and `excluded` can be set from Python or in the page.
+    """
+
+    _esm = static("comparison.js")
+    _writable = (*_SETTINGS, "_view")
+
+    criterion = traitlets.Any().tag(sync=True)
+    K = traitlets.Any().tag(sync=True)
+    R = traitlets.Any().tag(sync=True)
+    loss = traitlets.Any().tag(
+        sync=True, to_json=lambda loss, _: loss_name(loss), from_json=_loss_from_browser
+    )
+    seed = traitlets.Any().tag(sync=True)
+    excluded = traitlets.Any().tag(sync=True)
+
+    _view = traitlets.Dict().tag(sync=True)
+    """What the browser wants to see: the tab, the selected model, the page."""
+    _options = traitlets.Dict().tag(sync=True)
+    _overview = traitlets.Dict().tag(sync=True)
+    _panel = traitlets.Dict().tag(sync=True)
+    _status = traitlets.Dict().tag(sync=True)
+
+    @quiet
+    def __init__(
+        self,
+        candidates: object,
+        data: object = None,
+        *,
+        criterion: str = "AICc",
+        K: int | str = 5,
+        R: int = 25,
+        loss: Loss = "auto",
+        seed: int = 0,
+        folds: object = None,
+        groups: str | None = None,
+        strata: str | None = None,
+        frequency: str | None = None,
+        c_hat: float | None = None,
+        n_jobs: int | None = None,
+        excluded: Sequence[str] = (),
+    ) -> None:
+        settings = Settings.checked(criterion, K, R, loss, seed, excluded)
+        study = Study(candidates, data, settings, folds, groups, strata, frequency, c_hat, n_jobs)
+        self._proposed = self._last_good = _tried(Evaluation(study, settings))
+        self._session = Session(self._proposed)
+        self._session.advance(_FIRST_SLICE)
+        self._own_loss = loss if callable(loss) else None
+        self._result: Comparison | None = None
+        self._turn = 0
+        state = {
+            "_options": self._choices(),
+            "_overview": self._session.overview(),
+            "_status": self._next_status(),
+        }
+        super().__init__(**_trait_values(self._proposed), **state)
+
+    @property
+    def result(self) -> Comparison:
+        """The `Comparison` for the current settings. Any pending work is finished first."""
+        with self._lock:
+            self._finish()
+            self._result = self._result or Comparison(self._session.evaluation)
+            return self._result
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.result.table
+
+    def __getitem__(self, name: str) -> Fit:
+        return self._session.evaluation.fit(name)
+
+    @traitlets.validate(*_SETTINGS)
+    @quiet
+    def _check_setting(self, proposal: Any) -> Any:
+        name = proposal["trait"].name
+        with self._lock:
+            try:
+                proposed = self._proposed.changed(**self._settings() | {name: proposal["value"]})
+                if proposed.settings.K != self._proposed.settings.K:
+                    _check_folds(proposed)
+                self._proposed = _tried(proposed)
+            except NbselectError as error:
+                raise SettingError(str(error)) from error.__cause__
+            value = _trait_values(self._proposed)[name]
+            return BoundList(value, self, name) if name == "excluded" else value
+
+    @traitlets.observe(*_SETTINGS)
+    @quiet
+    def _apply_settings(self, _: object) -> None:
+        with self._lock:
+            self._proposed = self._proposed.changed(**self._settings())
+            if self._proposed is not self._session.evaluation:
+                self._result = None
+                if callable(self.loss):
+                    self._own_loss = self.loss
+                self._session.begin(self._proposed)
+                self._work(_FIRST_SLICE, _problem=None, _options=self._choices())
+                if self._saved and not attended():
+                    self._finish()
+
+    @traitlets.observe("_view")
+    def _show_view(self, _: object) -> None:
+        with self._lock:
+            self._session.view = dict(self._view)
+            self._work(_FIRST_SLICE)
+
+    def _on_request(self, content: dict[str, Any]) -> None:
+        kind = content.get("type")
+        if kind == "stop":
+            self._session.stop()
+        elif kind == "run":
+            self._session.request(content.get("job"))
+        elif kind != "step" or content.get("turn") != self._turn:
+            return  # Another view of this widget has already asked for this slice.
+        self._work(_SLICE if kind == "step" else 0)
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SETTINGS}
+
+    def _choices(self) -> dict[str, Any]:
+        choices = options(self._session.evaluation.study)
+        if self._own_loss:
+            choices["losses"].append(loss_option(self._own_loss))
+        return choices
+
+    def _work(self, seconds: float, **also: Any) -> None:
+        """One slice, and one message. A failure goes to the page: no cell may be running."""
+        try:
+            self._session.advance(seconds)
+        except KeyboardInterrupt:
+            self._session.stop()
+            raise
+        except Exception as error:
+            self._recover(error)
+            also.pop("_problem", None)
+        finally:
+            self._publish(also)
+
+    def _recover(self, error: Exception) -> None:
+        failed = self._session.evaluation
+        self._session.stop()
+        if self._last_good is not failed:
+            self._proposed = self._last_good
+            self._session.begin(self._last_good)
+            with self.hold_trait_notifications():
+                for name, value in _trait_values(self._last_good).items():
+                    setattr(self, name, value)
+        self._refuse(None, str(error) if isinstance(error, NbselectError) else repr(error))
+
+    def _publish(self, also: dict[str, Any]) -> None:
+        session = self._session
+        if session.evaluation.finished:
+            self._last_good = session.evaluation
+        panel = session.panel()
+        state = {"_overview": session.overview(), "_status": self._next_status(), **also}
+        with self.hold_sync():
+            for name, value in (state if panel is None else state | {"_panel": panel}).items():
+                setattr(self, name, value)
+        validation = session.evaluation.validation
+        progress = validation and _EDITIONS * validation.scores.repeats // validation.folds.repeats
+        self._keep((session.evaluation, session.stopped, progress))
+
+    def _next_status(self) -> dict[str, Any]:
+        self._turn += 1
+        return self._session.status() | {"turn": self._turn}
+
+    @quiet
+    def _finish(self) -> None:
+        session = self._session
+        while not session.evaluation.finished:
+            session.stopped = False
+            try:
+                session.advance(_SLICE)
+            except BaseException:
+                session.stop()
+                raise
+            finally:
+                self._publish({})
+
+    def _prepare(self) -> None:
+        if not attended():
+            self._finish()
+        elif not self._session.evaluation.finished:
+            self._work(_BEFORE_DISPLAY)
+
+    @quiet
+    def _sheet(self) -> Sheet:
+        return sheet(self._session.evaluation)
+
+
+def _trait_values(evaluation: Evaluation) -> dict[str, Any]:
+    return vars(evaluation.settings) | {"excluded": list(evaluation.settings.excluded)}
+
+
+def _tried(evaluation: Evaluation) -> Evaluation:
+    """A user's loss shows its faults only in use, so it must score one repeat to be accepted."""
+    validation = evaluation.validation if callable(evaluation.settings.loss) else None
+    if validation and not validation.scores.repeats:
+        next((None for _ in validation.run() if validation.scores.repeats), None)
+    return evaluation
+
+
+def _check_folds(evaluation: Evaluation) -> None:
+    """While cross-validation is off, a K that could not be used would later block every R."""
+    if not evaluation.settings.R:
+        evaluation.study.folds(replace(evaluation.settings, R=1))

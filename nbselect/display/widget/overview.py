@@ -1,0 +1,147 @@
+"""The widget's first screen: the sentence, the controls' options, and a page of the table."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nbselect._utils.arrays import Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.comparison.evaluation import Evaluation, Score
+from nbselect.comparison.study import Study
+from nbselect.display import wording
+from nbselect.display.ordering import Sorting, resorted, shown_by_rank
+from nbselect.display.wire import Payload
+from nbselect.inference.criteria import CRITERIA
+from nbselect.resampling.losses import LOSSES, Loss, choose_loss, loss_name
+
+# Up to this many models the browser gets them all, and sorts by itself.
+WHOLE_TABLE = 200
+PAGE = 20
+_SORT_KEYS = ("k", "loglik", "value", "delta", "weight", "cum_weight", "cv", "cv_delta", "name")
+
+
+def loss_option(loss: Loss) -> list[str]:
+    """Its value and label in the menu."""
+    name = loss_name(loss)
+    label = wording.LOSS_LABELS.get(name)
+    return [name, label[0].upper() + label[1:] if label else name]
+
+
+def options(study: Study) -> Payload:
+    """What the controls may offer. It never changes."""
+
+    def allowed(check: Any, names: tuple[str, ...]) -> list[str]:
+        kept = []
+        for name in names:
+            try:
+                check(name)
+                kept.append(name)
+            except NbselectError:
+                continue
+        return kept
+
+    usable = {
+        name: model for name, model in study.pool.representatives.items() if not model.failure
+    }
+    losses = allowed(lambda loss: choose_loss(loss, usable, study.pool.scale), LOSSES)
+    return {
+        "criteria": allowed(study.criterion, CRITERIA),
+        "losses": [loss_option(loss) for loss in losses],
+        "most_folds": study.n if study.groups is None else int(study.groups.max()) + 1,
+        "supplied": study.supplied is not None,
+    }
+
+
+class Overview:
+    """Keeps the last ordering, since sorting a million models for each page would be felt."""
+
+    def __init__(self, evaluation: Evaluation, previous: "Overview | None" = None) -> None:
+        self._evaluation = evaluation
+        self._sorted: tuple[Any, Ints] | None = None
+        source = previous._complete if previous and evaluation.settings.excluded else evaluation
+        self._complete: Evaluation = source.changed(
+            criterion=evaluation.settings.criterion, excluded=()
+        )
+        """With no model left out."""
+
+    def payload(self, view: Payload) -> Payload:
+        evaluation = self._evaluation
+        pool, scores, validation = evaluation.study.pool, evaluation.scores(), evaluation.validation
+        paged = len(pool) > WHOLE_TABLE
+        order = self._order(Sorting.from_browser(view) if paged else Sorting(), scores)
+        page = view.get("page")
+        page = min(max(page, 0), (len(pool) - 1) // PAGE) if isinstance(page, int) else 0
+        best = evaluation.ranking.best
+        settings = vars(evaluation.settings) | {"loss": loss_name(evaluation.settings.loss)}
+        return {
+            "settings": settings,
+            "headline": wording.headline(evaluation, scores),
+            "context": wording.context(evaluation),
+            "notes": evaluation.notes(),
+            "rows": self._rows(order[page * PAGE :][:PAGE] if paged else order, scores),
+            "total": len(pool),
+            "paging": {"page": page, "size": PAGE} if paged else None,
+            "by_rank": shown_by_rank(pool),
+            "terms": self._terms() if pool.generated else None,
+            "top_weight": None if best is None else evaluation.ranking.weight[best],
+            "cv": validation
+            and {
+                "done": validation.scores.repeats,
+                "repeats": validation.folds.repeats,
+                "loss": wording.loss_label(evaluation),
+                "decimals": wording.cv_decimals(scores.values()),
+            },
+        }
+
+    def _rows(self, indices: Ints, scores: dict[int, Score]) -> list[Payload]:
+        evaluation = self._evaluation
+        pool, columns = evaluation.study.pool, evaluation.columns(indices, scores)
+        columns["value"] = columns[evaluation.settings.criterion]
+        columns |= {
+            "name": pool.names(indices),
+            "on": evaluation.ranking.active[indices],
+            "infinite": np.isinf(columns["cv"]),
+        }
+        keys = (*_SORT_KEYS, "cv_delta_se", "note", "on", "infinite")
+        rows = [
+            dict(zip(keys, row, strict=True))
+            for row in zip(*(columns[key].tolist() for key in keys), strict=True)
+        ]
+        if pool.generated:
+            ranks = (
+                np.searchsorted(
+                    evaluation.ranking.competing, columns["value"], sorter=self._by_value
+                )
+                + 1
+            )
+            for row, member, rank in zip(rows, pool.membership[indices], ranks, strict=True):
+                row["rank"] = None if np.isnan(row["weight"]) else rank
+                row["terms"] = "".join("01"[has] for has in member.tolist())
+        return rows
+
+    @cached_property
+    def _by_value(self) -> Ints:
+        ranking = self._evaluation.ranking
+        return np.append(ranking.ranked, np.flatnonzero(np.isnan(ranking.competing)))
+
+    def _terms(self) -> list[Payload]:
+        """The weight along a stepwise path is no measure of importance."""
+        ranking, pool = self._evaluation.ranking, self._evaluation.study.pool
+        shares = ranking.importance if pool.path is None else [np.nan] * len(pool.terms)
+        return [
+            {"name": term, "importance": share}
+            for term, share in zip(pool.terms, shares, strict=True)
+        ]
+
+    def _order(self, sorting: Sorting, scores: dict[int, Score]) -> Ints:
+        """An excluded model keeps the place that it would have, so that it can be ticked again."""
+        by_scores = sorting.sort in (None, "cv", "cv_delta")
+        key = sorting, [score.cv for score in scores.values()] if by_scores else None
+        if self._sorted is None or self._sorted[0] != key:
+            evaluation = self._evaluation
+            order = self._complete.order(scores)
+            if evaluation.settings.excluded:
+                order[evaluation.ranking.active[order]] = evaluation.order(scores)
+            self._sorted = key, resorted(order, evaluation, sorting, scores)
+        return self._sorted[1]

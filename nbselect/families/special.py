@@ -1,0 +1,46 @@
+"""Special functions in forms that stay accurate near the limits that fits run into."""
+
+import numpy as np
+from scipy import special
+
+from nbselect._utils.arrays import Floats
+
+LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+
+
+def stirling_error(x: Floats) -> Floats:
+    """log Gamma(x) less Stirling's approximation; it goes smoothly through x = infinity."""
+    inverse = 1 / x
+    square = inverse * inverse
+    series = inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))
+    small = np.abs(x) < 20
+    if small.any():
+        low = x[small]
+        series[small] = special.gammaln(low) - (low - 0.5) * np.log(low) + low - LOG_ROOT_TWO_PI
+    return np.asarray(series)
+
+
+def log_ratio(top: Floats, bottom: Floats, difference: Floats) -> Floats:
+    """log(top / bottom), exact for a ratio of any size if `difference` is top - bottom."""
+    return np.asarray(
+        np.copysign(np.log1p(np.abs(difference) / np.minimum(top, bottom)), difference)
+    )
+
+
+def log_minus_digamma(x: Floats) -> Floats:
+    return np.where(x > 1e4, 1 / (2 * x) + 1 / (12 * x * x), np.log(x) - special.digamma(x))
+
+
+def log_gamma_tail(shape: Floats, log_x: Floats, upper: Floats) -> Floats:
+    """The log of a gamma distribution's upper or lower tail, even where x underflows."""
+    shape, log_x, upper = np.broadcast_arrays(shape, log_x, upper)
+    tail = np.empty(log_x.shape)
+    x = np.exp(log_x)
+    tail[upper] = special.gammaincc(shape[upper], x[upper])
+    tail[~upper] = special.gammainc(shape[~upper], x[~upper])
+    result = np.log(tail)
+    tiny = log_x < -40
+    if tiny.any():
+        log_lower = shape[tiny] * log_x[tiny] - special.gammaln(shape[tiny] + 1)
+        result[tiny] = np.where(upper[tiny], np.log(-np.expm1(log_lower)), log_lower)
+    return result

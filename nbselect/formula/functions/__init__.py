@@ -1,0 +1,1 @@
+"""What a formula may call: R's functions, and the user's own."""

@@ -1,0 +1,1 @@
+"""Rank, test and average fitted models."""

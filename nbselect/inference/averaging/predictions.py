@@ -1,0 +1,114 @@
+"""Predictions averaged over models, with unconditional standard errors and tail-area limits."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import named_rows, quoted
+from nbselect._utils.progress import Task
+from nbselect.data.table import Table
+from nbselect.inference.averaging.coefficients import NEGLIGIBLE, Moments, weighty
+from nbselect.inference.averaging.new_rows import in_blocks
+from nbselect.inference.averaging.tail_areas import Weighted, averaged_limit
+from nbselect.inference.ranking import Ranking
+from nbselect.models.model import NO_FINITE_MEAN
+
+# Models that have no prediction are passed over while their weights sum to less than this.
+_FORGIVEN = 1e-6
+# Past this many models, limits come from a systematic sample that is drawn by weight.
+_MOST_IN_LIMITS = 1 << 14
+COLUMNS = ["mean", "se", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    frame: pd.DataFrame
+    obstacle: str | None
+    """Why some rows are NaN, if a model of some weight has no finite mean there."""
+
+
+def averaged_predictions(
+    ranking: Ranking, table: Table, level: float, se_factor: float, negligible: float = NEGLIGIBLE
+) -> Task[Average]:
+    ranking.require_weights("Averaging")
+    indices = _with_a_mean(ranking, weighty(ranking.weight, negligible))
+    averaging = _Averaging(ranking, indices, level, se_factor)
+    # The last column is the model to blame for a row.
+    values = np.full((len(table), len(COLUMNS) + 1), np.nan)
+    yield from in_blocks(averaging.block, table, min(len(indices), _MOST_IN_LIMITS), values)
+    blamed, obstacle = values[:, -1], None
+    if (blamed >= 0).any():
+        index = int(blamed[blamed >= 0][0])
+        name = ranking.pool.names(np.array([index]))[0]
+        obstacle = (
+            f"Candidate {name!r}, of weight {ranking.weight[index]:.2g}, {NO_FINITE_MEAN} at "
+            f"{named_rows(table.index[blamed == index])} of the new data, so the average has none."
+        )
+    return Average(pd.DataFrame(values[:, :-1], table.index, COLUMNS), obstacle)
+
+
+def _with_a_mean(ranking: Ranking, indices: Ints) -> Ints:
+    pool = ranking.pool
+    names = [name for name, conversion in pool.scale.conversions.items() if not conversion.has_mean]
+    meanless = np.intersect1d(indices, [pool.index(name) for name in names]).astype(np.intp)
+    if ranking.weight[meanless].sum() > _FORGIVEN:
+        names = list(pool.names(meanless))
+        raise NbselectError(
+            f"{quoted(names)} has no predictive mean, so predictions cannot be averaged. Leave "
+            f"it out with .replace(excluded={names!r})."
+        )
+    return np.setdiff1d(indices, meanless, assume_unique=True)
+
+
+@dataclass(eq=False)
+class _Averaging:
+    ranking: Ranking
+    indices: Ints
+    level: float
+    se_factor: float
+    _in_limits: Floats = field(init=False)
+    """Each model's weight in the limits."""
+
+    def __post_init__(self) -> None:
+        weights = self.ranking.weight[self.indices]
+        weights = weights / weights.sum()
+        if len(weights) > _MOST_IN_LIMITS:
+            drawn = np.round(np.cumsum(weights) * _MOST_IN_LIMITS)
+            weights = np.diff(drawn, prepend=0) / _MOST_IN_LIMITS
+        self._in_limits = np.zeros(len(self.ranking.pool))
+        self._in_limits[self.indices] = weights
+
+    def block(self, table: Table) -> Task[Floats]:
+        moments, done = Moments(), 0
+        models: list[Weighted] = []
+        no_mean, no_error, heaviest = np.zeros((3, len(table)))
+        blamed = np.full(len(table), -1)
+        for at, prediction in self.ranking.pool.predictions(self.indices, table, self.level):
+            assert prediction.se is not None
+            assert prediction.confidence is not None
+            weights = self.ranking.weight[at, None]
+            mean, se = np.atleast_2d(prediction.possible_mean, prediction.se * self.se_factor)
+            if not np.isfinite((mean + se).sum()):
+                no_mean += (weights * ~np.isfinite(mean)).sum(axis=0)
+                no_error += (weights * np.isnan(se)).sum(axis=0)
+                at_fault = weights * (np.isinf(mean) | prediction.impossible)
+                blamed = np.where(
+                    at_fault.max(axis=0) > heaviest, at[at_fault.argmax(axis=0)], blamed
+                )
+                heaviest = np.maximum(heaviest, at_fault.max(axis=0))
+                weights, se = weights * np.isfinite(mean), np.where(np.isnan(se), 0, se)
+            moments.add(weights, mean, se)
+            if (drawn := self._in_limits[at] > 0).any():
+                confidence = prediction.confidence.of_models(drawn).widened(self.se_factor)
+                models.append((self._in_limits[at[drawn]], confidence))
+            yield (done := done + len(at)) / len(self.indices)
+        tail = (1 - self.level) / 2
+        limits = [averaged_limit(models, p) for p in (tail, 1 - tail)]
+        values = np.column_stack([moments.mean, moments.se, *limits, blamed])
+        values[no_error > _FORGIVEN, 1:-1] = np.nan
+        values[no_mean > _FORGIVEN, :-1] = np.nan
+        values[no_mean <= _FORGIVEN, -1] = -1
+        return values

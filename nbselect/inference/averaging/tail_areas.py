@@ -1,0 +1,77 @@
+"""Model-averaged limits: where the weighted mean of the models' tail areas reaches the level.
+
+Turek and Fletcher (2012). A model moves a limit by no more than its weight allows.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from nbselect._utils.arrays import Floats, Ints
+from nbselect.formula.functions.elementary import normal_density
+from nbselect.models.confidence import Confidence
+
+Weighted = tuple[Floats, Confidence]
+"""Some models' weights and their confidence distributions."""
+
+_NEWTON_STEPS, _BISECTIONS = 12, 64
+# In standard errors. The Newton step that follows leaves about its square.
+_CLOSE = 1e-4
+
+
+def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
+    """For each row, the least value at which the mean tail area is `p`.
+
+    A model with no distribution for a row counts for nothing there.
+    """
+    weights = np.concatenate([own for own, _ in models])
+    limits = np.vstack([confidence.quantile(p) for _, confidence in models])
+    low, high = np.fmin.reduce(limits), np.fmax.reduce(limits)
+    result, rows = high.copy(), np.flatnonzero(low < high)
+    low, high = low[rows], high[rows]
+    guess = _start(weights, limits[:, rows])
+    for step in range(_NEWTON_STEPS + _BISECTIONS):
+        if not len(rows):
+            break
+        wild = ~((guess > low) & (guess < high)) | (step >= _NEWTON_STEPS)
+        if wild.any():
+            guess[wild] = _halfway(low[wild], high[wild])
+        area, density = _mean_area(models, guess, rows if len(rows) < len(result) else None)
+        exhausted = guess == low
+        short = area < p
+        low, high = np.where(short, guess, low), np.where(short, high, guess)
+        # On the probit scale the tail area is nearly a straight line.
+        z = special.ndtri(area)
+        miss = special.ndtri(p) - z
+        guess = guess + miss * normal_density(z) / density
+        close = (np.abs(miss) < _CLOSE) & (guess >= low) & (guess <= high)
+        result[rows] = np.where(close, guess, high)
+        going = np.flatnonzero(~(close | exhausted))
+        rows, guess, low, high = rows[going], guess[going], low[going], high[going]
+    return np.asarray(result)
+
+
+def _start(weights: Floats, limits: Floats) -> Floats:
+    """The weighted mean of the models' own limits, unless a light model drags it far away."""
+    leader, mean = limits[weights.argmax()], weights @ limits
+    return np.where(np.abs(mean - leader) <= 10 * np.abs(leader), mean, leader)
+
+
+def _mean_area(
+    models: Sequence[Weighted], means: Floats, rows: Ints | None
+) -> tuple[Floats, Floats]:
+    area, density = np.zeros((2, len(means)))
+    for weights, confidence in models:
+        parts = (confidence if rows is None else confidence.of_rows(rows)).tail_area(means)
+        for total, part in zip((area, density), parts, strict=True):
+            summed = weights @ part
+            total += summed if np.isfinite(summed.sum()) else weights @ np.nan_to_num(part)
+    return area, density
+
+
+def _halfway(low: Floats, high: Floats) -> Floats:
+    """In the order of floats, so that 64 bisections resolve any range, infinity included."""
+    one, other = (np.abs(end).view(np.int64) * np.sign(end).astype(np.int64) for end in (low, high))
+    middle = (one >> 1) + (other >> 1) + (one & other & 1)
+    return np.asarray(np.abs(middle).view(np.float64) * np.sign(middle))

@@ -1,0 +1,1 @@
+"""The candidate set: its common rows, response scale and terms."""

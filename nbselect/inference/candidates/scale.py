@@ -1,0 +1,144 @@
+"""Put all candidates' responses on one scale, or refuse."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect._utils.errors import NbselectError, blaming
+from nbselect._utils.phrases import listing
+from nbselect.formula.response import Response
+from nbselect.formula.transform import Transform, source_column, transform_of
+from nbselect.inference.candidates.back_transform import back_transformed
+from nbselect.linalg.holdouts import Holdouts
+from nbselect.models.model import HeldOut, Model, Prediction
+from nbselect.models.structure import same
+
+
+@dataclass(frozen=True, eq=False)
+class Conversion:
+    """From one model's own response to the common one."""
+
+    transform: Transform | None = None
+    has_mean: bool = True
+
+    @property
+    def log_jacobian(self) -> float:
+        return float(self.transform.log_jacobian.sum()) if self.transform else 0.0
+
+    def mean(self, mean: Floats, sd: Floats | float | None) -> Floats:
+        if self.transform is None:
+            return mean
+        if not self.has_mean or self.transform.form is None:
+            return np.full(mean.shape, np.nan)
+        return self.transform.form.mean(mean, 0.0 if sd is None else sd)
+
+    def held_out(self, held: HeldOut, holdouts: Holdouts) -> None:
+        if self.transform:
+            held.mean = self.mean(held.mean, held.sd)
+            jacobian = self.transform.log_jacobian[holdouts.rows]
+            held.loglik += self.log_jacobian - (jacobian * holdouts.valid).sum(axis=1)
+            if held.log_density is not None:
+                held.log_density += jacobian
+
+    def prediction(self, own: Prediction, level: float | None = None) -> Prediction:
+        """With its error too, if an interval is wanted at some `level`."""
+        if self.transform is None:
+            return own
+        mean, form = self.mean(own.mean, own.sd), self.transform.form
+        if level is None or own.se is None or own.confidence is None or form is None:
+            return Prediction(mean, impossible=own.impossible)
+        if form.affine:
+            confidence = own.confidence.rescaled(form.scale, form.shift)
+            return Prediction(mean, own.se / abs(form.scale), None, confidence, own.impossible)
+        se, confidence = back_transformed(own, form, (1 - level) / 2)
+        return Prediction(mean, se, None, confidence, own.impossible)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    response: Response
+    conversions: dict[str, Conversion]
+    """Only for candidates with a transform."""
+    notes: list[str]
+
+    def conversion(self, name: str) -> Conversion:
+        return self.conversions.get(name, Conversion())
+
+
+def common_scale(models: Mapping[str, Model]) -> Scale:
+    responses = {name: model.response for name, model in models.items()}
+    first, response = next(iter(responses.items()))
+    conversions: dict[str, Conversion] = {}
+    notes: list[str] = []
+    other = next((name for name, y in responses.items() if not _same_outcomes(y, response)), None)
+    if other is not None:
+        response, conversions = _transformed(models, _mismatch(first, other, responses))
+        notes.append(_transform_note(response.text, conversions, responses))
+    discrete = [name for name, y in responses.items() if y.discrete]
+    for name in discrete[1:]:
+        one, two = responses[discrete[0]], responses[name]
+        if not (same(one.trials, two.trials) and same(one.weight, two.weight)):
+            raise NbselectError(
+                f"Candidates {discrete[0]!r} and {name!r} have different trials or weights, so "
+                "they describe different data. Give them the same."
+            )
+    return Scale(response, conversions, notes)
+
+
+def _same_outcomes(one: Response, other: Response) -> bool:
+    # Proportions saved to a few digits still count the same successes.
+    trials = one.trials if one.trials is not None else other.trials
+    if trials is not None and np.all(np.abs(one.values - other.values) * trials <= 1e-3):
+        return True
+    return same(one.values, other.values) and same(one.events, other.events)
+
+
+def _mismatch(first: str, other: str, responses: Mapping[str, Response]) -> NbselectError:
+    one, two = responses[first], responses[other]
+    if one.events is not None or two.events is not None:
+        cause = "A censored response compares only with the same times and events."
+    elif one.text == two.text:
+        cause = "The values differ, so their rows cannot be matched. Fit both to the same data."
+    else:
+        cause = "Use one response, or transforms of one column written in the formula, as log(y)."
+    return NbselectError(
+        f"Candidates {first!r} and {other!r} model different responses ({one.text} and "
+        f"{two.text}), so they cannot share a table. {cause}"
+    )
+
+
+def _transformed(
+    models: Mapping[str, Model], refusal: NbselectError
+) -> tuple[Response, dict[str, Conversion]]:
+    common: Response | None = None
+    conversions: dict[str, Conversion] = {}
+    for name, model in models.items():
+        y = model.response
+        column = y.source and y.events is None and source_column(*y.source)
+        if not (column and y.source and isinstance(y.source[1].rows.columns[column], np.ndarray)):
+            raise refusal
+        values = np.asarray(y.source[1].rows.columns[column], dtype=float)
+        common = common or Response(column, values)
+        if column != common.text or not same(values, common.values):
+            raise refusal
+        if not same(values, y.values):
+            with blaming(name):
+                transform = transform_of(*y.source, column)
+            if y.discrete:
+                transform = replace(transform, log_jacobian=np.zeros(len(values)))
+            has_mean = transform.form is not None and (transform.form.affine or model.is_normal)
+            conversions[name] = Conversion(transform, has_mean)
+    assert common is not None
+    return common, conversions
+
+
+def _transform_note(
+    column: str, conversions: Mapping[str, Conversion], responses: Mapping[str, Response]
+) -> str:
+    transforms = listing(dict.fromkeys(responses[name].text for name in conversions))
+    return (
+        f"All figures are on the scale of {column}: likelihoods of {transforms} include the "
+        f"Jacobian, and predictions are back-transformed to the mean of {column}."
+    )

@@ -1,0 +1,111 @@
+"""c-hat: how much more counts vary than Poisson or binomial sampling allows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scipy import special
+
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import quoted
+from nbselect.inference.criteria import Criterion
+from nbselect.inference.testing.nesting import Hierarchy
+from nbselect.models.model import Model
+from nbselect.models.regression import Regression
+
+# Both must hold, so that neither chance in few rows nor a trifle in many raises the alarm.
+_NOTABLE_RATIO = 1.2
+_NOTABLE_P = 0.05
+
+
+@dataclass(frozen=True)
+class Overdispersion:
+    c_hat: float
+    notable: bool
+    source: str | None = None
+    """The candidate that it was estimated from; None if it was given."""
+
+    def note(self, criterion: Criterion, clustered: bool) -> str | None:
+        origin = f"from {self.source!r}" if self.source else "as given"
+        figure = f"c-hat = {self.c_hat:.2f}, {origin}"
+        if criterion.is_quasi:
+            opening = (
+                "The data are overdispersed" if self.notable else "Allowing for overdispersion"
+            )
+            scaled = "is" if clustered else "and standard errors are"
+            return f"{opening} ({figure}); {criterion.name} {scaled} scaled by it."
+        if self.notable:
+            return (
+                f"The data are overdispersed ({figure}), so Poisson and binomial models overstate "
+                "the evidence. Use QAICc or, for counts, the negative binomial family."
+            )
+        return None
+
+
+def quasi_criterion(
+    name: str, models: Mapping[str, Model], overdispersion: Overdispersion | None
+) -> Criterion:
+    others = [n for n, m in models.items() if m.has_likelihood and not m.assumes_no_overdispersion]
+    if others:
+        raise NbselectError(
+            f"{name} is for Poisson and binomial models, but {quoted(others)} has a dispersion of "
+            f"its own. Use {name[1:]}, or compare it separately."
+        )
+    if overdispersion is None:
+        raise NbselectError(
+            f"{name} needs c-hat, which 0/1 outcomes and saturated models cannot give. "
+            "Pass c_hat=, "
+            f"or use {name[1:]}."
+        )
+    return Criterion(name, overdispersion.c_hat)
+
+
+def estimate_overdispersion(
+    models: Mapping[str, Model], given: float | None
+) -> Overdispersion | None:
+    """From the Poisson or grouped-binomial candidate that contains the others.
+
+    What a model leaves out passes for overdispersion, so of several that no other contains, the
+    least is taken. 0/1 outcomes say nothing of it, and nor does a saturated model.
+    """
+    if given is not None:
+        applies = any(model.assumes_no_overdispersion for model in models.values())
+        return Overdispersion(given, applies and given > 1)
+    eligible = {
+        name: model
+        for name, model in models.items()
+        if model.assumes_no_overdispersion
+        and not model.failure
+        and (model.mean_range[1] > 1 or model.response.trials is not None)
+    }
+    if not eligible:
+        return None
+    widest = _uncontained(eligible | _poisson_forms(models, eligible))
+    df = {name: len(model.response.values) - model.k for name, model in widest.items()}
+    if min(df.values()) <= 0:
+        return None
+    ratios = {name: model.pearson_chi_square() / df[name] for name, model in widest.items()}
+    name = min(ratios, key=ratios.__getitem__)
+    ratio = ratios[name]
+    notable = ratio > _NOTABLE_RATIO and special.chdtrc(df[name], ratio * df[name]) < _NOTABLE_P
+    return Overdispersion(max(ratio, 1.0), bool(notable), name)
+
+
+def _uncontained(models: Mapping[str, Model]) -> dict[str, Model]:
+    hierarchy, kept = Hierarchy(), dict[str, Model]()
+    for name in sorted(models, key=lambda name: -models[name].k):
+        if not any(hierarchy.nesting(models[name], wider) for wider in kept.values()):
+            kept[name] = models[name]
+    return kept
+
+
+def _poisson_forms(models: Mapping[str, Model], eligible: Mapping[str, Model]) -> dict[str, Model]:
+    """Negative binomial candidates as Poisson, if their terms go beyond the Poisson candidates'."""
+    spans = [model.basis for model in eligible.values() if isinstance(model, Regression)]
+    forms = {
+        name: type(model)(model.design, model.response, model.family.simpler[0], model.basis)
+        for name, model in models.items()
+        if isinstance(model, Regression)
+        and model.family.name == "negative_binomial"
+        and not any(span.contains(model.basis) for span in spans)
+    }
+    return {name: model for name, model in forms.items() if not model.failure}

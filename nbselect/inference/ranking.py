@@ -1,0 +1,156 @@
+"""Criterion values, weights, and the doubts that go with each model."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import counted, quoted
+from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.criteria import Criterion, akaike_weights, differences
+from nbselect.models.model import Model
+from nbselect.models.structure import same
+
+# Past this difference a model has little support, so there is nothing to warn about.
+_PLAUSIBLE = 7.0
+_TIE = 1e-6
+
+
+class Ranking:
+    def __init__(self, pool: Pool, criterion: Criterion, n: int, active: Bools) -> None:
+        self.pool, self.criterion, self.n, self.active = pool, criterion, n, active
+        self.values = criterion(pool.loglik, pool.k, n)
+        self.mixture = self._mixture()
+        self.competing = np.where(active & (self.mixture is None), self.values, np.nan)
+        """The values that are ranked; NaN for the other models."""
+        self.delta = differences(self.competing)
+        self.weight = akaike_weights(self.competing)
+        self._tests: pd.DataFrame | None = None
+        self.best = None if np.isnan(self.competing).all() else int(np.nanargmin(self.competing))
+
+    def _mixture(self) -> str | None:
+        if self.pool.generated:
+            return None
+        kinds: dict[bool, list[str]] = {}
+        for (name, model), active in zip(
+            self.pool.representatives.items(), self.active, strict=True
+        ):
+            if active and model.has_likelihood and not model.failure:
+                kinds.setdefault(model.response.discrete, []).append(name)
+        if len(kinds) < 2:
+            return None
+        return (
+            f"Probabilities ({quoted(kinds[True])}) cannot be compared with densities "
+            f"({quoted(kinds[False])}), so there are no weights and the ranking is by "
+            "cross-validation."
+        )
+
+    def require_weights(self, purpose: str) -> int:
+        """The best model's index."""
+        if self.best is None:
+            reason = self.mixture or f"No candidate has a value of {self.criterion.name}."
+            raise NbselectError(f"{purpose} needs model weights. {reason}")
+        return self.best
+
+    @cached_property
+    def ranked(self) -> Ints:
+        """The models that have a weight, best first."""
+        indices = np.flatnonzero(~np.isnan(self.competing))
+        return indices[
+            np.argsort(self.competing[indices], kind="stable" if len(indices) < 10_000 else None)
+        ]
+
+    @cached_property
+    def cum_weight(self) -> Floats:
+        running = np.full(len(self.pool), np.nan)
+        running[self.ranked] = np.minimum(np.cumsum(self.weight[self.ranked]), 1)
+        return running
+
+    @cached_property
+    def importance(self) -> list[float]:
+        """The summed weight of the models that hold each of the pool's terms."""
+        weights = np.nan_to_num(self.weight)
+        return [min(float(weights @ column), 1.0) for column in self.pool.membership.T]
+
+    def confidence_set(self, level: float) -> Ints:
+        self.require_weights("A confidence set")
+        short = np.count_nonzero(self.cum_weight < level - 1e-12) if level < 1 else len(self.ranked)
+        return self.ranked[: short + 1]
+
+    @cached_property
+    def detailed(self) -> dict[int, Model]:
+        indices = self.pool.detailed(self.values)
+        return dict(zip(indices.tolist(), self.pool.models(indices), strict=True))
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return dict(zip(self.detailed, self.pool.names(np.array(list(self.detailed))), strict=True))
+
+    def tests(self, c_hat: float | None) -> pd.DataFrame:
+        if self._tests is None:
+            indices = np.array([i for i in self.detailed if self.active[i]], dtype=np.intp)
+            self._tests = self.pool.tests(indices, c_hat)
+        return self._tests
+
+    @cached_property
+    def remarks(self) -> dict[int, list[str]]:
+        twins = self._twins()
+        return {
+            index: self._remarks_on(index, model, twins) for index, model in self.detailed.items()
+        }
+
+    def _remarks_on(self, index: int, model: Model, twins: Mapping[int, int]) -> list[str]:
+        if model.failure:
+            return [f"Failed: {model.failure}", *model.origin_notes]
+        remarks = [*model.notes, *model.origin_notes]
+        if not model.has_likelihood:
+            remarks.append("Cross-validation only: it has no likelihood.")
+        elif np.isnan(self.values[index]):
+            remarks.append(self.undefined_note)
+        if index in twins:
+            remarks.append(
+                f"Duplicate: the same model as {self.names[twins[index]]!r}, "
+                "so that model's weight counts twice."
+            )
+        elif self.best in self.detailed and 0 < self.delta[index] < _PLAUSIBLE:
+            best = self.detailed[self.best]
+            # Near the best, yet gaining less than even AIC charges for the extra parameters.
+            idle = (
+                self.pool.loglik[index] - self.pool.loglik[self.best]
+                < (model.k - best.k) * self.criterion.c_hat
+            )
+            if idle and self.pool.hierarchy.nesting(best, model):
+                added = counted(int(model.k - best.k), "uninformative parameter")
+                remarks.append(f"Close only because it is {self.names[self.best]!r} plus {added}.")
+        return remarks
+
+    @property
+    def undefined_note(self) -> str:
+        return f"{self.criterion.name} is undefined: there are too few rows for its parameters."
+
+    def _twins(self) -> dict[int, int]:
+        """Each duplicate, and the first model that it repeats."""
+        indices = np.array(
+            [i for i in self.detailed if self.active[i] and np.isfinite(self.pool.loglik[i])],
+            dtype=np.intp,
+        )
+        loglik, k = self.pool.loglik[indices], self.pool.k[indices]
+        tied = np.tril((np.abs(loglik[:, None] - loglik) < _TIE) & (k[:, None] == k), -1)
+        twins: dict[int, int] = {}
+        for later, earlier in indices[np.argwhere(tied)].tolist():
+            if later not in twins and self._predict_alike(later, earlier):
+                twins[later] = earlier
+        return twins
+
+    def _predict_alike(self, one: int, other: int) -> bool:
+        def means(index: int) -> Floats:
+            return (
+                self.pool.scale.conversion(self.names[index])
+                .prediction(self.detailed[index].fitted())
+                .mean
+            )
+
+        return same(means(one), means(other), tolerance=1e-5)

@@ -1,0 +1,97 @@
+"""Cluster-robust tests of nested models: a Wald test, in the larger, of what the smaller fixes."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Floats
+from nbselect.families.links import LINKS
+from nbselect.inference.testing.wald import wald
+from nbselect.models.model import Model
+from nbselect.models.parametric import ParametricModel
+
+CLUSTERED = ("F_clustered", "p_value_clustered")
+_STEP = 1e-6
+
+# (special case, general family) -> functions of the general one's parameters that are then zero.
+_SHAPES: dict[tuple[str, str], Callable[[Mapping[str, float]], list[float]]] = {
+    ("exponential", "weibull"): lambda p: [np.log(p["sigma"])],
+    ("exponential", "gamma"): lambda p: [np.log(p["shape"])],
+    ("exponential", "gengamma"): lambda p: [np.log(p["sigma"]), p["Q"] - 1],
+    ("weibull", "gengamma"): lambda p: [p["Q"] - 1],
+    ("gamma", "gengamma"): lambda p: [p["Q"] - p["sigma"]],
+    ("normal", "gengamma"): lambda p: [p["Q"]],
+}
+
+
+class ClusteredTest(NamedTuple):
+    F: float = np.nan
+    p_value: float = np.nan
+    note: str = ""
+    """Why there is no test."""
+
+
+def with_clustered_tests(tests: pd.DataFrame, models: Mapping[str, Model]) -> pd.DataFrame:
+    """A pair that has no plain test has no robust one. Random effects make the plain one valid."""
+    tests = tests if "note" in tests else tests.assign(note="")
+    found = [
+        clustered_test(models[reduced], models[full])
+        if models[full].clusters is not None and not np.isnan(p_value)
+        else ClusteredTest(p_value=p_value, note=note)
+        for reduced, full, p_value, note in tests[["reduced", "full", "p_value", "note"]].to_numpy()
+    ]
+    columns = pd.DataFrame(found, columns=[*CLUSTERED, "note"]).astype(
+        dict.fromkeys(CLUSTERED, float)
+    )
+    return tests.drop(columns="note").join(columns)
+
+
+def clustered_test(reduced: Model, full: Model) -> ClusteredTest:
+    if reduced.failure or full.failure:
+        return ClusteredTest()
+    covariance, shapes = full.covariance, _shape_restrictions(reduced, full)
+    directions, gaps = _predictor_restrictions(reduced, full)
+    if shapes is None or len(gaps) + len(shapes[0]) != full.k - reduced.k:
+        return ClusteredTest(note="No test of this difference allows for the groups.")
+    gaps, root = np.append(gaps, shapes[0]), np.vstack([covariance.of(directions), shapes[1]])
+    if not len(gaps):
+        return ClusteredTest()
+    if not (np.linalg.norm(root, axis=1) > 0).all():
+        return ClusteredTest(
+            note="No test allows for the groups: one of them alone, or separation, decides it."
+        )
+    test = wald(gaps, root, len(gaps), float(covariance.df), clustered=True)
+    note = "There are too few groups to test so many parameters." if np.isnan(test.p_value) else ""
+    return ClusteredTest(test.statistic, test.p_value, note)
+
+
+def _predictor_restrictions(reduced: Model, full: Model) -> tuple[Floats, Floats]:
+    """The coordinates of `full` in which `reduced` cannot move, and how far apart the fits lie."""
+    assert reduced.structure
+    assert full.structure
+    eta, tangent = reduced.eta, reduced.basis.expand(np.eye(reduced.basis.rank))
+    if reduced.structure.link != full.structure.link:
+        own, other = LINKS[reduced.structure.link], LINKS[full.structure.link]
+        eta = other.predictor(own.mean(reduced.eta))
+        tangent = tangent * own.slope(reduced.eta) / other.slope(eta)
+    fixed = np.linalg.svd(full.basis.project(tangent))[2][reduced.basis.rank :]
+    return fixed, fixed @ full.basis.project(full.eta - eta)
+
+
+def _shape_restrictions(reduced: Model, full: Model) -> tuple[Floats, Floats] | None:
+    """How far the shapes lie from the special case, and a root of the covariance of that."""
+    assert reduced.structure
+    assert full.structure
+    families, root = (reduced.structure.family, full.structure.family), full.covariance.root
+    if families[0] == families[1]:
+        return np.zeros(0), root[:0]
+    if not (families in _SHAPES and isinstance(full, ParametricModel) and full.is_lifetime):
+        return None
+
+    def gaps(shift: Floats | float) -> Floats:
+        return np.array(_SHAPES[families](full.family.named(full.extra + shift)))
+
+    slopes = [(gaps(step) - gaps(-step)) / (2 * _STEP) for step in _STEP * np.eye(len(full.extra))]
+    return gaps(0), np.transpose(slopes) @ root[full.basis.rank :]

@@ -1,0 +1,1 @@
+"""Designs as operators, their factorisations, and their downdates."""

@@ -1,0 +1,53 @@
+"""Let designs that overlap share one factorisation."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect.formula.design import Design
+from nbselect.linalg.basis import Basis, Space
+
+_MOST_SHARED_COLUMNS = 64
+
+
+def shared_bases(designs: Sequence[tuple[Design, Floats | None]]) -> list[Basis]:
+    """A basis for each design and its weights."""
+    pools: list[_Pool] = []
+    placed: dict[int, tuple[_Pool, list[int]]] = {}
+    for position in sorted(range(len(designs)), key=lambda i: -len(designs[i][0].names)):
+        design, weights = designs[position]
+        pool = next((pool for pool in pools if pool.suits(design, weights)), None)
+        if pool is None:
+            pools.append(pool := _Pool(len(design.offset), weights))
+        placed[position] = pool, pool.add(design)
+    return [Basis(pool.space, columns) for _, (pool, columns) in sorted(placed.items())]
+
+
+class _Pool:
+    def __init__(self, n: int, weights: Floats | None) -> None:
+        self._n, self._weights = n, weights
+        self._columns: list[Floats] = []
+        self._position: dict[str, int] = {}
+
+    def suits(self, design: Design, weights: Floats | None) -> bool:
+        """A wide pool would slow the models in it, unless they are nearly as wide."""
+        width = len(self._columns) + sum(name not in self._position for name in design.names)
+        return weights is self._weights and width <= max(
+            _MOST_SHARED_COLUMNS, 1.3 * len(design.names)
+        )
+
+    def add(self, design: Design) -> list[int]:
+        positions = []
+        for name, column in zip(design.names, design.columns, strict=True):
+            known = self._columns[self._position[name]] if name in self._position else None
+            if known is None or not (known is column or np.array_equal(known, column)):
+                self._position[name] = len(self._columns)
+                self._columns.append(column)
+            positions.append(self._position[name])
+        return positions
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(np.array(self._columns, dtype=float).reshape(-1, self._n).T, self._weights)

@@ -1,0 +1,1 @@
+"""Models before they have met the data."""

@@ -1,0 +1,128 @@
+"""A candidate is a model before it has met the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.data.table import Table
+from nbselect.formula.design import Design
+from nbselect.formula.environment import Environment, capture
+from nbselect.formula.response import response_nodes
+from nbselect.formula.scope import Rows, Scope, columns_used
+from nbselect.formula.syntax import Node, is_call, name_node, parse_formula
+from nbselect.linalg.basis import Basis
+from nbselect.models.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """A checked candidate. Fitting waits, so that designs can share one factorisation."""
+
+    fit: Callable[[Basis | None], Model]
+    design: Design | None = None
+    weights: Floats | None = None
+
+
+class Candidate(ABC):
+    formula: str
+    variant: str
+    """What tells it from other candidates with its formula."""
+
+    code: str | None = None
+    """The Python that makes it, if that can be written down."""
+
+    def __repr__(self) -> str:
+        return self.code or f"<{self.variant}: {self.formula}>"
+
+    def predictors(self, table: Table) -> list[str]:
+        """The columns that a prediction depends on."""
+        return []
+
+    def columns(self, table: Table) -> list[str]:
+        """The columns that must be complete."""
+        return self.predictors(table)
+
+    def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        """Which of the `complete` rows it cannot use all the same, by reason."""
+        return {}
+
+    def notes(self, table: Table) -> list[str]:
+        """What the user should know about how it reads the table."""
+        return []
+
+    def frequencies(self, table: Table, kept: Ints) -> Floats | None:
+        """How many times it says that each of the `kept` rows occurs; None if once each.
+
+        `prepare` then gets the rows repeated, and leaves these weights out of its response.
+        """
+        return None
+
+    @abstractmethod
+    def prepare(self, table: Table, rows: Rows) -> Blueprint: ...
+
+
+class FormulaCandidate(Candidate):
+    def __init__(self, formula: str, variant: str, weights: str | None = None) -> None:
+        self.left, self.right = parse_formula(formula)
+        if weights is not None and not isinstance(weights, str):
+            raise NbselectError(
+                f"weights must name a column of the data, not be a {type(weights).__name__}."
+            )
+        self.formula, self.weights = " ".join(formula.split()), weights
+        self.variant = variant if weights is None else f"{variant}, weights {weights}"
+        self._captured = capture(self.left, self.right)
+
+    @property
+    def environment(self) -> Environment:
+        """Values from when the candidate was made, and else from where it is compared."""
+        return capture(self.left, self.right) | self._captured
+
+    @abstractmethod
+    def _predictor_columns(self, table: Table, environment: Environment) -> list[str]: ...
+
+    def predictors(self, table: Table) -> list[str]:
+        return self._predictor_columns(table, self.environment)
+
+    def _response_columns(self, table: Table, environment: Environment) -> list[str]:
+        return columns_used(response_nodes(self.left), table, environment)
+
+    def columns(self, table: Table) -> list[str]:
+        environment = self.environment
+        response = self._response_columns(table, environment)
+        predictors = self._predictor_columns(table, environment)
+        # A difference or ratio may share a column with the right side, as in post - pre ~ pre.
+        is_outcome = is_call(self.left, "Surv", "cbind") or set(response) <= set(predictors)
+        if is_outcome and response[0] in predictors:
+            raise NbselectError(
+                f"{response[0]!r} is on both sides of the formula, so it would predict itself. "
+                "Remove it from the right."
+            )
+        return [*response, *predictors, *([self.weights] if self.weights else [])]
+
+    def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        if self.weights is None:
+            return {}
+        weights = self._values_before_selection([name_node(self.weights)], table, complete)[0]
+        return {f"zero weight in {self.weights}": weights == 0}
+
+    def _values_before_selection(
+        self, nodes: Sequence[Node], table: Table, rows: Ints
+    ) -> list[Floats]:
+        scope = self._scope_of(nodes, table, rows)
+        return [scope.numbers(node) for node in nodes]
+
+    def _scope_of(self, nodes: Sequence[Node], table: Table, rows: Ints) -> Scope:
+        environment = self.environment
+        return Scope(Rows(table, columns_used(nodes, table, environment), rows), environment)
+
+    def _weights(self, scope: Scope) -> Floats | None:
+        if self.weights is None:
+            return None
+        weights = scope.numbers(name_node(self.weights))
+        problem = f"The weight {self.weights} is negative"
+        scope.rows.require(np.asarray(weights > 0), weights, problem, "Weights must be 0 or more.")
+        return weights

@@ -1,1 +1,0 @@
-"""Distributions: what a linear predictor and a few shape parameters say about a response."""

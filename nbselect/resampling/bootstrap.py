@@ -1,0 +1,215 @@
+"""Repeat the whole selection on resampled rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError, blaming, probability, quiet
+from nbselect._utils.parallel import spread
+from nbselect._utils.phrases import named_rows
+from nbselect._utils.progress import Task, finish
+from nbselect._utils.randomness import stream
+from nbselect.data.table import Table
+from nbselect.inference.averaging.coefficients import Layout, check_one_meaning
+from nbselect.inference.averaging.new_rows import in_blocks
+from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.criteria import Criterion
+from nbselect.inference.ranking import Ranking
+from nbselect.models.model import NO_FINITE_MEAN, Model, Refits
+
+_CELLS_AT_ONCE = 1 << 20
+_SPREAD = ("se", "lower", "upper")
+
+
+@dataclass(frozen=True, eq=False)
+class Resampler:
+    """Draws rows, or whole groups, with replacement.
+
+    Never within strata: if those follow the outcome, holding their sizes fixed hides its error.
+    """
+
+    units: Ints
+    """Each row's own number, or that of its group."""
+    seed: int
+
+    def counts(self, first: int, size: int) -> Floats:
+        units = int(self.units.max()) + 1
+        drawn = stream("bootstrap", self.seed, first).integers(units, size=(size, units))
+        flat = (drawn + units * np.arange(size)[:, None]).ravel()
+        counts = np.bincount(flat, minlength=size * units).reshape(size, units).astype(float)
+        return counts if units == len(self.units) else counts[:, self.units]
+
+
+class Bootstrap:
+    """How the selection turned out in each resample."""
+
+    def __init__(self, ranking: Ranking, units: Ints, B: int, wins: dict[str, Refits]) -> None:
+        self._ranking, self._units, self._wins = ranking, units, wins
+        self._counts = Counter({name: len(refits.loglik) for name, refits in wins.items()})
+        self.B = B
+        self.failed = B - self._counts.total()
+        """Resamples in which no model could be chosen. Shares are of the others."""
+        self.separated = sum(int(refits.diverged.any(axis=1).sum()) for refits in wins.values())
+        """Resamples whose winner has a coefficient with no finite estimate."""
+
+    def __repr__(self) -> str:
+        failed = f", of which {self.failed:,} chose no model" if self.failed else ""
+        separated = f"; {self.separated:,} are separated" if self.separated else ""
+        shares = self.models.head(20).to_string(header=False)
+        return f"Selection in {self.B:,} resamples{failed}{separated}\n{shares}"
+
+    @cached_property
+    def _models(self) -> dict[str, Model]:
+        return {name: self._ranking.pool.named(name).clustered(None) for name in self._wins}
+
+    @property
+    def models(self) -> "pd.Series[float]":
+        """The share of resamples that each model wins. A search lists only its winners."""
+        pool = self._ranking.pool
+        names = list(self._counts) if pool.generated else list(pool.names(self._ranking.ranked))
+        return self._shares({name: self._counts[name] for name in names}, "model")
+
+    @property
+    @quiet
+    def terms(self) -> "pd.Series[float]":
+        """The share of resamples whose winner holds each term."""
+        pool = self._ranking.pool
+        held: Counter[str] = Counter()
+        for name, count in self._counts.items():
+            held.update(dict.fromkeys(pool.terms_of(name), count))
+        return self._shares({term: held[term] for term in pool.terms}, "term")
+
+    def _shares(self, counts: dict[str, int], label: str) -> "pd.Series[float]":
+        shares = pd.Series(counts, dtype=float, name="frequency") / self._counts.total()
+        return shares.rename_axis(label).sort_values(ascending=False, kind="stable")
+
+    @quiet
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """Percentile intervals of the winners' coefficients, which are zero where left out.
+
+        One that diverges counts as infinite in the limits, and is left out of `estimate` and `se`.
+        """
+        pool, level = self._ranking.pool, probability("level", level)
+        check_one_meaning(pool, self._ranking.ranked)
+        own = {name: pool.spelled(name, m.coefficients()) for name, m in self._models.items()}
+        layout, parts = Layout(), []
+        for coefficients in own.values():
+            layout.add(coefficients.names, coefficients.terms)
+        lone = np.zeros(len(layout.names), dtype=bool)
+        for name, refits in self._wins.items():
+            at = layout.positions(own[name].names)
+            parts.append(np.zeros((self._counts[name], len(layout.names))))
+            infinite = np.copysign(np.inf, refits.coefficients)
+            parts[-1][:, at] = np.where(refits.diverged, infinite, refits.coefficients)
+            lone[at] |= self._models[name].hinges_on_one(self._units)
+        draws = np.vstack(parts)
+        objections = layout.objections(pool, self._contenders())
+        unit = "row" if self._units.max() + 1 == len(self._units) else "group"
+        notes = [
+            objection or _note(unit if alone else None, int(count), len(draws))
+            for objection, alone, count in zip(
+                objections, lone, np.isinf(draws).sum(axis=0), strict=True
+            )
+        ]
+        summary = _summary(draws, level)
+        summary[lone, 1:] = summary[[bool(objection) for objection in objections]] = np.nan
+        frame = pd.DataFrame(summary, layout.names, ["estimate", *_SPREAD])
+        return frame.assign(note=notes)
+
+    def _contenders(self) -> Ints:
+        """The models whose coefficients must mean the same. A search can win outside its pool."""
+        pool = self._ranking.pool
+        return self._ranking.ranked if pool.generated else np.array([*map(pool.index, self._wins)])
+
+    def predict(self, new: object, level: float = 0.95) -> pd.DataFrame:
+        """Percentile intervals of the winners' predicted means."""
+        table, level = Table(new, "new"), probability("level", level)
+        summary = np.full((len(table), 1 + len(_SPREAD)), np.nan)
+        block = partial(self._predict_block, level=level)
+        finish(in_blocks(block, table, self._counts.total(), summary), "Predicting")
+        return pd.DataFrame(summary, table.index, ["mean", *_SPREAD])
+
+    def _predict_block(self, table: Table, level: float) -> Task[Floats]:
+        parts, lone, unusable = [], np.zeros(len(table), dtype=bool), np.zeros(len(table))
+        for name, refits in self._wins.items():
+            model = self._models[name]
+            with blaming(name):
+                own = model.predict_refits(table, refits.coefficients, refits.extra)
+                lone |= model.hinges_on_one(self._units, table)
+            parts.append(self._ranking.pool.scale.conversion(name).mean(own.mean, own.sd))
+            unusable += (np.isinf(parts[-1]) | own.impossible).sum(axis=0)
+            yield len(parts) / len(self._wins)
+        if (beyond := 2 * unusable > self._counts.total()).any():
+            raise NbselectError(
+                f"In most resamples the chosen model {NO_FINITE_MEAN} at "
+                f"{named_rows(table.index[beyond])} of the new data. Leave out those rows."
+            )
+        summary = _summary(np.vstack(parts), level)
+        summary[lone, 1:] = np.nan
+        return summary
+
+
+def _note(lone_unit: str | None, diverged: int, draws: int) -> str:
+    if lone_unit:
+        return f"It rests on one {lone_unit}, so resampling cannot show its error."
+    if diverged:
+        return (
+            f"No finite estimate in {diverged:,} of {draws:,} resamples (separation). They count "
+            "in the limits, but not in the estimate and se."
+        )
+    return ""
+
+
+def _summary(draws: Floats, level: float) -> Floats:
+    """For each column, the mean and deviation of its finite draws, and percentiles of its known."""
+    draws = np.sort(np.ascontiguousarray(draws.T))
+    finite, known = np.isfinite(draws), (~np.isnan(draws)).sum(axis=1)
+    count = finite.sum(axis=1)
+    mean = draws.sum(axis=1, where=finite) / count
+    se = np.sqrt(
+        ((draws - mean[:, None]) ** 2).sum(axis=1, where=finite) / np.maximum(count - 1, 0)
+    )
+    # As np.nanquantile, which is slow on many columns and gives NaN beside an infinite draw.
+    at = np.maximum(known - 1, 0)[:, None] * np.array([1 - level, 1 + level]) / 2
+    below, above = (
+        np.take_along_axis(draws, end(at).astype(np.intp), 1) for end in (np.floor, np.ceil)
+    )
+    limits = np.where(np.isinf(below), below, below + (above - below) * (at % 1))
+    return np.column_stack([mean, se, limits])
+
+
+def bootstrap(
+    ranking: Ranking, resampler: Resampler, B: int, n_jobs: int | None
+) -> Task[Bootstrap]:
+    ranking.require_weights("The bootstrap")
+    size = min(max(_CELLS_AT_ONCE // len(resampler.units), 1), ranking.pool.resamples_at_once)
+    firsts = range(0, B, size)
+    jobs = (
+        (ranking.pool, ranking.criterion, ranking.active, resampler, first, min(size, B - first))
+        for first in firsts
+    )
+    wins: dict[str, list[Refits]] = {}
+    for done, part in enumerate(spread(_select, jobs, n_jobs), 1):
+        for name, refits in part.items():
+            wins.setdefault(name, []).append(refits)
+        yield done / len(firsts)
+    if not wins:
+        raise NbselectError("No resample had a model that could be fitted: there are too few rows.")
+    joined = {name: Refits.joined(parts) for name, parts in wins.items()}
+    return Bootstrap(ranking, resampler.units, B, joined)
+
+
+def _select(
+    pool: Pool, criterion: Criterion, active: Bools, resampler: Resampler, first: int, size: int
+) -> dict[str, Refits]:
+    counts = resampler.counts(first, size)
+    winners = np.array(pool.winners(counts, criterion, active), dtype=object)
+    return {
+        name: pool.named(name).refit(counts[winners == name])
+        for name in dict.fromkeys(winners)
+        if name
+    }

@@ -1,0 +1,159 @@
+"""Cross-validate the selection itself: choose and average inside each training set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.parallel import spread
+from nbselect._utils.progress import Task, share_of
+from nbselect.inference.averaging.coefficients import weighty
+from nbselect.inference.criteria import Criterion, akaike_weights
+from nbselect.inference.ranking import Ranking
+from nbselect.models.model import Wanted
+from nbselect.resampling.cross_validation import paired_standard_error
+from nbselect.resampling.folds import Folds, blocks
+from nbselect.resampling.held_out import lacking_a_level, predictions, scored_rows
+from nbselect.resampling.losses import Loss, scorable, score
+from nbselect.search.generated import GeneratedPool
+
+PROCEDURES = ("best", "average")
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    """Shaped (procedures, rows). NaN where the procedure has no prediction."""
+
+    mean: Floats
+    log_density: Floats
+    scored: Bools
+
+    @classmethod
+    def unknown(cls, rows: int, *, scored: bool) -> "_Outcome":
+        mean, log_density = np.full((2, len(PROCEDURES), rows), np.nan)
+        return cls(mean, log_density, np.full(rows, scored))
+
+
+def selection_error(
+    ranking: Ranking, folds: Folds, loss: Loss, groups: Ints | None, n_jobs: int | None
+) -> Task[pd.DataFrame]:
+    ranking.require_weights("selection_error()")
+    y = ranking.pool.scale.response.values
+    by_repeat, by_row, times = np.zeros((2, folds.repeats)), np.zeros((2, len(y))), np.zeros(len(y))
+    scoring = np.zeros(folds.repeats, dtype=bool)
+    one_repeat = _searched if ranking.pool.generated else _listed
+    for repeat in range(folds.repeats):
+        task = one_repeat(ranking, folds, repeat, n_jobs)
+        outcome = yield from share_of(task, repeat / folds.repeats, 1 / folds.repeats)
+        rows, labels = scorable(loss, y, outcome.scored[None], folds, range(repeat, repeat + 1))
+        for procedure in range(len(PROCEDURES)):
+            own = outcome.mean[[procedure]], outcome.log_density[[procedure]]
+            by_repeat[procedure, [repeat]], sums = score(loss, y, *own, rows, labels)
+            by_row[procedure] += sums
+        times += rows[0]
+        scoring[repeat] = rows.any()
+    scored = times > 0
+    errors = [
+        paired_standard_error((sums / times)[scored], None if groups is None else groups[scored])
+        for sums in by_row
+    ]
+    return pd.DataFrame(
+        {"cv": by_repeat[:, scoring].sum(axis=1) / scoring.sum(), "se": errors},
+        pd.Index(PROCEDURES, name="procedure"),
+    )
+
+
+def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
+    pool, n = ranking.pool, ranking.n
+    indices = np.flatnonzero(ranking.active & np.isfinite(pool.loglik))
+    entries = [
+        (model, pool.scale.conversion(name))
+        for name, model in zip(pool.names(indices), pool.models(indices), strict=True)
+    ]
+    mean, density, values = np.full((3, len(indices), n), np.nan)
+    tested, lacking = np.zeros(n, dtype=bool), np.zeros(mean.shape, dtype=bool)
+    done = 0
+    for index, block, held in predictions(
+        entries, folds, range(repeat, repeat + 1), n, Wanted(True, True), n_jobs
+    ):
+        rows, size = block.holdouts.rows[block.tested], n - block.holdouts.valid.sum(axis=1)
+        loglik = np.where(np.isinf(held.loglik), np.nan, held.loglik)
+        value = ranking.criterion(loglik, pool.k[indices[index]] - held.aliased, size)
+        values[index, rows] = np.repeat(value, block.tested.sum(axis=1))
+        mean[index, rows], density[index, rows] = (
+            held.mean[block.tested],
+            np.asarray(held.log_density)[block.tested],
+        )
+        tested[rows] = True
+        lacking[index, rows] = lacking_a_level(entries[index][0], block.holdouts, held)[
+            block.tested
+        ]
+        yield (done := done + len(block.holdouts)) / (len(indices) * folds.count)
+    weights = akaike_weights(values.T).T
+    best = np.nan_to_num(weights).argmax(axis=0), np.arange(n)
+    average = _mixture(weights, mean, density)
+    unknown = np.where(np.isnan(weights).all(axis=0), np.nan, 0)
+    means, densities = np.array([mean[best], average[0]]), np.array([density[best], average[1]])
+    return _Outcome(means + unknown, densities + unknown, scored_rows(tested, lacking)[0])
+
+
+def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
+    outcome = _Outcome.unknown(ranking.n, scored=False)
+    singles = blocks([folds.partition(repeat)], ranking.n, 1, ranking.n)
+    jobs = (
+        (
+            ranking.pool,
+            ranking.criterion,
+            ranking.active,
+            block.holdouts.training(0),
+            block.holdouts.rows[block.tested],
+            folds.relearn,
+        )
+        for block in singles
+    )
+    for done, (rows, part) in enumerate(spread(_search_again, jobs, n_jobs), 1):
+        outcome.mean[:, rows], outcome.log_density[:, rows] = part.mean, part.log_density
+        outcome.scored[rows] = part.scored
+        yield done / folds.count
+    return outcome
+
+
+def _search_again(
+    whole: GeneratedPool,
+    criterion: Criterion,
+    active: Bools,
+    training: Ints,
+    rows: Ints,
+    relearn: bool,
+) -> tuple[Ints, _Outcome]:
+    outcome = _Outcome.unknown(len(rows), scored=True)
+    try:
+        pool = whole.on_rows(training, relearn=relearn)
+    except NbselectError:
+        return rows, outcome  # The training rows cannot support a basis.
+    values = pool.competing(criterion, whole.membership[~active])
+    best, weights = pool.chosen(values), akaike_weights(values)
+    if best is None:
+        return rows, outcome
+    indices = np.union1d(weighty(weights, _NEGLIGIBLE), [best])
+    weights /= weights[indices].sum()
+    outcome.mean[1], outcome.log_density[1] = 0, -np.inf
+    for some, held in pool.held_out(indices, rows):
+        density = np.asarray(held.log_density)
+        mean, mixed = _mixture(weights[some, None], held.mean, density)
+        outcome.mean[1] += mean
+        outcome.log_density[1] = np.logaddexp(outcome.log_density[1], mixed)
+        outcome.scored[held.unpredictable.any(axis=0)] = False
+        for at in np.flatnonzero(some == best):
+            outcome.mean[0], outcome.log_density[0] = held.mean[at], density[at]
+    return rows, outcome
+
+
+def _mixture(weights: Floats, mean: Floats, log_density: Floats) -> tuple[Floats, Floats]:
+    counted = weights > 0
+    mixed = special.logsumexp(np.where(counted, np.log(weights) + log_density, -np.inf), axis=0)
+    return np.where(counted, weights * mean, 0).sum(axis=0), np.asarray(mixed)

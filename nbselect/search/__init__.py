@@ -1,0 +1,1 @@
+"""All subsets and stepwise searches."""

@@ -1,0 +1,296 @@
+"""Sets of submodels that a search produces. Models are made only when asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.errors import NbselectError, blaming
+from nbselect._utils.limits import MAX_SEARCH_TERMS, check_limit
+from nbselect._utils.phrases import listing, suggestion
+from nbselect._utils.progress import Task, complete
+from nbselect.data.table import Table
+from nbselect.formula.scope import Scope
+from nbselect.formula.syntax import parse, parse_formula
+from nbselect.formula.terms import Terms, expand
+from nbselect.inference.candidates.candidate_set import Estimates, Pool, UnknownCandidate
+from nbselect.inference.candidates.identity import Identities, term_key
+from nbselect.inference.candidates.sample import Sample
+from nbselect.inference.candidates.scale import common_scale
+from nbselect.inference.criteria import Criterion
+from nbselect.inference.testing.nesting import Hierarchy
+from nbselect.linalg.holdouts import unseen
+from nbselect.models.candidates.specifications import RegressionCandidate, lm
+from nbselect.models.covariance import Covariance
+from nbselect.models.model import HeldOut, Model, Prediction
+from nbselect.models.submodels import Submodels
+from nbselect.search.lattice import Lattice, Naming
+
+LEADING = 20
+_MODELS_KEPT = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Universe:
+    """What a search may choose from."""
+
+    submodels: Submodels
+    lattice: Lattice
+    naming: Naming
+    c_hat: float | None
+    n_jobs: int | None
+
+    @property
+    def groups(self) -> Ints | None:
+        """The declared groups of the rows that it is fitted to."""
+        groups, rows = self.submodels.scope.rows.groups, self.submodels.rows
+        return groups if groups is None or rows is None else pd.factorize(groups[rows])[0]
+
+    def models(self, members: Bools) -> list[Model]:
+        groups = self.groups
+        return [model.clustered(groups) for model in self.submodels.models(members)]
+
+
+class Search(ABC):
+    """What `all_subsets` and `stepwise` return."""
+
+    def __init__(self, model: object, keep: object, max_terms: int | None) -> None:
+        model = lm(model) if isinstance(model, str) else model
+        if not isinstance(model, RegressionCandidate):
+            raise NbselectError(
+                f"A search needs a formula, lm(), glm() or aft(), not {model!r:.80}."
+            )
+        keep = [keep] if isinstance(keep, str) else keep
+        if not isinstance(keep, list | tuple | set) or not all(
+            isinstance(term, str) for term in keep
+        ):
+            raise NbselectError(f"keep must list terms of the formula, not be {keep!r}.")
+        self.model, self._keep, self._max_terms = model, list(keep), max_terms
+
+    def generate(
+        self, table: Table, sample: Sample, c_hat: float | None, n_jobs: int | None
+    ) -> Task["GeneratedPool"]:
+        with blaming(self.model.formula):
+            terms, scope = self.model.terms(table), Scope(sample.rows, self.model.environment)
+            check_limit(
+                len(terms.terms),
+                MAX_SEARCH_TERMS,
+                "terms to search",
+                "Neither max_terms, keep nor stepwise() lifts this limit: "
+                "drop terms from the formula.",
+            )
+            lattice, distribution = self._lattice(terms), self.model.distribution(scope)
+            self._check_size(lattice, distribution.is_linear)
+            submodels = Submodels.of(terms, scope, distribution)
+        offsets = [offset.text for offset in terms.offsets]
+        naming = Naming(self.model.left.text, submodels.labels, terms.intercept, offsets)
+        return self.search(Universe(submodels, lattice, naming, c_hat, n_jobs))
+
+    def _check_size(self, lattice: Lattice, linear: bool) -> None:  # noqa: B027
+        """Refuse a search that is too large, before anything is built."""
+
+    @abstractmethod
+    def search(self, universe: Universe) -> Task["GeneratedPool"]: ...
+
+    def _lattice(self, terms: Terms) -> Lattice:
+        sets = [frozenset(term) for term in terms.terms]
+        needs = np.array([[inner < outer for inner in sets] for outer in sets], dtype=bool).reshape(
+            len(sets), len(sets)
+        )
+        kept = np.zeros(len(sets), dtype=bool)
+        for text in self._keep:
+            for term in expand(parse(text), [], lambda _: None).terms:
+                if frozenset(term) not in sets:
+                    labels = [":".join(known) for known in terms.terms]
+                    hint = suggestion(":".join(term), labels) or f" It has {listing(labels)}."
+                    raise NbselectError(
+                        f"keep names {':'.join(term)!r}, which is not a term of the formula.{hint}"
+                    )
+                kept[sets.index(frozenset(term))] = True
+        kept |= kept @ needs
+        most = len(sets) if self._max_terms is None else min(self._max_terms, len(sets))
+        if most < kept.sum():
+            raise NbselectError(f"max_terms is {most}, but keep already needs {kept.sum()} terms.")
+        return Lattice(needs, kept, most)
+
+
+class GeneratedPool(Pool):
+    generated = True
+    resamples_at_once = 5
+
+    def __init__(
+        self, search: Search, universe: Universe, membership: Bools, loglik: Floats, k: Floats
+    ) -> None:
+        self._search, self._universe, self._submodels = search, universe, universe.submodels
+        self.membership, self.loglik, self.k = membership, loglik, k
+        self.terms = universe.submodels.labels
+        self.hierarchy = Hierarchy()
+        self.clustered = universe.submodels.scope.rows.groups is not None
+        self._built: dict[int, Model] = {}
+
+    @cached_property
+    def representatives(self) -> dict[str, Model]:  # type: ignore[override]
+        """The full model, or the largest in the set if the full one cannot be fitted."""
+        full = self._submodels.full
+        too_large = full.k >= self._submodels.n and not full.response.discrete
+        if (full.failure or too_large) and not np.isnan(self.loglik).all():
+            largest = np.lexsort((self.loglik, np.where(np.isnan(self.loglik), -1, self.k)))[-1:]
+            return {self.names(largest)[0]: self.models(largest)[0]}
+        return {self._universe.naming.names(np.ones((1, len(self.terms)), dtype=bool))[0]: full}
+
+    @cached_property
+    def scale(self) -> Any:  # type: ignore[override]
+        return common_scale(self.representatives)
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        scope = f"cover the {LEADING} leading models only, and " if len(self) > LEADING else ""
+        return [
+            f"Tests and cross-validation {scope}are flattered by the search that found the "
+            "models. selection_error() cross-validates the search itself."
+        ]
+
+    def names(self, indices: Ints) -> Any:
+        return self._universe.naming.names(self.membership.T.take(indices, axis=1).T)
+
+    def _member_named(self, name: object) -> Bools | None:
+        with suppress(NbselectError):
+            left, right = parse_formula(name)
+            asked = {term_key(":".join(term)) for term in expand(right, [], lambda _: None).terms}
+            member = np.array([term_key(term) in asked for term in self.terms], dtype=bool)
+            if member.sum() == len(asked) and left.text == self._universe.naming.left:
+                return member
+        return None
+
+    def index(self, name: object) -> int:
+        member = self._member_named(name)
+        matches = np.full(len(self), member is not None)
+        for column, wanted in zip(
+            self.membership.T, () if member is None else member, strict=False
+        ):
+            matches &= column == wanted
+        if not matches.any():
+            example = self.names(np.array([len(self) - 1]))[0]
+            raise UnknownCandidate(
+                f"There is no candidate {name!r}. Names are formulas, such as {example!r}."
+            )
+        return int(matches.argmax())
+
+    def named(self, name: str) -> Model:
+        """Also for a submodel that only a resample's search has reached."""
+        return self._submodels.models(np.array([self._member_named(name)]))[0]
+
+    def terms_of(self, name: str) -> list[str]:
+        member = self._member_named(name)
+        assert member is not None
+        return list(compress(self.terms, member))
+
+    def entangled(self, indices: Ints) -> set[str]:
+        """Only where columns are aliased or recoded; the leading models show which."""
+        if self._submodels.predict_together:
+            return set()
+        leading = indices[np.argsort(self.k[indices] - self.loglik[indices])[:_MODELS_KEPT]]
+        models = dict(zip(self.names(leading), self.models(leading), strict=True))
+        return Identities(models).entangled(models)
+
+    def models(self, indices: Ints) -> list[Model]:
+        built = self._built if len(self._built) < _MODELS_KEPT else {}
+        missing = [index for index in indices.tolist() if index not in built]
+        self._built = built = built | dict(
+            zip(missing, self._universe.models(self.membership[missing]), strict=True)
+        )
+        return [built[index] for index in indices.tolist()]
+
+    def detailed(self, values: Floats) -> Ints:
+        if len(self) <= LEADING:
+            return np.arange(len(self))
+        return np.sort(np.argpartition(values, LEADING)[:LEADING])
+
+    def on_rows(self, rows: Ints, *, relearn: bool = False) -> "GeneratedPool":
+        """The same search, made again on other rows."""
+        submodels = self._submodels
+        if relearn and submodels.whole_design.relearn:
+            scope = submodels.scope.relearned(rows, submodels.terms.nodes)
+            submodels = Submodels.of(submodels.terms, scope, submodels.whole_distribution)
+        universe = replace(self._universe, submodels=submodels.on_rows(rows), n_jobs=None)
+        return complete(self._search.search(universe))
+
+    def competing(self, criterion: Criterion, switched_off: Bools) -> Floats:
+        """Criterion values, with NaN for the submodels that are rows of `switched_off`."""
+        values = criterion(self.loglik, self.k, self._submodels.n)
+        for member in switched_off:
+            values[(self.membership == member).all(axis=1)] = np.nan
+        return values
+
+    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
+        names: list[str | None] = []
+        for drawn in counts.astype(np.intp):
+            pool = self.on_rows(np.repeat(np.arange(len(drawn)), drawn))
+            best = pool.chosen(pool.competing(criterion, self.membership[~active]))
+            names.append(None if best is None else pool.names(np.array([best]))[0])
+        return names
+
+    def held_out(self, indices: Ints, rows: Ints) -> Iterator[tuple[Ints, HeldOut]]:
+        """Predictions of some of the original rows, a batch of models at a time."""
+        submodels = self._submodels
+        assert submodels.rows is not None
+        y = submodels.whole_distribution.response.take(rows[None])
+        if not submodels.predict_together:
+            for at in indices[:, None]:
+                whole = submodels.whole_design_of(self.membership[at[0]])
+                held = submodels.models(self.membership[at])[0].score(whole.take(rows), y)
+                held.unpredictable &= unseen(whole.cells.values(), submodels.rows, rows)
+                yield at, held
+            return
+        design, full = submodels.whole_design.take(rows), submodels.full
+        coordinates = full.basis.coordinates(design.matrix())
+        y = submodels.whole_distribution.response.take(rows)
+        for batch in submodels.batches(self.membership[indices], len(rows)):
+            eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
+            yield indices[batch.positions], full.scored(y, eta, batch.extra, densities=True)
+
+    @property
+    def _batched(self) -> bool:
+        """Whether standard errors can be had in batches; a jackknife is a batch by itself."""
+        return self._submodels.predict_together and not self.clustered
+
+    def predictions(
+        self, indices: Ints, table: Table, level: float
+    ) -> Iterator[tuple[Ints, Prediction]]:
+        submodels = self._submodels
+        # A few models are asked one by one, so that new rows need no column that they all lack.
+        if not self._batched or (
+            len(indices) <= _MODELS_KEPT and not self.membership[indices].any(axis=0).all()
+        ):
+            yield from super().predictions(indices, table, level)
+            return
+        design, complete_rows = submodels.design.replay(table)
+        full = submodels.full
+        gradient = full.basis.coordinates(design.matrix())
+        for batch in submodels.batches(self.membership[indices], gradient.size):
+            eta = batch.parameters[:, : full.basis.rank] @ gradient.T + design.offset
+            covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
+            prediction = full.predicted(eta, gradient, batch.extra, covariance, complete_rows)
+            yield indices[batch.positions], prediction
+
+    def coefficients(self, indices: Ints) -> Iterator[Estimates]:
+        submodels = self._submodels
+        if not self._batched or submodels.full.warm_start is None:
+            yield from super().coefficients(indices)
+            return
+        basis, design = submodels.full.basis, submodels.design
+        for batch in submodels.batches(self.membership[indices]):
+            at = indices[batch.positions]
+            value = basis.coefficients(batch.parameters[:, : basis.rank])
+            se = np.linalg.norm(
+                basis.to_coefficients @ submodels.covariance_root(batch)[:, : basis.rank], axis=2
+            )
+            present = submodels.columns(self.membership[at])
+            yield Estimates(at, value, se, design.names, design.terms, present)

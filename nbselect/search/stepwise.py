@@ -1,0 +1,210 @@
+"""`stepwise`: add or drop one term at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.errors import NbselectError, choose, probability
+from nbselect._utils.progress import Task, share_of
+from nbselect._utils.source import call_text
+from nbselect.inference.criteria import CRITERIA, Criterion
+from nbselect.inference.overdispersion import estimate_overdispersion, quasi_criterion
+from nbselect.inference.testing.clustered import CLUSTERED, clustered_test
+from nbselect.inference.testing.nesting import f_statistic
+from nbselect.models.submodels import Submodels
+from nbselect.search.generated import GeneratedPool, Search, Universe
+
+_GAIN = 1e-9
+
+
+def stepwise(
+    model: object, direction: str = "both", by: str = "AICc", alpha: float = 0.05, keep: object = ()
+) -> "Stepwise":
+    """The models on a stepwise path; `Comparison.path` lists the steps.
+
+    "forward" starts from the intercept and `keep`; "backward" and "both" start from the
+    whole formula, as R's `step` does. `by` is a criterion, or "p" for an F test (least
+    squares) or likelihood-ratio test at level `alpha`.
+    """
+    direction = choose("direction", direction, ("forward", "backward", "both"))
+    return Stepwise(
+        model, keep, direction, choose("by", by, (*CRITERIA, "p")), probability("alpha", alpha)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Stop:
+    member: Bools
+    loglik: float
+    k: float
+    move: str = "start"
+    term: str = ""
+    df: float = np.nan
+    statistic: float = np.nan
+    p_value: float = np.nan
+
+
+class Stepwise(Search):
+    def __init__(self, model: object, keep: object, direction: str, by: str, alpha: float) -> None:
+        super().__init__(model, keep, None)
+        self._direction, self._by, self._alpha = direction, by, alpha
+
+    def __repr__(self) -> str:
+        alpha = self._alpha if self._by == "p" else None
+        return call_text(
+            "stepwise", self.model, self._direction, by=self._by, alpha=alpha, keep=self._keep
+        )
+
+    def search(self, universe: Universe) -> Task[GeneratedPool]:
+        submodels, lattice = universe.submodels, universe.lattice
+        criterion = Criterion("AIC" if self._by == "p" else self._by)
+        if criterion.is_quasi:
+            full = {self.model.formula: submodels.full}
+            criterion = quasi_criterion(
+                self._by, full, estimate_overdispersion(full, universe.c_hat)
+            )
+        start = lattice.kept | (self._direction != "forward")
+        loglik, k = yield from share_of(submodels.logliks(start[None]), 0, 0)
+        path = [_Stop(start, loglik[0], k[0])]
+        if np.isnan(loglik[0]):
+            _check_end(path, criterion, submodels)
+        seen = {start.tobytes()}
+        while True:
+            here = path[-1].member
+            terms = np.flatnonzero(
+                {"forward": ~here, "backward": here, "both": here | True}[self._direction]
+            )
+            neighbours = here ^ np.eye(len(here), dtype=bool)[terms]
+            unseen = np.array([member.tobytes() not in seen for member in neighbours], dtype=bool)
+            usable = lattice.allows(neighbours) & unseen
+            done = min(len(path) / (len(here) + 1), 0.95)
+            loglik, k = yield from share_of(
+                submodels.logliks(neighbours[usable], universe.n_jobs), done, 0
+            )
+            step = self._best_step(universe, criterion, path[-1], neighbours[usable], loglik, k)
+            if step is None:
+                _check_end(path, criterion, submodels)
+                return _pool(self, universe, path, criterion)
+            path.append(step)
+            seen.add(step.member.tobytes())
+
+    def _best_step(
+        self,
+        universe: Universe,
+        criterion: Criterion,
+        here: _Stop,
+        members: Bools,
+        loglik: Floats,
+        k: Floats,
+    ) -> _Stop | None:
+        submodels, adding = universe.submodels, members.sum(axis=1) > here.member.sum()
+        df = np.abs(k - here.k)
+        statistic = (
+            np.maximum(2 * np.where(adding, loglik - here.loglik, here.loglik - loglik), 0)
+            / criterion.c_hat
+        )
+        p_value = special.chdtrc(df, statistic)
+        if submodels.distribution.family.name == "normal":
+            residual_df = submodels.n - np.maximum(k, here.k) + 1
+            statistic = f_statistic(statistic, df, residual_df, submodels.n)
+            p_value = special.fdtrc(df, residual_df, statistic)
+        plain = statistic, p_value
+        if self._by == "p" and universe.groups is not None:
+            statistic, p_value = _clustered(universe, [here.member] * len(members), members)
+        # A term that is wholly aliased costs nothing to drop, and goes first.
+        idle = ~adding & (df == 0)
+        if idle.any():
+            best = int(idle.argmax())
+        elif self._by != "p":
+            values = criterion(loglik, k, submodels.n)
+            # With too few rows for AICc, as when saturated, any model that has one is better.
+            present = np.nan_to_num(
+                criterion(np.array(here.loglik), np.array(here.k), submodels.n), nan=np.inf
+            )
+            if not (values < present - _GAIN).any():
+                return None
+            best = int(np.nanargmin(values))
+        elif (weak := ~adding & (p_value > self._alpha)).any():
+            best = int(np.where(weak, p_value, -1).argmax())
+        elif (strong := adding & (df > 0) & (p_value < self._alpha)).any():
+            best = int(np.lexsort((-statistic, np.where(strong, p_value, 2)))[0])
+        else:
+            return None
+        term = submodels.labels[int((members[best] != here.member).argmax())]
+        move = "add" if adding[best] else "drop"
+        return _Stop(
+            members[best],
+            loglik[best],
+            k[best],
+            move,
+            term,
+            df[best],
+            plain[0][best],
+            plain[1][best],
+        )
+
+
+def _check_end(path: list[_Stop], criterion: Criterion, submodels: Submodels) -> None:
+    end = path[-1]
+    if submodels.rows is None and np.isnan(
+        criterion(np.array(end.loglik), np.array(end.k), submodels.n)
+    ):
+        raise NbselectError(
+            f"The first model of the path, with k = {path[0].k:g} on {submodels.n} rows, has no "
+            f'{criterion.name}. Use direction="forward", or fewer terms.'
+        )
+
+
+def _clustered(universe: Universe, before: Iterable[Bools], after: Bools) -> Floats:
+    """The cluster-robust F of each step, and its p-value."""
+    if not len(after):
+        return np.zeros((2, 0))
+    members = {member.tobytes(): member for member in (*before, *after)}
+    models = dict(zip(members, universe.models(np.array(list(members.values()))), strict=True))
+    pairs = (sorted(pair, key=np.sum) for pair in zip(before, after, strict=True))
+    tests = [clustered_test(*(models[member.tobytes()] for member in pair))[:2] for pair in pairs]
+    return np.transpose(tests)
+
+
+class _PathPool(GeneratedPool):
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return [
+            *super().notes,
+            "Weights and averages cover only the models on the stepwise path, so their sums do not "
+            "measure a term's importance; all_subsets() gives that.",
+        ]
+
+    def chosen(self, values: Floats) -> int | None:
+        """Where the path ends, whatever the table ranks first."""
+        return len(self) - 1 if np.isfinite(values[-1]) else super().chosen(values)
+
+
+def _pool(
+    search: Search, universe: Universe, path: list[_Stop], criterion: Criterion
+) -> GeneratedPool:
+    members, loglik, k = (
+        np.array([getattr(stop, name) for stop in path]) for name in ("member", "loglik", "k")
+    )
+    pool = _PathPool(search, universe, members, loglik, k)
+    if universe.submodels.rows is None:
+        steps = {
+            name: [getattr(stop, name) for stop in path]
+            for name in ("move", "term", "df", "statistic", "p_value")
+        }
+        if universe.groups is not None:
+            tests = np.pad(
+                _clustered(universe, members[:-1], members[1:]),
+                [(0, 0), (1, 0)],
+                constant_values=np.nan,
+            )
+            steps |= dict(zip(CLUSTERED, tests, strict=True))
+        values = {criterion.name: criterion(loglik, k, universe.submodels.n)}
+        pool.path = pd.DataFrame(
+            {"model": universe.naming.names(members), **steps, **values}
+        ).rename_axis("step")
+    return pool

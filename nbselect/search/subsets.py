@@ -1,0 +1,85 @@
+"""`all_subsets`: every submodel of a formula."""
+
+import numpy as np
+
+from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.errors import NbselectError, whole_number
+from nbselect._utils.limits import MAX_LINEAR_SUBSETS, MAX_OTHER_SUBSETS
+from nbselect._utils.progress import Task
+from nbselect._utils.source import call_text
+from nbselect.inference.criteria import Criterion
+from nbselect.linalg.sweep import Branching
+from nbselect.search.generated import GeneratedPool, Search, Universe
+from nbselect.search.lattice import Lattice
+
+_SWEPT_CELLS = 1 << 18
+
+
+def all_subsets(model: object, keep: object = (), max_terms: int | None = None) -> "AllSubsets":
+    """Every submodel that keeps factors whole and gives each interaction its main effects.
+
+    `model` is a formula, or an `lm`, `glm` or `aft` candidate. The terms in `keep` are in
+    every submodel, as are the intercept and any offset. `max_terms` counts kept terms too.
+    """
+    return AllSubsets(
+        model, keep, None if max_terms is None else whole_number("max_terms", max_terms)
+    )
+
+
+class AllSubsets(Search):
+    def __repr__(self) -> str:
+        return call_text("all_subsets", self.model, keep=self._keep, max_terms=self._max_terms)
+
+    def _check_size(self, lattice: Lattice, linear: bool) -> None:
+        count, exact = lattice.count()
+        _refuse_past_limit(count, exact, linear)
+
+    def search(self, universe: Universe) -> Task[GeneratedPool]:
+        submodels = universe.submodels
+        swept = submodels.distribution.is_linear and submodels.share_columns
+        membership, steps = universe.lattice.enumerate(
+            MAX_LINEAR_SUBSETS if swept else MAX_OTHER_SUBSETS
+        )
+        _refuse_past_limit(len(membership), len(steps) == len(submodels.labels), swept)
+        if swept:
+            loglik, k = submodels.swept(steps)
+            return _SweptPool(self, universe, membership, loglik[0], k[0], steps)
+        return GeneratedPool(
+            self, universe, membership, *(yield from submodels.logliks(membership, universe.n_jobs))
+        )
+
+
+class _SweptPool(GeneratedPool):
+    def __init__(
+        self,
+        search: Search,
+        universe: Universe,
+        membership: Bools,
+        loglik: Floats,
+        k: Floats,
+        steps: list[Branching],
+    ) -> None:
+        super().__init__(search, universe, membership, loglik, k)
+        self._steps = steps
+        self.resamples_at_once = min(max(4 * _SWEPT_CELLS // len(self), 1), 250)
+
+    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
+        """Many resamples go through one sweep."""
+        names: list[str | None] = []
+        size = max(_SWEPT_CELLS // (len(self) + counts.shape[1] * len(self.terms)), 1)
+        for some in np.split(counts, range(size, len(counts), size)):
+            values = criterion(*self._submodels.swept(self._steps, some), some.sum(axis=1)[:, None])
+            values[np.isnan(values) | ~active] = np.inf
+            best = self.names(values.argmin(axis=1))
+            best[np.isinf(values.min(axis=1))] = None
+            names += best.tolist()
+        return names
+
+
+def _refuse_past_limit(count: int, exact: bool, linear: bool) -> None:
+    limit = MAX_LINEAR_SUBSETS if linear else MAX_OTHER_SUBSETS
+    if count > limit:
+        raise NbselectError(
+            f"The search has {'' if exact else 'more than '}{count:,} submodels, and the limit is "
+            f"{limit:,}. Narrow it with max_terms or keep, or use stepwise()."
+        )

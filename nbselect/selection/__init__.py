@@ -1,1 +1,0 @@
-"""Ranking, validating and combining models, whatever their kind."""

@@ -1,0 +1,1 @@
+"""Maximise likelihoods, for a batch of row weights at once."""

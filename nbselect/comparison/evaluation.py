@@ -45,23 +45,33 @@ class Evaluation:
     def __init__(
         self, study: Study, settings: Settings, previous: "Evaluation | None" = None
     ) -> None:
-        self.study, self.settings, pool = study, study.settled(settings), study.pool
+        self.study, self.settings, candidate_set = (
+            study,
+            study.settled(settings),
+            study.candidate_set,
+        )
         if previous and (previous.settings.criterion, previous.settings.excluded) == (
             settings.criterion,
             settings.excluded,
         ):
             self.ranking: Ranking = previous.ranking
         else:
-            active = np.ones(len(pool), dtype=bool)
-            active[[pool.index(name) for name in settings.excluded]] = False
+            active = np.ones(len(candidate_set), dtype=bool)
+            active[[candidate_set.index(name) for name in settings.excluded]] = False
             if not active.any():
                 raise NbselectError("At least one candidate must stay in the comparison.")
-            self.ranking = Ranking(pool, study.criterion(settings.criterion), study.n, active)
-        usable = {name: model for name, model in pool.representatives.items() if not model.failure}
+            self.ranking = Ranking(
+                candidate_set, study.criterion(settings.criterion), study.n, active
+            )
+        usable = {
+            name: model
+            for name, model in candidate_set.representatives.items()
+            if not model.failure
+        }
         self.folds = study.folds(settings) if settings.R and usable else None
-        self.loss = choose_loss(settings.loss, usable, pool.scale)
+        self.loss = choose_loss(settings.loss, usable, candidate_set.scale)
         if self.folds:
-            check_folds_suit(self.loss.loss, pool.scale.response.values, self.folds)
+            check_folds_suit(self.loss.loss, candidate_set.scale.response.values, self.folds)
         self._inherited: CrossValidation | None = None
         if previous:
             self._inherited = vars(previous).get("validation") or previous._inherited
@@ -95,14 +105,20 @@ class Evaluation:
         return self.cross_validation_of(np.array(indices)) if indices else None
 
     def cross_validation_of(self, indices: Ints) -> CrossValidation:
-        """Of any fitted models of the pool, on these folds. It has yet to be run."""
-        study, pool = self.study, self.study.pool
+        """Of any fitted models of the set, on these folds. It has yet to be run."""
+        study, candidate_set = self.study, self.study.candidate_set
         assert self.folds is not None
-        names = list(pool.names(indices))
-        entries = list(zip(pool.models(indices), map(pool.scale.conversion, names), strict=True))
+        names = list(candidate_set.names(indices))
+        entries = list(
+            zip(
+                candidate_set.models(indices),
+                map(candidate_set.scale.conversion, names),
+                strict=True,
+            )
+        )
         predictions = Predictions(entries, self.folds, study.n, study.n_jobs)
         return CrossValidation(
-            names, predictions, self.folds, self.loss, pool.scale.response.values
+            names, predictions, self.folds, self.loss, candidate_set.scale.response.values
         )
 
     def work(self) -> Task[None]:
@@ -116,10 +132,14 @@ class Evaluation:
     @property
     def se_factor(self) -> float:
         """Cluster-robust errors already allow for overdispersion."""
-        return 1.0 if self.study.pool.clustered else float(np.sqrt(self.ranking.criterion.c_hat))
+        return (
+            1.0
+            if self.study.candidate_set.clustered
+            else float(np.sqrt(self.ranking.criterion.c_hat))
+        )
 
     def scores(self) -> dict[int, Score]:
-        """By index in the pool. Differences are from the best model that is switched on."""
+        """By index in the set. Differences are from the best model that is switched on."""
         if not (self.validation and self.validation.scores.repeats):
             return {}
         scores, index_of = (
@@ -154,9 +174,12 @@ class Evaluation:
 
     def columns(self, indices: Ints, scores: dict[int, Score]) -> dict[str, Floats]:
         """The table's columns for some models."""
-        pool, ranking = self.study.pool, self.ranking
-        k, loglik = pool.k[indices], pool.loglik[indices]
-        columns = {"k": k if np.isnan(pool.k).any() else k.astype(np.int64), "loglik": loglik}
+        candidate_set, ranking = self.study.candidate_set, self.ranking
+        k, loglik = candidate_set.k[indices], candidate_set.loglik[indices]
+        columns = {
+            "k": k if np.isnan(candidate_set.k).any() else k.astype(np.int64),
+            "loglik": loglik,
+        }
         for criterion in (*map(Criterion, ("AIC", "AICc", "BIC")), ranking.criterion):
             columns[criterion.name] = criterion(loglik, k, self.study.n)
         for name in ("delta", "weight", "cum_weight"):
@@ -168,7 +191,7 @@ class Evaluation:
         notes = _spread(
             {i: " ".join(self.remarks(i, scores)) for i in ranking.detailed}, indices, ""
         )
-        if pool.generated:
+        if candidate_set.generated:
             notes[(notes == "") & np.isnan(loglik)] = "Failed: it has no finite likelihood."
             notes[(notes == "") & np.isnan(ranking.values[indices])] = ranking.undefined_note
         return columns | {"note": notes}
@@ -180,21 +203,21 @@ class Evaluation:
     def table(self, most_rows: int | None = None) -> pd.DataFrame:
         scores = self.scores()
         order = self.order(scores)[:most_rows]
-        names = pd.Index(self.study.pool.names(order), name="model")
+        names = pd.Index(self.study.candidate_set.names(order), name="model")
         return pd.DataFrame(self.columns(order, scores), names, copy=False)
 
     def notes(self) -> list[str]:
         study, ranking = self.study, self.ranking
         overdispersion = study.overdispersion and study.overdispersion.note(
-            ranking.criterion, study.pool.clustered
+            ranking.criterion, study.candidate_set.clustered
         )
         validation = self.validation.notes(study.sample.rows) if self.validation else []
         notes = [
             overdispersion,
             ranking.mixture,
             *study.sample.notes,
-            *study.pool.scale.notes,
-            *study.pool.notes,
+            *study.candidate_set.scale.notes,
+            *study.candidate_set.notes,
             study.cluster_note,
             *validation,
         ]
@@ -205,23 +228,25 @@ class Evaluation:
         return self.ranking.tests(self.study.c_hat)
 
     def tests_among(self, indices: Ints) -> pd.DataFrame:
-        """For any models of the pool, whether or not they are switched on or leading."""
-        return self.study.pool.tests(indices, self.study.c_hat)
+        """For any models of the set, whether or not they are switched on or leading."""
+        return self.study.candidate_set.tests(indices, self.study.c_hat)
 
     def simplest_within_one_se(self) -> str | None:
         close = {
             i: s for i, s in self.scores().items() if s.cv_delta == 0 or s.cv_delta <= s.cv_delta_se
         }
-        sizes = np.nan_to_num(self.study.pool.k, nan=np.inf)
+        sizes = np.nan_to_num(self.study.candidate_set.k, nan=np.inf)
         return (
             self.ranking.names[min(close, key=lambda i: (sizes[i], close[i].cv))] if close else None
         )
 
     def fit(self, name: object) -> Fit:
-        pool = self.study.pool
-        at = np.array([pool.index(name)])
-        name, model = str(pool.names(at)[0]), pool.models(at)[0]
-        return Fit(name, model, pool.scale.conversion(name), self.study.sample, self.se_factor)
+        candidate_set = self.study.candidate_set
+        at = np.array([candidate_set.index(name)])
+        name, model = str(candidate_set.names(at)[0]), candidate_set.models(at)[0]
+        return Fit(
+            name, model, candidate_set.scale.conversion(name), self.study.sample, self.se_factor
+        )
 
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study, size = self.study, whole_number("B", B, least=1, most=MAX_RESAMPLES)
@@ -241,7 +266,7 @@ class Evaluation:
             ranking, validation.folds, validation.scores.loss, study.groups, study.n_jobs
         )
         errors = yield from share_of(task, 0.1, 0.9)
-        own = validated.scores().get(study.pool.chosen(ranking.competing) or 0)
+        own = validated.scores().get(study.candidate_set.chosen(ranking.competing) or 0)
         return errors.assign(optimism=errors["cv"] - (own.cv if own else np.nan))
 
 

@@ -78,7 +78,7 @@ class Comparison:
     def __init__(self, evaluation: Evaluation) -> None:
         self._pending = evaluation
         # A search may be wanted for its weights alone, so its cross-validation waits.
-        if not evaluation.study.pool.generated:
+        if not evaluation.study.candidate_set.generated:
             _ = self._evaluation
 
     @cached_property
@@ -171,7 +171,7 @@ class Comparison:
     @property
     def path(self) -> pd.DataFrame:
         """The steps of a `stepwise` search, each with its F or likelihood-ratio statistic."""
-        if (path := self._pending.study.pool.path) is None:
+        if (path := self._pending.study.candidate_set.path) is None:
             raise NbselectError("Only a comparison of stepwise() has a path.")
         return path.copy()
 
@@ -216,7 +216,9 @@ class Comparison:
         """The fewest best models whose weights sum to at least `level`."""
         ranking = self._pending.ranking
         return list(
-            ranking.pool.names(ranking.confidence_set(probability("level", level, one=True)))
+            ranking.candidate_set.names(
+                ranking.confidence_set(probability("level", level, one=True))
+            )
         )
 
     @quiet
@@ -224,7 +226,7 @@ class Comparison:
         """How many times as much weight `a` has as `b`."""
         ranking = self._pending.ranking
         ranking.require_weights("An evidence ratio")
-        values = [ranking.values[ranking.pool.index(name)] for name in (a, b)]
+        values = [ranking.values[ranking.candidate_set.index(name)] for name in (a, b)]
         for name, value in zip((a, b), values, strict=True):
             if np.isnan(value):
                 raise NbselectError(

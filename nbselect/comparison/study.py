@@ -15,7 +15,7 @@ from nbselect._utils.phrases import counted
 from nbselect._utils.progress import finish
 from nbselect.comparison.settings import Settings
 from nbselect.data.values import Factor
-from nbselect.inference.candidates.candidate_set import ListedPool, Pool
+from nbselect.inference.candidates.candidate_set import CandidateSet, ListedSet
 from nbselect.inference.candidates.sample import common_sample, named_candidates, table_for
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.overdispersion import (
@@ -25,7 +25,7 @@ from nbselect.inference.overdispersion import (
 )
 from nbselect.models.candidates.candidate import FormulaCandidate
 from nbselect.models.model import lies_within
-from nbselect.resampling.assignment import Dealer
+from nbselect.resampling.assignment import FoldAssigner
 from nbselect.resampling.folds import Folds, generated_folds
 from nbselect.resampling.supplied import supplied_folds
 from nbselect.search.generated import Search
@@ -67,20 +67,20 @@ class Study:
         self.n = len(self.sample.rows)
         if folds is None and settings.R and isinstance(settings.K, int) and self.n > settings.K:
             check_fold_fits(settings.K * settings.R)
-        self.pool: Pool
+        self.candidate_set: CandidateSet
         if isinstance(candidates, Search):
-            self.pool = finish(
+            self.candidate_set = finish(
                 candidates.generate(table, self.sample, self._c_hat, self.n_jobs), "Searching"
             )
         else:
-            self.pool = ListedPool(named, table, self.sample)
+            self.candidate_set = ListedSet(named, table, self.sample)
         declared = self.sample.rows.groups
         self.groups = self._model_groups() if declared is None else declared
         self.strata = None if strata is None else self._strata(strata)
         self.supplied = None
         if folds is not None:
             self.supplied = supplied_folds(
-                folds, self.sample, self.pool.scale.response.values, self.groups
+                folds, self.sample, self.candidate_set.scale.response.values, self.groups
             )
 
     def _strata(self, column: str) -> Ints:
@@ -92,7 +92,9 @@ class Study:
 
     def _model_groups(self) -> Ints | None:
         """The coarsest of the models' own groupings, if the others lie within it."""
-        groupings = [m.groups for m in self.pool.representatives.values() if m.groups is not None]
+        groupings = [
+            m.groups for m in self.candidate_set.representatives.values() if m.groups is not None
+        ]
         if not groupings:
             return None
         coarsest = min(groupings, key=lambda codes: codes.max())
@@ -106,14 +108,14 @@ class Study:
 
     @cached_property
     def overdispersion(self) -> Overdispersion | None:
-        return estimate_overdispersion(self.pool.representatives, self._c_hat)
+        return estimate_overdispersion(self.candidate_set.representatives, self._c_hat)
 
     @property
     def cluster_note(self) -> str | None:
-        models = self.pool.representatives.values()
+        models = self.candidate_set.representatives.values()
         if (
             self.groups is None
-            or not self.pool.clustered
+            or not self.candidate_set.clustered
             or not any(m.has_likelihood and not m.allows_for(self.groups) for m in models)
         ):
             return None
@@ -129,15 +131,15 @@ class Study:
 
     def criterion(self, name: str) -> Criterion:
         if name.startswith("Q"):
-            return quasi_criterion(name, self.pool.representatives, self.overdispersion)
+            return quasi_criterion(name, self.candidate_set.representatives, self.overdispersion)
         return Criterion(name)
 
     @cached_property
-    def _dealer(self) -> Dealer:
+    def _assigner(self) -> FoldAssigner:
         cells: dict[tuple[str, int], Ints] = {}
-        for model in self.pool.representatives.values():
+        for model in self.candidate_set.representatives.values():
             cells |= {(name, hash(codes.tobytes())): codes for name, codes in model.cells.items()}
-        return Dealer(self.n, cells.values(), self.groups, self.strata)
+        return FoldAssigner(self.n, cells.values(), self.groups, self.strata)
 
     def settled(self, settings: Settings) -> Settings:
         """With supplied folds, K and R describe those."""
@@ -148,9 +150,11 @@ class Study:
 
     def folds(self, settings: Settings) -> Folds:
         folds = self.supplied or generated_folds(
-            self._dealer, settings.K, settings.R, settings.seed
+            self._assigner, settings.K, settings.R, settings.seed
         )
-        closed_form = all(model.closed_form for model in self.pool.representatives.values())
+        closed_form = all(
+            model.closed_form for model in self.candidate_set.representatives.values()
+        )
         if not (closed_form and folds.repeats == 1):
             check_fold_fits(folds.count * folds.repeats)
         return folds

@@ -106,7 +106,7 @@ def _weights(evaluation: Evaluation) -> Figure:
     ranking = evaluation.ranking
     ranking.require_weights("This plot")
     leading = ranking.ranked[:_MOST_BARS]
-    figure, axes = _by_model(list(ranking.pool.names(leading)))
+    figure, axes = _by_model(list(ranking.candidate_set.names(leading)))
     bars = axes.barh(range(len(leading)), ranking.weight[leading], 0.62, color=COLOURS[0])
     axes.bar_label(
         bars,
@@ -125,8 +125,8 @@ def _weights(evaluation: Evaluation) -> Figure:
     if len(unranked):
         which = (
             f"{len(unranked):,} of the models"
-            if ranking.pool.generated
-            else quoted(ranking.pool.names(unranked))
+            if ranking.candidate_set.generated
+            else quoted(ranking.candidate_set.names(unranked))
         )
         _footnote(figure, [f"No weight for {which}; the table's notes say why."])
     return figure

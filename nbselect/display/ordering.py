@@ -9,7 +9,7 @@ import numpy as np
 from nbselect._utils.arrays import Ints
 from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display.wire import Payload
-from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.candidates.candidate_set import CandidateSet
 
 # Past this the grid of terms leaves no room for formulas, and says the same.
 _MOST_TERMS_NAMED = 6
@@ -26,8 +26,8 @@ class Sorting:
         return cls(sort if isinstance(sort, str) else None, view.get("descending") is True)
 
 
-def shown_by_rank(pool: Pool) -> bool:
-    return pool.generated and len(pool.terms) > _MOST_TERMS_NAMED
+def shown_by_rank(candidate_set: CandidateSet) -> bool:
+    return candidate_set.generated and len(candidate_set.terms) > _MOST_TERMS_NAMED
 
 
 def sorted_models(evaluation: Evaluation, sorting: Sorting) -> Ints:
@@ -49,19 +49,21 @@ def resorted(
 
 def _sort_values(evaluation: Evaluation, sort: str | None, scores: dict[int, Score]) -> Any:
     """None of them depends on which models are switched on, so unticking moves no row."""
-    ranking, pool = evaluation.ranking, evaluation.study.pool
-    if sort == "name" and not shown_by_rank(pool):
-        names = [_natural(name) for name in pool.names(np.arange(len(pool)))]
+    ranking, candidate_set = evaluation.ranking, evaluation.study.candidate_set
+    if sort == "name" and not shown_by_rank(candidate_set):
+        names = [_natural(name) for name in candidate_set.names(np.arange(len(candidate_set)))]
         return np.unique(names, return_inverse=True)[1]
     if sort in ("name", "delta", "weight", "cum_weight") and ranking.best is not None:
         return -ranking.values if sort == "weight" else ranking.values
     if sort in ("cv", "cv_delta"):
-        values = np.full(len(pool), np.nan)
+        values = np.full(len(candidate_set), np.nan)
         values[list(scores)] = [score.cv for score in scores.values()]
         return values
-    if sort and sort.startswith("term:") and sort[5:] in pool.terms:
-        return pool.membership[:, pool.terms.index(sort[5:])].astype(np.int8)
-    return {"k": pool.k, "loglik": pool.loglik, "value": ranking.values}.get(sort or "")
+    if sort and sort.startswith("term:") and sort[5:] in candidate_set.terms:
+        return candidate_set.membership[:, candidate_set.terms.index(sort[5:])].astype(np.int8)
+    return {"k": candidate_set.k, "loglik": candidate_set.loglik, "value": ranking.values}.get(
+        sort or ""
+    )
 
 
 def _natural(name: str) -> str:

@@ -147,7 +147,11 @@ class Verdict:
         words = "cross-validation"
         if study.options["groups"] is not None:
             words += " by group"
-        if validation and study.pool.generated and len(self._ranking.detailed) < len(study.pool):
+        if (
+            validation
+            and study.candidate_set.generated
+            and len(self._ranking.detailed) < len(study.candidate_set)
+        ):
             words += " of the leading models"
         return words
 
@@ -167,7 +171,9 @@ class Verdict:
         )
 
     def _assumes_independence(self) -> bool:
-        return any(model.groups is None for model in self._ranking.pool.representatives.values())
+        return any(
+            model.groups is None for model in self._ranking.candidate_set.representatives.values()
+        )
 
     def _say(self, template: str, *lists: Sequence[int]) -> Sentence:
         first, *texts = template.split("{}")
@@ -185,9 +191,11 @@ class Verdict:
 
     def _name(self, index: int, *, opens: bool) -> str:
         """A search's long formulas would bury the sentence, so those models go by their rank."""
-        ranking, pool = self._ranking, self._ranking.pool
-        wordy = shown_by_rank(pool) or len(" + ".join(pool.terms)) > _LONGEST_FORMULA
-        if not (pool.generated and wordy) or np.isnan(ranking.competing[index]):
-            return str(pool.names(np.array([index]))[0])
+        ranking, candidate_set = self._ranking, self._ranking.candidate_set
+        wordy = (
+            shown_by_rank(candidate_set) or len(" + ".join(candidate_set.terms)) > _LONGEST_FORMULA
+        )
+        if not (candidate_set.generated and wordy) or np.isnan(ranking.competing[index]):
+            return str(candidate_set.names(np.array([index]))[0])
         rank = int(np.flatnonzero(ranking.ranked == index)[0]) + 1
         return f"{'The' if opens else 'the'} {'top model' if rank == 1 else f'model ranked {rank}'}"

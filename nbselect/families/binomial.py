@@ -84,14 +84,14 @@ class Binomial(Family):
     def description(self) -> str:
         return f"Binomial, {self.link} link"
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
         return _LINKS[self.link].probability(eta)
 
     def rough_predictor(self, y: Response) -> Floats:
         trials = _trials(y)
         return _LINKS[self.link].predictor((y.values * trials + 0.5) / (trials + 1))
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
         share = y.values
         if self.link == "logit":
             odds = np.exp(-np.abs(eta))
@@ -111,9 +111,9 @@ class Binomial(Family):
             value, first, second = value * size, first * size, second * size
         return Derivatives(value, [first], [[second]])
 
-    def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
+    def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         if self.link != "logit":
-            return super().scores(y, eta, extra)
+            return super().scores(y, eta, nuisance)
         # In place, since this is the inner loop of large logistic comparisons.
         np.exp(eta, out=eta)
         eta += 1
@@ -121,21 +121,21 @@ class Binomial(Family):
         eta += y.values - 1
         return [eta if y.trials is None and y.weights is None else eta * (_trials(y) * y.weight)]
 
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        value = self.derivatives(y, eta, extra).value
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        value = self.derivatives(y, eta, nuisance).value
         if y.trials is None:
             return value
         successes = np.round(y.values * y.trials)
         ways = -np.log1p(y.trials) - special.betaln(successes + 1, y.trials - successes + 1)
         return np.asarray(value + ways * y.weight)
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         trials = _trials(y)
         successes = np.round(y.values * trials)
-        inside = special.betaincc(successes + 1, trials - successes, self.mean(eta, extra))
+        inside = special.betaincc(successes + 1, trials - successes, self.mean(eta, nuisance))
         return np.where(successes < 0, 0, np.where(successes >= trials, 1, inside))
 
-    def pearson(self, y: Response, eta: Floats, extra: Floats) -> tuple[Floats, Floats]:
+    def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
         logs = _LINKS[self.link].logs(eta)
         size, half_logit = _trials(y) * y.weight, (logs.success - logs.failure) / 2
         # (y - p) / sqrt(p q), in a form that is 0 rather than 0/0 for a perfectly fitted row.

@@ -30,7 +30,7 @@ class Shape(NamedTuple):
 class Family(ABC):
     """`eta` is the linear predictor, shaped (members, rows).
 
-    `extra` is shaped (members, count). It holds either the shapes, which are searched
+    `nuisance` is shaped (members, count). It holds either the shapes, which are searched
     along with the coefficients, or one dispersion, which is found after them.
     """
 
@@ -50,7 +50,7 @@ class Family(ABC):
     """Sizes through which the last shape is led, if it can run away to either side."""
 
     @property
-    def extra_count(self) -> int:
+    def nuisance_count(self) -> int:
         return len(self.shapes) + self.has_dispersion
 
     @property
@@ -63,31 +63,31 @@ class Family(ABC):
     def description(self) -> str: ...
 
     @abstractmethod
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives: ...
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives: ...
 
     @abstractmethod
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats: ...
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats: ...
 
     @abstractmethod
-    def mean(self, eta: Floats, extra: Floats) -> Floats: ...
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats: ...
 
     @abstractmethod
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         """P(Y <= y)."""
 
     @abstractmethod
     def rough_predictor(self, y: Response) -> Floats:
         """The linear predictor that would put the mean near each observation."""
 
-    def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
+    def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         """The first derivatives alone, where that is quicker. It may overwrite `eta`."""
-        return self.derivatives(y, eta, extra).first
+        return self.derivatives(y, eta, nuisance).first
 
     def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         return np.zeros((len(eta), len(self.shapes)))
 
     def shapes_from(
-        self, simpler: "Family", extra: Floats, y: Response, eta: Floats, weights: Floats
+        self, simpler: "Family", nuisance: Floats, y: Response, eta: Floats, weights: Floats
     ) -> Floats:
         """Starting shapes, given the fit of one of the `simpler` families."""
         return self.rough_shapes(y, eta, weights)
@@ -100,16 +100,16 @@ class Family(ABC):
         """Its maximum-likelihood value for each member."""
         raise NotImplementedError
 
-    def sd(self, y: Response, extra: Floats) -> Floats | None:
+    def sd(self, y: Response, nuisance: Floats) -> Floats | None:
         """The standard deviation of each row, if the family is normal."""
         return None
 
-    def pearson(self, y: Response, eta: Floats, extra: Floats) -> tuple[Floats, Floats] | None:
+    def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats] | None:
         """Pearson residuals and Fisher weights at unit dispersion, if this is a GLM."""
         return None
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        """One member's `extra`, as users know it."""
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        """One member's `nuisance`, as users know it."""
         return {}
 
 

@@ -38,14 +38,14 @@ class PowerLinked(Family):
 
     @abstractmethod
     def _by_log_mean(
-        self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
+        self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
         """The log-likelihood and its two derivatives by the log of the mean."""
 
     @abstractmethod
-    def _variance(self, mean: Floats, extra: Floats) -> Floats: ...
+    def _variance(self, mean: Floats, nuisance: Floats) -> Floats: ...
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
         return np.asarray(np.exp(eta) if self._power == 0 else eta ** (1 / self._power))
 
     def linear_predictor(self, mean: Floats) -> Floats:
@@ -55,8 +55,8 @@ class PowerLinked(Family):
         floor = 0.1 if y.discrete else 0.01 * np.abs(y.values).mean()
         return self.linear_predictor(np.where(y.values > 0, y.values, floor))
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
-        value, first, second = self._by_log_mean(y.values, *self._means(eta, extra), extra)
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        value, first, second = self._by_log_mean(y.values, *self._means(eta, nuisance), nuisance)
         if self._power != 0:
             rate = 1 / (self._power * eta)
             first, second = first * rate, (second * rate - first / eta) * rate
@@ -64,15 +64,15 @@ class PowerLinked(Family):
             value, first, second = value * y.weights, first * y.weights, second * y.weights
         return Derivatives(value, [first], [[second]])
 
-    def pearson(self, y: Response, eta: Floats, extra: Floats) -> tuple[Floats, Floats]:
-        mean = self.mean(eta, extra)
-        precision = y.weight / self._variance(mean, extra)
+    def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
+        mean = self.mean(eta, nuisance)
+        precision = y.weight / self._variance(mean, nuisance)
         slope = 1.0 if self._power == 1 else mean ** (1 - self._power) / (self._power or 1)
         return (y.values - mean) * np.sqrt(precision), slope**2 * precision
 
-    def _means(self, eta: Floats, extra: Floats) -> tuple[Floats, Floats]:
+    def _means(self, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
         """The mean and its log, which is NaN where the predictor gives no valid mean."""
-        return self.mean(eta, extra), eta if self._power == 0 else np.log(eta) / self._power
+        return self.mean(eta, nuisance), eta if self._power == 0 else np.log(eta) / self._power
 
 
 class Dispersed(PowerLinked):
@@ -87,8 +87,8 @@ class Dispersed(PowerLinked):
     def _half_deviance(self, y: Response, eta: Floats) -> Floats:
         return self._by_log_mean(y.values, *self._means(eta, eta), eta)[0] * y.weight
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"dispersion": float(extra[0])}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {"dispersion": float(nuisance[0])}
 
 
 class Normal(Dispersed):
@@ -97,34 +97,36 @@ class Normal(Dispersed):
     concave_links = ("identity",)
     mean_range = (-np.inf, np.inf)
 
-    def _means(self, eta: Floats, extra: Floats) -> tuple[Floats, Floats]:
-        return self.mean(eta, extra), eta
+    def _means(self, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
+        return self.mean(eta, nuisance), eta
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
-        return eta if self._power == 1 else super().mean(eta, extra)
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
+        return eta if self._power == 1 else super().mean(eta, nuisance)
 
     def _by_log_mean(
-        self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
+        self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
         error = y - mean
         return [-0.5 * error * error, error * mean, (error - mean) * mean]
 
-    def _variance(self, mean: Floats, extra: Floats) -> Floats:
+    def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return np.ones_like(mean)
 
-    def sd(self, y: Response, extra: Floats) -> Floats:
-        return np.sqrt(extra / y.weight)
+    def sd(self, y: Response, nuisance: Floats) -> Floats:
+        return np.sqrt(nuisance / y.weight)
 
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        sd = self.sd(y, extra)
-        z = (y.values - self.mean(eta, extra)) / sd
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        sd = self.sd(y, nuisance)
+        z = (y.values - self.mean(eta, nuisance)) / sd
         return np.asarray(-0.5 * z * z - (np.log(sd) + LOG_ROOT_TWO_PI))
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        return np.asarray(special.ndtr((y.values - self.mean(eta, extra)) / self.sd(y, extra)))
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        return np.asarray(
+            special.ndtr((y.values - self.mean(eta, nuisance)) / self.sd(y, nuisance))
+        )
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"sigma": float(np.sqrt(extra[0]))}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {"sigma": float(np.sqrt(nuisance[0]))}
 
 
 class Gamma(Dispersed):
@@ -133,18 +135,18 @@ class Gamma(Dispersed):
     concave_links = ("inverse", "log")
 
     def _by_log_mean(
-        self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
+        self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
         gap = np.log(y) - log_mean
         excess = np.expm1(gap)
         return [gap - excess, excess, -1 - excess]
 
-    def scores(self, y: Response, eta: Floats, extra: Floats) -> list[Floats]:
+    def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         if self.link != "log":
-            return super().scores(y, eta, extra)
+            return super().scores(y, eta, nuisance)
         return [(y.values * np.exp(-eta) - 1) * y.weight]
 
-    def _variance(self, mean: Floats, extra: Floats) -> Floats:
+    def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean * mean
 
     def dispersion(self, y: Response, eta: Floats, weights: Floats) -> Floats:
@@ -161,17 +163,17 @@ class Gamma(Dispersed):
                 break
         return np.asarray(dispersion[:, 0])
 
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        shape = y.weight / extra
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        shape = y.weight / nuisance
         constant = 0.5 * np.log(shape) - LOG_ROOT_TWO_PI - stirling_error(shape)
-        return np.asarray(self._half_deviance(y, eta) / extra + constant - np.log(y.values))
+        return np.asarray(self._half_deviance(y, eta) / nuisance + constant - np.log(y.values))
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        shape = y.weight / extra
-        return np.asarray(special.gammainc(shape, shape * y.values / self.mean(eta, extra)))
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        shape = y.weight / nuisance
+        return np.asarray(special.gammainc(shape, shape * y.values / self.mean(eta, nuisance)))
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"shape": float(1 / extra[0])}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {"shape": float(1 / nuisance[0])}
 
 
 class InverseGaussian(Dispersed):
@@ -180,21 +182,21 @@ class InverseGaussian(Dispersed):
     concave_links = ("1/mu^2", "inverse")
 
     def _by_log_mean(
-        self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
+        self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
         inverse = np.exp(-log_mean)
         excess = y * inverse - 1
         return [-0.5 * excess * excess / y, excess * inverse, -(2 * excess + 1) * inverse]
 
-    def _variance(self, mean: Floats, extra: Floats) -> Floats:
+    def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean**3
 
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        constant = -0.5 * np.log(extra / y.weight) - 1.5 * np.log(y.values) - LOG_ROOT_TWO_PI
-        return np.asarray(self._half_deviance(y, eta) / extra + constant)
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        constant = -0.5 * np.log(nuisance / y.weight) - 1.5 * np.log(y.values) - LOG_ROOT_TWO_PI
+        return np.asarray(self._half_deviance(y, eta) / nuisance + constant)
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        mean, shape = self.mean(eta, extra), y.weight / extra
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        mean, shape = self.mean(eta, nuisance), y.weight / nuisance
         root, ratio = np.sqrt(shape / y.values), y.values / mean
         z = root * (ratio - 1)
         # exp(2 shape / mean) Phi(-root (ratio + 1)), without the two exponents that cancel.
@@ -212,7 +214,7 @@ class Poisson(PowerLinked):
         self.can_hit_boundary = link != "log"
 
     def _by_log_mean(
-        self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
+        self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
         # Measured from a perfect fit, so that the sum stays small when counts are large.
         gap, error = log_mean - np.log(y + (y == 0)), y - mean
@@ -220,21 +222,21 @@ class Poisson(PowerLinked):
             gap = np.where((np.abs(gap) < 0.5) & (y > 0), np.log1p(-error / y), gap)
         return [y * gap + error, error, -mean]
 
-    def _variance(self, mean: Floats, extra: Floats) -> Floats:
+    def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean
 
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         counts = np.maximum(y.values, 1)
         perfect = (y.values > 0) * -(
             0.5 * np.log(counts) + LOG_ROOT_TWO_PI + stirling_error(counts)
         )
-        return np.asarray((self._kernel(y.values, eta, extra) + perfect) * y.weight)
+        return np.asarray((self._kernel(y.values, eta, nuisance) + perfect) * y.weight)
 
-    def _kernel(self, y: Floats, eta: Floats, extra: Floats) -> Floats:
-        return self._by_log_mean(y, *self._means(eta, extra), extra)[0]
+    def _kernel(self, y: Floats, eta: Floats, nuisance: Floats) -> Floats:
+        return self._by_log_mean(y, *self._means(eta, nuisance), nuisance)[0]
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        return np.where(y.values < 0, 0, special.gammaincc(y.values + 1, self.mean(eta, extra)))
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        return np.where(y.values < 0, 0, special.gammaincc(y.values + 1, self.mean(eta, nuisance)))
 
 
 class NegativeBinomial(Poisson):
@@ -257,16 +259,16 @@ class NegativeBinomial(Poisson):
     def has_one_peak(self) -> bool:
         return False
 
-    def _alpha(self, extra: Floats) -> Floats:
-        return np.where(extra == 0, 1e-100, np.expm1(extra) / self._largest)
+    def _alpha(self, nuisance: Floats) -> Floats:
+        return np.where(nuisance == 0, 1e-100, np.expm1(nuisance) / self._largest)
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
-        return with_shape(lambda shape: Poisson.derivatives(self, y, eta, shape), extra)
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        return with_shape(lambda shape: Poisson.derivatives(self, y, eta, shape), nuisance)
 
     def _by_log_mean(
-        self, y: Floats, mean: Floats, log_mean: Floats, extra: Floats
+        self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
-        alpha = self._alpha(extra)
+        alpha = self._alpha(nuisance)
         inflation, at_y = 1 + alpha * mean, 1 + alpha * y
         error = y - mean
         # y log(p / p_y) + theta log(q / q_y), with q = 1 - p = 1 / inflation and p_y at mean y.
@@ -289,17 +291,17 @@ class NegativeBinomial(Poisson):
         terms -= stirling_error(1 / alpha)
         return np.asarray(terms[:, whole] if tabulate else terms)
 
-    def _variance(self, mean: Floats, extra: Floats) -> Floats:
-        return np.asarray(mean * (1 + self._alpha(extra) * mean))
+    def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        return np.asarray(mean * (1 + self._alpha(nuisance) * mean))
 
     def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         mean, weights = self.mean(eta, eta), weights * y.weight
         alpha = total((y.values - mean) ** 2 - y.values, weights) / total(mean * mean, weights)
         return np.asarray(np.log1p(np.clip(alpha, 0, 10) * self._largest)[:, None])
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        alpha = np.maximum(self._alpha(extra), 1e-10 / self._largest)
-        odds = alpha * self.mean(eta, extra)
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        alpha = np.maximum(self._alpha(nuisance), 1e-10 / self._largest)
+        odds = alpha * self.mean(eta, nuisance)
         # Each form takes the one of p and 1 - p that is small, and so has all its digits.
         below = np.where(
             odds < 1,
@@ -308,5 +310,5 @@ class NegativeBinomial(Poisson):
         )
         return np.where(y.values < 0, 0, below)
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"theta": float(1 / self._alpha(extra)[0]) if extra[0] else np.inf}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {"theta": float(1 / self._alpha(nuisance)[0]) if nuisance[0] else np.inf}

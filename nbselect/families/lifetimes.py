@@ -30,8 +30,8 @@ class Lifetime(Family):
     @abstractmethod
     def _log_survival(self, z: Floats, shape: Floats) -> Floats: ...
 
-    def _log_scale(self, extra: Floats) -> Floats:
-        return extra[:, :1]
+    def _log_scale(self, nuisance: Floats) -> Floats:
+        return nuisance[:, :1]
 
     def _rows(self, y: Response, z: Floats, shape: Floats) -> Curve:
         """Each row's contribution: the density if observed, the survival if censored."""
@@ -66,17 +66,17 @@ class Lifetime(Family):
             [[rate * rate * second], [rate * crossed, z * crossed]],
         )
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
-        return self._located(y, eta, extra[:, :1], extra[:, 1:])
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        return self._located(y, eta, nuisance[:, :1], nuisance[:, 1:])
 
-    def log_density(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        log_time, log_scale = np.log(y.values), self._log_scale(extra)
-        value = self._rows(y, (log_time - eta) * np.exp(-log_scale), extra[:, -1:])[0]
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        log_time, log_scale = np.log(y.values), self._log_scale(nuisance)
+        value = self._rows(y, (log_time - eta) * np.exp(-log_scale), nuisance[:, -1:])[0]
         return np.asarray(value - (log_scale + log_time) * (1 if y.events is None else y.events))
 
-    def cdf(self, y: Response, eta: Floats, extra: Floats) -> Floats:
-        z = (np.log(y.values) - eta) * np.exp(-self._log_scale(extra))
-        return -np.expm1(self._log_survival(z, extra[:, -1:]))
+    def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        z = (np.log(y.values) - eta) * np.exp(-self._log_scale(nuisance))
+        return -np.expm1(self._log_survival(z, nuisance[:, -1:]))
 
     def rough_predictor(self, y: Response) -> Floats:
         return np.log(y.values)
@@ -89,8 +89,8 @@ class Lifetime(Family):
         )
         return np.asarray(0.5 * np.log(variance)[:, None][:, : len(self.shapes)])
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"sigma": float(np.exp(extra[0]))}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {"sigma": float(np.exp(nuisance[0]))}
 
 
 class Weibull(Lifetime):
@@ -107,25 +107,25 @@ class Weibull(Lifetime):
         hazard, observed = np.exp(z), 1.0 if y.events is None else y.events
         return observed * z - hazard, observed - hazard, -hazard
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
-        return np.asarray(np.exp(eta + special.gammaln(1 + np.exp(self._log_scale(extra)))))
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
+        return np.asarray(np.exp(eta + special.gammaln(1 + np.exp(self._log_scale(nuisance)))))
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {**super().named(extra), "shape": float(np.exp(-extra[0]))}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {**super().named(nuisance), "shape": float(np.exp(-nuisance[0]))}
 
 
 class Exponential(Weibull):
     name, title = "exponential", "Exponential"
     shapes = ()
 
-    def _log_scale(self, extra: Floats) -> Floats:
-        return np.zeros((len(extra), 1))
+    def _log_scale(self, nuisance: Floats) -> Floats:
+        return np.zeros((len(nuisance), 1))
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
-        value, first, second = self._rows(y, np.log(y.values) - eta, extra)
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        value, first, second = self._rows(y, np.log(y.values) - eta, nuisance)
         return Derivatives(value, [-first], [[second]])
 
-    def named(self, extra: Floats) -> dict[str, float]:
+    def named(self, nuisance: Floats) -> dict[str, float]:
         return {}
 
 
@@ -138,8 +138,8 @@ class LogNormal(Lifetime):
     def _log_survival(self, z: Floats, shape: Floats) -> Floats:
         return np.asarray(special.log_ndtr(-z))
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
-        return np.asarray(np.exp(eta + np.exp(2 * extra) / 2))
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
+        return np.asarray(np.exp(eta + np.exp(2 * nuisance) / 2))
 
 
 class LogLogistic(Lifetime):
@@ -152,8 +152,8 @@ class LogLogistic(Lifetime):
     def _log_survival(self, z: Floats, shape: Floats) -> Floats:
         return np.asarray(special.log_expit(-z))
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
-        return np.where(extra < 0, np.exp(eta) / np.sinc(np.exp(extra)), np.inf)
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
+        return np.where(nuisance < 0, np.exp(eta) / np.sinc(np.exp(nuisance)), np.inf)
 
 
 class _Prentice(Lifetime):
@@ -177,9 +177,9 @@ class _Prentice(Lifetime):
         survival = log_gamma_tail(gamma_shape, np.log(gamma_shape) + q * w, q > 0)
         return np.where(near_normal, _temme(q, w), survival) if near_normal.any() else survival
 
-    def mean(self, eta: Floats, extra: Floats) -> Floats:
-        q, stretch = self._q_and_stretch(extra[:, -1:])
-        sigma = np.exp(self._log_scale(extra)) / stretch
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
+        q, stretch = self._q_and_stretch(nuisance[:, -1:])
+        sigma = np.exp(self._log_scale(nuisance)) / stretch
         product, shape = sigma * q, q**-2
         # log Gamma(shape + sigma/q) - log Gamma(shape) - (sigma/q) log shape, without cancellation.
         logged = np.log1p(product)
@@ -194,23 +194,23 @@ class GammaLifetime(_Prentice):
 
     name, title = "gamma", "Gamma"
 
-    def _log_scale(self, extra: Floats) -> Floats:
-        return np.zeros((len(extra), 1))
+    def _log_scale(self, nuisance: Floats) -> Floats:
+        return np.zeros((len(nuisance), 1))
 
     def _q_and_stretch(self, shape: Floats) -> tuple[Floats, Floats]:
         return np.exp(shape), np.exp(-shape)
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
         z = np.log(y.values) - eta
 
         def at(shape: Floats) -> Derivatives:
             value, first, second = self._rows(y, z, shape)
             return Derivatives(value, [-first], [[second]])
 
-        return with_shape(at, extra)
+        return with_shape(at, nuisance)
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"shape": float(np.exp(-2 * extra[0]))}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {"shape": float(np.exp(-2 * nuisance[0]))}
 
 
 class GeneralizedGamma(_Prentice):
@@ -226,26 +226,35 @@ class GeneralizedGamma(_Prentice):
     def _q_and_stretch(self, shape: Floats) -> tuple[Floats, Floats]:
         return np.where(shape == 0, 1e-50, np.sinh(shape)), np.cosh(shape)
 
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
-        return with_shape(lambda shape: self._located(y, eta, extra[:, :1], shape), extra[:, 1:])
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        return with_shape(
+            lambda shape: self._located(y, eta, nuisance[:, :1], shape), nuisance[:, 1:]
+        )
 
     def with_shape_held(self) -> Family:
         return _GeneralizedGammaAtQ()
 
     def shapes_from(
-        self, simpler: Family, extra: Floats, y: Response, eta: Floats, weights: Floats
+        self, simpler: Family, nuisance: Floats, y: Response, eta: Floats, weights: Floats
     ) -> Floats:
-        q = {"weibull": np.ones_like(extra), "lognormal": 0 * extra, "gamma": np.exp(extra)}
+        q = {
+            "weibull": np.ones_like(nuisance),
+            "lognormal": 0 * nuisance,
+            "gamma": np.exp(nuisance),
+        }
         shape = np.arcsinh(q[simpler.name])
-        return np.hstack([extra + np.log(np.cosh(shape)), shape])
+        return np.hstack([nuisance + np.log(np.cosh(shape)), shape])
 
-    def named(self, extra: Floats) -> dict[str, float]:
-        return {"sigma": float(np.exp(extra[0]) / np.cosh(extra[1])), "Q": float(np.sinh(extra[1]))}
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        return {
+            "sigma": float(np.exp(nuisance[0]) / np.cosh(nuisance[1])),
+            "Q": float(np.sinh(nuisance[1])),
+        }
 
 
 class _GeneralizedGammaAtQ(GeneralizedGamma):
-    def derivatives(self, y: Response, eta: Floats, extra: Floats) -> Derivatives:
-        value, first, second = self._located(y, eta, extra[:, :1], extra[:, 1:])
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        value, first, second = self._located(y, eta, nuisance[:, :1], nuisance[:, 1:])
         flat = np.zeros_like(value)
         return Derivatives(value, [*first, flat], [*second, [flat, flat, flat - 1]])
 

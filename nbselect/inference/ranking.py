@@ -9,7 +9,7 @@ import pandas as pd
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import counted, quoted
-from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.criteria import Criterion, akaike_weights, differences
 from nbselect.models.model import Model
 from nbselect.models.structure import same
@@ -20,9 +20,16 @@ _TIE = 1e-6
 
 
 class Ranking:
-    def __init__(self, pool: Pool, criterion: Criterion, n: int, active: Bools) -> None:
-        self.pool, self.criterion, self.n, self.active = pool, criterion, n, active
-        self.values = criterion(pool.loglik, pool.k, n)
+    def __init__(
+        self, candidate_set: CandidateSet, criterion: Criterion, n: int, active: Bools
+    ) -> None:
+        self.candidate_set, self.criterion, self.n, self.active = (
+            candidate_set,
+            criterion,
+            n,
+            active,
+        )
+        self.values = criterion(candidate_set.loglik, candidate_set.k, n)
         self.mixture = self._mixture()
         self.competing = np.where(active & (self.mixture is None), self.values, np.nan)
         """The values that are ranked; NaN for the other models."""
@@ -32,11 +39,11 @@ class Ranking:
         self.best = None if np.isnan(self.competing).all() else int(np.nanargmin(self.competing))
 
     def _mixture(self) -> str | None:
-        if self.pool.generated:
+        if self.candidate_set.generated:
             return None
         kinds: dict[bool, list[str]] = {}
         for (name, model), active in zip(
-            self.pool.representatives.items(), self.active, strict=True
+            self.candidate_set.representatives.items(), self.active, strict=True
         ):
             if active and model.has_likelihood and not model.failure:
                 kinds.setdefault(model.response.discrete, []).append(name)
@@ -65,15 +72,15 @@ class Ranking:
 
     @cached_property
     def cum_weight(self) -> Floats:
-        running = np.full(len(self.pool), np.nan)
+        running = np.full(len(self.candidate_set), np.nan)
         running[self.ranked] = np.minimum(np.cumsum(self.weight[self.ranked]), 1)
         return running
 
     @cached_property
     def importance(self) -> list[float]:
-        """The summed weight of the models that hold each of the pool's terms."""
+        """The summed weight of the models that hold each of the set's terms."""
         weights = np.nan_to_num(self.weight)
-        return [min(float(weights @ column), 1.0) for column in self.pool.membership.T]
+        return [min(float(weights @ column), 1.0) for column in self.candidate_set.membership.T]
 
     def confidence_set(self, level: float) -> Ints:
         self.require_weights("A confidence set")
@@ -82,17 +89,19 @@ class Ranking:
 
     @cached_property
     def detailed(self) -> dict[int, Model]:
-        indices = self.pool.detailed(self.values)
-        return dict(zip(indices.tolist(), self.pool.models(indices), strict=True))
+        indices = self.candidate_set.detailed(self.values)
+        return dict(zip(indices.tolist(), self.candidate_set.models(indices), strict=True))
 
     @cached_property
     def names(self) -> dict[int, str]:
-        return dict(zip(self.detailed, self.pool.names(np.array(list(self.detailed))), strict=True))
+        return dict(
+            zip(self.detailed, self.candidate_set.names(np.array(list(self.detailed))), strict=True)
+        )
 
     def tests(self, c_hat: float | None) -> pd.DataFrame:
         if self._tests is None:
             indices = np.array([i for i in self.detailed if self.active[i]], dtype=np.intp)
-            self._tests = self.pool.tests(indices, c_hat)
+            self._tests = self.candidate_set.tests(indices, c_hat)
         return self._tests
 
     @cached_property
@@ -119,10 +128,10 @@ class Ranking:
             best = self.detailed[self.best]
             # Near the best, yet gaining less than even AIC charges for the extra parameters.
             idle = (
-                self.pool.loglik[index] - self.pool.loglik[self.best]
+                self.candidate_set.loglik[index] - self.candidate_set.loglik[self.best]
                 < (model.k - best.k) * self.criterion.c_hat
             )
-            if idle and self.pool.hierarchy.nesting(best, model):
+            if idle and self.candidate_set.hierarchy.nesting(best, model):
                 added = counted(int(model.k - best.k), "uninformative parameter")
                 remarks.append(f"Close only because it is {self.names[self.best]!r} plus {added}.")
         return remarks
@@ -134,10 +143,14 @@ class Ranking:
     def _twins(self) -> dict[int, int]:
         """Each duplicate, and the first model that it repeats."""
         indices = np.array(
-            [i for i in self.detailed if self.active[i] and np.isfinite(self.pool.loglik[i])],
+            [
+                i
+                for i in self.detailed
+                if self.active[i] and np.isfinite(self.candidate_set.loglik[i])
+            ],
             dtype=np.intp,
         )
-        loglik, k = self.pool.loglik[indices], self.pool.k[indices]
+        loglik, k = self.candidate_set.loglik[indices], self.candidate_set.k[indices]
         tied = np.tril((np.abs(loglik[:, None] - loglik) < _TIE) & (k[:, None] == k), -1)
         twins: dict[int, int] = {}
         for later, earlier in indices[np.argwhere(tied)].tolist():
@@ -148,7 +161,7 @@ class Ranking:
     def _predict_alike(self, one: int, other: int) -> bool:
         def means(index: int) -> Floats:
             return (
-                self.pool.scale.conversion(self.names[index])
+                self.candidate_set.scale.conversion(self.names[index])
                 .prediction(self.detailed[index].fitted())
                 .mean
             )

@@ -14,18 +14,18 @@ _MOST_SHARED_COLUMNS = 64
 
 def shared_bases(designs: Sequence[tuple[Design, Floats | None]]) -> list[Basis]:
     """A basis for each design and its weights."""
-    pools: list[_Pool] = []
-    placed: dict[int, tuple[_Pool, list[int]]] = {}
+    groups: list[_SharedColumns] = []
+    placed: dict[int, tuple[_SharedColumns, list[int]]] = {}
     for position in sorted(range(len(designs)), key=lambda i: -len(designs[i][0].names)):
         design, weights = designs[position]
-        pool = next((pool for pool in pools if pool.suits(design, weights)), None)
-        if pool is None:
-            pools.append(pool := _Pool(len(design.offset), weights))
-        placed[position] = pool, pool.add(design)
-    return [Basis(pool.space, columns) for _, (pool, columns) in sorted(placed.items())]
+        shared = next((shared for shared in groups if shared.suits(design, weights)), None)
+        if shared is None:
+            groups.append(shared := _SharedColumns(len(design.offset), weights))
+        placed[position] = shared, shared.add(design)
+    return [Basis(shared.space, columns) for _, (shared, columns) in sorted(placed.items())]
 
 
-class _Pool:
+class _SharedColumns:
     def __init__(self, n: int, weights: Floats | None) -> None:
         self._n, self._weights = n, weights
         self._columns: list[Floats] = []

@@ -15,7 +15,7 @@ from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
 from nbselect.models.regression import Regression
 from nbselect.solvers.chord import worthwhile
-from nbselect.solvers.downdating import Peak
+from nbselect.solvers.downdating import Mle
 from nbselect.solvers.likelihood import Likelihood
 from nbselect.solvers.peaks import highest, is_irregular, is_rivalled
 
@@ -42,15 +42,15 @@ class GeneralizedModel(Regression):
         return kept
 
     @cached_property
-    def peak(self) -> Peak:
+    def mle(self) -> Mle:
         likelihood = self.likelihood
         there = likelihood.evaluate(self._parameters[None], np.ones((1, self.n), dtype=bool))
-        return Peak(
+        return Mle(
             self.family,
             self.response,
             self.basis,
             self.design.offset,
-            likelihood.search,
+            likelihood.options,
             self._parameters,
             *there,
         )
@@ -61,14 +61,14 @@ class GeneralizedModel(Regression):
         if is_irregular(likelihood, parameters, everyone)[0]:
             parameters, converged, others = highest(likelihood, everyone, parameters, converged)
             self._other_peaks = others if len(others) else None
-        extra = likelihood.extra(parameters, everyone)
+        nuisance = likelihood.nuisance(parameters, everyone)
         self._parameters = parameters[0]
-        self._adopt(parameters[0, : self.basis.rank], extra[0], bool(converged[0]))
+        self._adopt(parameters[0, : self.basis.rank], nuisance[0], bool(converged[0]))
         self.assumes_no_overdispersion = self.family.name in ("poisson", "binomial")
         self.may_stop_short = not self.assumes_no_overdispersion or self.family.link == "cauchit"
         if self.failure:
             return
-        self._uncertain = self._separations(likelihood, parameters, extra, everyone).get(0)
+        self._uncertain = self._separations(likelihood, parameters, nuisance, everyone).get(0)
         if self._uncertain:
             names = np.array(self.design.names)[self._diverging()]
             self.notes.append(
@@ -103,7 +103,7 @@ class GeneralizedModel(Regression):
 
     @property
     def _shapes_at_limit(self) -> Bools:
-        shapes = zip(self.family.shapes, self.extra, strict=False)
+        shapes = zip(self.family.shapes, self.nuisance, strict=False)
         return np.array(
             [value in (shape.lower, shape.upper) for shape, value in shapes], dtype=bool
         )
@@ -119,8 +119,11 @@ class GeneralizedModel(Regression):
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
         count, rank = len(holdouts), self.basis.rank
-        parameters, extra = np.tile(self._parameters, (count, 1)), np.tile(self.extra, (count, 1))
-        weak, near = self.basis.without(holdouts).weak, np.zeros(count, dtype=bool)
+        parameters, nuisance = (
+            np.tile(self._parameters, (count, 1)),
+            np.tile(self.nuisance, (count, 1)),
+        )
+        weak, downdated = self.basis.without(holdouts).weak, np.zeros(count, dtype=bool)
         regular = self.warm_start is not None and not (
             self.family.can_hit_boundary or self._shapes_at_limit.any()
         )
@@ -128,31 +131,31 @@ class GeneralizedModel(Regression):
         # Shapes make a gradient nearly as dear as a Hessian, so the steps must be very few.
         needed = rank + (_SHAPE_COST if self.family.shapes and holdouts.rows.shape[1] > 1 else 0)
         if regular and worthwhile(self.n, needed) and count * rank**2 <= 16 * _KEPT_CELLS:
-            found, near = self.peak.without(holdouts)
-            parameters[near] = found[near]
+            found, downdated = self.mle.without(holdouts)
+            parameters[downdated] = found[downdated]
         converged, loglik = np.ones(count, dtype=bool), np.full(count, np.nan)
         separations: dict[int, Basis] = {}
         revisit = wanted.training_loglik or self.family.has_dispersion
-        pending = np.flatnonzero(~weak & (~near | revisit))
+        pending = np.flatnonzero(~weak & (~downdated | revisit))
         likelihood = self.likelihood if len(pending) else None
         for members in self._blocks(pending, self.n + rank**2):
             assert likelihood is not None
-            weights, far = holdouts.weights(members), ~near[members]
+            weights, far = holdouts.weights(members), ~downdated[members]
             if far.any():
                 fit, converged[members[far]] = self._solve(likelihood, weights[far])
                 parameters[members[far]] = fit
                 found_in = self._separations(likelihood, fit, fit[:, rank:], weights[far])
                 separations |= {int(members[far][at]): basis for at, basis in found_in.items()}
-            extra[members] = likelihood.extra(parameters[members], weights)
+            nuisance[members] = likelihood.nuisance(parameters[members], weights)
             if wanted.training_loglik:
-                loglik[members] = likelihood.loglik(parameters[members], extra[members], weights)
+                loglik[members] = likelihood.loglik(parameters[members], nuisance[members], weights)
         if self.family.shapes:
-            extra = parameters[:, rank:]
+            nuisance = parameters[:, rank:]
         theta = parameters[:, :rank] @ self.basis.rotation.T
         eta = (self.basis.space.held(holdouts) @ theta[..., None])[..., 0] + self.design.offset[
             holdouts.rows
         ]
-        result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
+        result = self.scored(self.response.take(holdouts.rows), eta, nuisance, wanted.densities)
         result.failed, result.loglik = ~converged, np.where(converged, loglik, np.nan)
         for member, uncertain in separations.items():
             _take_limit(result, member, uncertain, self.design.take(holdouts.rows[member]))
@@ -167,12 +170,12 @@ class GeneralizedModel(Regression):
     def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
         likelihood = self.likelihood
         fit, converged = self._solve(likelihood, counts)
-        extra = likelihood.extra(fit, counts)
-        loglik = np.where(converged, likelihood.loglik(fit, extra, counts), np.nan)
-        return fit[:, : self.basis.rank], extra, loglik
+        nuisance = likelihood.nuisance(fit, counts)
+        loglik = np.where(converged, likelihood.loglik(fit, nuisance, counts), np.nan)
+        return fit[:, : self.basis.rank], nuisance, loglik
 
     def _separations(
-        self, likelihood: Likelihood, fit: Floats, extra: Floats, weights: Floats
+        self, likelihood: Likelihood, fit: Floats, nuisance: Floats, weights: Floats
     ) -> dict[int, Basis]:
         """Members in which some direction is set only by rows that are fitted with certainty."""
         y = self.response
@@ -180,7 +183,7 @@ class GeneralizedModel(Regression):
             return {}
         if not y.discrete and y.events is None:
             return {}
-        certain = self.family.log_density(y, likelihood.predictor(fit), extra) > _CERTAIN * y.weight
+        certain = self.family.logpdf(y, likelihood.predictor(fit), nuisance) > _CERTAIN * y.weight
         certain &= weights if y.events is None else weights & ~y.events
         suspects = np.flatnonzero(certain.any(axis=1))
         if not len(suspects):
@@ -196,9 +199,9 @@ class GeneralizedModel(Regression):
     def _diverging(self) -> Ints:
         return super()._diverging() if self._uncertain is None else self._left_open(self._uncertain)
 
-    def _diverged(self, theta: Floats, extra: Floats, rows: Bools) -> Bools:
+    def _diverged(self, theta: Floats, nuisance: Floats, rows: Bools) -> Bools:
         diverged = np.zeros((len(theta), len(self.design.names)), dtype=bool)
-        for member, uncertain in self._separations(self.likelihood, theta, extra, rows).items():
+        for member, uncertain in self._separations(self.likelihood, theta, nuisance, rows).items():
             diverged[member, self._left_open(uncertain)] = True
         return diverged
 
@@ -228,7 +231,7 @@ class GeneralizedModel(Regression):
     @cached_property
     def _root(self) -> Floats:
         return np.asarray(
-            self.likelihood.covariance_root(self._parameters[None], self.extra[None])[0]
+            self.likelihood.covariance_root(self._parameters[None], self.nuisance[None])[0]
         )
 
     def _leverage(self) -> Floats:

@@ -75,7 +75,7 @@ class Refits:
     """NaN where the fit failed."""
     k: Floats
     coefficients: Floats
-    extra: Floats
+    nuisance: Floats
     diverged: Bools
     """Shaped like `coefficients`: those with no finite estimate."""
 
@@ -259,7 +259,7 @@ class Model(ABC):
         """Fit to resamples, each a row of how often every observation is drawn."""
         raise NbselectError(f"this kind of model ({self.description}) cannot be bootstrapped.")
 
-    def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
+    def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         """One row of means for each of some `Refits`."""
         raise NotImplementedError
 

@@ -65,7 +65,7 @@ class NonlinearModel(ParametricModel):
         values, jacobian = self.curve.linearised(theta[None])
         self.eta, self._jacobian = values[0], jacobian[0].T
         self.basis = Basis.of(self._jacobian, self.response.weights)
-        self.extra = np.array([np.mean(self._weights * (self.response.values - self.eta) ** 2)])
+        self.nuisance = np.array([np.mean(self._weights * (self.response.values - self.eta) ** 2)])
         self._at_bound = (theta <= self.problem.lower) | (theta >= self.problem.upper)
         names, rank = np.array(self._names()[1]), _rank(self._jacobian)
         possible, self._jumps = rank, np.zeros(self.curve.size, dtype=bool)
@@ -82,7 +82,7 @@ class NonlinearModel(ParametricModel):
             return
         self._conclude(converged, "The fit did not converge. Try another start, or bounds.")
         self._identified = rank == self.curve.size
-        self._runaway = self.undetermined(theta[None], self._weights[None], self.extra[None])[0]
+        self._runaway = self.undetermined(theta[None], self._weights[None], self.nuisance[None])[0]
         lost = self._runaway.any() and not self.failure
         if possible < self.curve.size:
             self.notes.append(
@@ -110,10 +110,10 @@ class NonlinearModel(ParametricModel):
         Also which parameters, like the place of a step, act without ever having a slope.
         """
         neutral = (np.full(self.curve.size, value) for value in (1.0, 1e-3))
-        near = [self.problem.near(at) for at in (self.start, self.theta, *neutral)]
+        nearby = [self.problem.nearby(at) for at in (self.start, self.theta, *neutral)]
         scattered = self.landscape.general_points()
         rank, sloping = _rank(self._jacobian), self._jacobian.any(axis=0)
-        for point in np.vstack([*near, scattered]):
+        for point in np.vstack([*nearby, scattered]):
             values, jacobian = self.curve.linearised(point[None])
             # Far out, rounding alone can tell parameters apart.
             if np.abs(values).max() < 1e6 * np.abs(self.response.values).max():
@@ -163,7 +163,7 @@ class NonlinearModel(ParametricModel):
         start = _Means(self).locate(nested.fitted().mean[None])[0]
         landscape, theta, converged = self._best_from(start)
         errors = self.response.values - self.curve.values(theta[None])[0]
-        if converged and np.mean(self._weights * errors**2) < self.extra[0]:
+        if converged and np.mean(self._weights * errors**2) < self.nuisance[0]:
             self._adopt(landscape, theta, converged)
 
     @property
@@ -211,14 +211,14 @@ class NonlinearModel(ParametricModel):
         return means, variance, loglik
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        eta, extra = np.empty(holdouts.rows.shape), np.empty((len(holdouts), 1))
+        eta, nuisance = np.empty(holdouts.rows.shape), np.empty((len(holdouts), 1))
         loglik, (starts, weak) = np.empty(len(holdouts)), self._first_steps(holdouts)
         for members in self._blocks(np.arange(len(holdouts)), self.n * self.curve.size):
-            means, extra[members], loglik[members] = self._train(
+            means, nuisance[members], loglik[members] = self._train(
                 holdouts.weights(members), starts[members]
             )
             eta[members] = np.take_along_axis(means, holdouts.rows[members], axis=1)
-        result = self.scored(self.response.take(holdouts.rows), eta, extra, wanted.densities)
+        result = self.scored(self.response.take(holdouts.rows), eta, nuisance, wanted.densities)
         result.loglik, result.failed = loglik, np.isnan(loglik)
         for member in map(int, np.flatnonzero(weak)):
             training = Basis.of(self._jacobian[holdouts.training(member)])
@@ -249,7 +249,7 @@ class NonlinearModel(ParametricModel):
             *(self._solve(counts[some], np.tile(self.theta, (len(some), 1))) for some in blocks),
             strict=True,
         )
-        theta, _, extra, loglik, lost = map(np.concatenate, parts)
+        theta, _, nuisance, loglik, lost = map(np.concatenate, parts)
         # A level that was not drawn leaves its parameter unknown.
         unseen = (counts @ (self._jacobian != 0) == 0) & self._jacobian.any(axis=0)
         unseen &= np.repeat(
@@ -257,11 +257,11 @@ class NonlinearModel(ParametricModel):
             [p.size for p in self.curve.parameters.values()],
         ) | (not self.landscape.rugged)
         theta = np.where(unseen, np.nan, theta)
-        return Refits(loglik, self.k - unseen.sum(axis=1), theta, extra, lost & ~unseen)
+        return Refits(loglik, self.k - unseen.sum(axis=1), theta, nuisance, lost & ~unseen)
 
-    def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
+    def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         curve, complete = self.curve.on_new_data(table)
-        return Prediction(scatter(curve.values(coefficients), complete), sd=self._new_sd(extra))
+        return Prediction(scatter(curve.values(coefficients), complete), sd=self._new_sd(nuisance))
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         curve, complete = self.curve.on_new_data(table)
@@ -309,7 +309,7 @@ class _Means:
     @cached_property
     def _probes(self) -> Floats:
         model = self.model
-        means = model.curve.values(model.problem.near(model.theta, PROBES))
+        means = model.curve.values(model.problem.nearby(model.theta, PROBES))
         usable = np.isfinite(means).all(axis=1)
         return means[usable] if usable.any() else model.eta[None]
 

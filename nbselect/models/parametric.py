@@ -31,7 +31,7 @@ class ParametricModel(Model):
     """A family, applied to a predictor `eta` that has coordinates in `basis`."""
 
     family: Family
-    extra: Floats
+    nuisance: Floats
 
     def __init__(self, response: Response, family: Family) -> None:
         self.response, self.family = response, family
@@ -48,12 +48,12 @@ class ParametricModel(Model):
 
     def _conclude(self, converged: bool, reason: str = "The fit did not converge.") -> None:
         """Set `loglik`, or the reason for which there is none."""
-        y, rank = self.response, self.k - self.family.extra_count
+        y, rank = self.response, self.k - self.family.nuisance_count
         self.failure, self.loglik = None, np.nan
         # A density can grow without limit at a perfect fit; a probability cannot.
         if self.n <= rank and not y.discrete:
             self.failure = f"No residual degrees of freedom: {rank:g} coefficients, {self.n} rows."
-        elif self.family.extra_count and not y.discrete and self._fits_exactly():
+        elif self.family.nuisance_count and not y.discrete and self._fits_exactly():
             self.failure = "The model fits the data exactly, so its likelihood is infinite."
         elif not converged:
             self.failure = reason
@@ -69,24 +69,22 @@ class ParametricModel(Model):
         return bool(np.linalg.norm(error / size) <= EXACT_FIT * np.linalg.norm(y.values / size))
 
     def _mean(self) -> Floats:
-        return np.asarray(self.family.mean(self.eta[None], self.extra[None])[0])
+        return np.asarray(self.family.mean(self.eta[None], self.nuisance[None])[0])
 
     def _log_densities(self) -> Floats:
-        return np.asarray(
-            self.family.log_density(self.response, self.eta[None], self.extra[None])[0]
-        )
+        return np.asarray(self.family.logpdf(self.response, self.eta[None], self.nuisance[None])[0])
 
-    def scored(self, y: Response, eta: Floats, extra: Floats, densities: bool) -> HeldOut:
+    def scored(self, y: Response, eta: Floats, nuisance: Floats, densities: bool) -> HeldOut:
         log_density = None
         if densities:
-            log_density = self.family.log_density(y, eta, extra)
+            log_density = self.family.logpdf(y, eta, nuisance)
             # A mean outside the family's range gives the observation no probability.
             log_density[np.isnan(log_density)] = -np.inf
-        mean = self.family.mean(eta, extra)
+        mean = self.family.mean(eta, nuisance)
         if not np.isfinite(mean.sum()):
             # An undefined prediction counts against the model, as one that is infinitely wrong.
             mean = np.where(np.isnan(mean), np.inf, mean)
-        return HeldOut(mean, log_density, self.family.sd(y, extra))
+        return HeldOut(mean, log_density, self.family.sd(y, nuisance))
 
     def _blocks(self, members: Ints, cells_each: int) -> list[Ints]:
         """Batches small enough for the cache, or at least for memory."""
@@ -94,36 +92,41 @@ class ParametricModel(Model):
         return [members[first : first + size] for first in range(0, len(members), size)]
 
     def fitted(self) -> Prediction:
-        sd = self.family.sd(self.response, self.extra[None])
+        sd = self.family.sd(self.response, self.nuisance[None])
         return Prediction(self._mean(), sd=None if sd is None else sd[0])
 
     def predict(self, table: Table) -> Prediction:
         eta, gradient, complete = self._linearised(table)
-        batch = self.predicted(eta[None], gradient, self.extra[None], self.covariance, complete)
+        batch = self.predicted(eta[None], gradient, self.nuisance[None], self.covariance, complete)
         assert batch.se is not None
         return replace(
             batch,
             mean=batch.mean[0],
             se=batch.se[0],
             impossible=np.asarray(batch.impossible)[0],
-            sd=self._new_sd(self.extra),
+            sd=self._new_sd(self.nuisance),
             variance_error=self._variance_error if self.is_normal else None,
         )
 
     def predicted(
-        self, eta: Floats, gradient: Floats, extra: Floats, covariance: Covariance, complete: Bools
+        self,
+        eta: Floats,
+        gradient: Floats,
+        nuisance: Floats,
+        covariance: Covariance,
+        complete: Bools,
     ) -> Prediction:
         """For a batch of fits in this basis, by the delta method on the scale of the link."""
         root, rank = covariance.of(gradient), gradient.shape[1]
         for shape in range(covariance.root.shape[-2] - rank):
             # A lifetime's mean is exp(eta) times a function of the shapes.
-            step, origin = _SHAPE_STEP * np.eye(extra.shape[1])[shape], np.zeros((len(eta), 1))
-            up, down = (np.log(self.family.mean(origin, extra + side)) for side in (step, -step))
+            step, origin = _SHAPE_STEP * np.eye(nuisance.shape[1])[shape], np.zeros((len(eta), 1))
+            up, down = (np.log(self.family.mean(origin, nuisance + side)) for side in (step, -step))
             slope = (up - down) / (2 * _SHAPE_STEP)
             root = root + slope[..., None] * covariance.root[..., None, rank + shape, :]
         spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
         eta, spread = scatter(eta, complete), scatter(spread, complete)
-        means, link = self._means(eta, extra), LINKS[self.family.link]
+        means, link = self._means(eta, nuisance), LINKS[self.family.link]
         centre = np.log(means.mean) if self.is_lifetime else eta
         se = spread * np.abs(link.slope(centre))
         if self._link is not link:
@@ -140,20 +143,20 @@ class ParametricModel(Model):
         crosses = self.is_normal and self.eta.min() < link.predictors[0]
         return LINKS["identity"] if crosses else link
 
-    def _means(self, eta: Floats, extra: Floats) -> Prediction:
+    def _means(self, eta: Floats, nuisance: Floats) -> Prediction:
         least, (low, high) = self._link.predictors[0], self.mean_range
         # A fit on a boundary reaches it only to within rounding.
         margin = _AT_BOUNDARY * np.abs(self.eta).max() if self.family.can_hit_boundary else 0
-        mean = self.family.mean(np.maximum(eta, least), extra)
+        mean = self.family.mean(np.maximum(eta, least), nuisance)
         impossible = (eta < least - margin) | (mean < low - margin) | (mean > high + margin)
         return Prediction(np.clip(mean, low, high), impossible=impossible)
 
-    def _new_sd(self, extra: Floats) -> Floats | None:
+    def _new_sd(self, nuisance: Floats) -> Floats | None:
         """New rows come without weights, so they get the average variance."""
-        return np.sqrt(extra * np.mean(1 / self.response.weight)) if self.is_normal else None
+        return np.sqrt(nuisance * np.mean(1 / self.response.weight)) if self.is_normal else None
 
     def parameters(self) -> dict[str, float]:
-        return self.family.named(self.extra)
+        return self.family.named(self.nuisance)
 
     def pearson_chi_square(self) -> float:
         assert self._pearson is not None
@@ -161,7 +164,7 @@ class ParametricModel(Model):
 
     @property
     def _pearson(self) -> tuple[Floats, Floats] | None:
-        both = self.family.pearson(self.response, self.eta[None], self.extra[None])
+        both = self.family.pearson(self.response, self.eta[None], self.nuisance[None])
         return None if both is None else (both[0][0], both[1][0])
 
     @property
@@ -203,16 +206,18 @@ class ParametricModel(Model):
         q, r = np.linalg.qr(self._weighted_basis())
         scores = [deletion_steps(q, self._working()[0], groups) @ r]
         if len(self._root) > self.basis.rank:
-            first = self.family.derivatives(self.response, self.eta[None], self.extra[None]).first
+            first = self.family.derivatives(
+                self.response, self.eta[None], self.nuisance[None]
+            ).first
             scores += [np.bincount(groups, by_shape[0])[:, None] for by_shape in first[1:]]
         return np.asarray(-np.hstack(scores) @ self._root @ self._root.T / self._scale**2)
 
     def _refitted_shifts(self, counts: Floats) -> Floats:
-        """How the coordinates and `extra` move; NaN where a refit fails or diverges."""
+        """How the coordinates and `nuisance` move; NaN where a refit fails or diverges."""
         refits, basis = self.refit(counts), self.basis
         moved = (refits.coefficients - self._estimates)[:, basis.kept]
         coordinates = np.linalg.solve(basis.to_coefficients, moved.T).T
-        shifts = np.hstack([coordinates, refits.extra - self.extra])
+        shifts = np.hstack([coordinates, refits.nuisance - self.nuisance])
         shifts[np.isnan(refits.loglik) | refits.diverged.any(axis=1)] = np.nan
         return shifts
 
@@ -231,7 +236,7 @@ class ParametricModel(Model):
         if groups is None:
             return VarianceError(df, self.n / df)
         # Satterthwaite: chi2 / df has variance 2 / df, matched to the cluster-robust one.
-        excess = np.bincount(groups, self._working()[0] ** 2 / self.extra[0] - 1) / self.n
+        excess = np.bincount(groups, self._working()[0] ** 2 / self.nuisance[0] - 1) / self.n
         variance = excess @ excess * len(excess) / (len(excess) - 1)
         return VarianceError(min(float(2 / variance), df), self.n / df)
 
@@ -254,7 +259,9 @@ class ParametricModel(Model):
         """Pearson residuals and Fisher weights, or for lifetimes their observed counterparts."""
         if pearson := self._pearson:
             return pearson
-        _, first, second = self.family.derivatives(self.response, self.eta[None], self.extra[None])
+        _, first, second = self.family.derivatives(
+            self.response, self.eta[None], self.nuisance[None]
+        )
         weights = np.maximum(-second[0][0][0], 1e-300)
         return first[0][0] / np.sqrt(weights), weights
 
@@ -280,7 +287,7 @@ class ParametricModel(Model):
         y = self.response
 
         def cdf(response: Response) -> Floats:
-            return np.asarray(self.family.cdf(response, self.eta[None], self.extra[None])[0])
+            return np.asarray(self.family.cdf(response, self.eta[None], self.nuisance[None])[0])
 
         low = high = cdf(y)
         if y.discrete:

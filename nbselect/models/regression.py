@@ -40,7 +40,7 @@ class Regression(ParametricModel, TermsModel):
         super().__init__(response, family)
         self.design = design
         self.basis = basis or Basis.of(design.matrix(), self.basis_weights(response))
-        self.k = self.basis.rank + family.extra_count
+        self.k = self.basis.rank + family.nuisance_count
         self.description = family.description
         self._fit()
 
@@ -65,8 +65,8 @@ class Regression(ParametricModel, TermsModel):
     def _refit_together(self, counts: Floats, grams: Floats) -> tuple[Floats, Floats, Floats]:
         """Coordinates, extra parameters and log-likelihoods."""
 
-    def _adopt(self, theta: Floats, extra: Floats, converged: bool) -> None:
-        self.theta, self.extra, self.converged = theta, extra, converged
+    def _adopt(self, theta: Floats, nuisance: Floats, converged: bool) -> None:
+        self.theta, self.nuisance, self.converged = theta, nuisance, converged
         self.eta = self.basis.expand(theta) + self.design.offset
         self._conclude(converged)
         aliased = [self.design.names[column] for column in self.basis.dropped]
@@ -109,7 +109,7 @@ class Regression(ParametricModel, TermsModel):
         """This fit's predictions of other rows, as a batch of one."""
         matrix = design.matrix()
         eta = self.basis.coordinates(matrix) @ self.theta + design.offset
-        single = self.scored(y, eta[None], self.extra[None], densities=True)
+        single = self.scored(y, eta[None], self.nuisance[None], densities=True)
         single.unpredictable[0] = ~self.basis.determines(matrix)
         single.failed[0], single.loglik[0] = not self.converged, self.loglik
         return single
@@ -117,20 +117,20 @@ class Regression(ParametricModel, TermsModel):
     def refit(self, counts: Floats) -> Refits:
         loglik, k = np.full(len(counts), np.nan), np.full(len(counts), self.k)
         coefficients = np.zeros((len(counts), len(self.design.names)))
-        extra = np.zeros((len(counts), len(self.extra)))
+        nuisance = np.zeros((len(counts), len(self.nuisance)))
         diverged, matrix = np.zeros(coefficients.shape, dtype=bool), self.basis.matrix()
         for members in self._blocks(np.arange(len(counts)), self.n + self.basis.rank**2):
             grams = weighted_grams(matrix, counts[members])
             weak = is_weak(grams)
             if (sound := members[~weak]).size:
-                theta, extra[sound], loglik[sound] = self._refit_together(
+                theta, nuisance[sound], loglik[sound] = self._refit_together(
                     counts[sound], grams[~weak]
                 )
                 coefficients[sound] = self.basis.coefficients(theta)
-                diverged[sound] = self._diverged(theta, extra[sound], counts[sound] > 0)
+                diverged[sound] = self._diverged(theta, nuisance[sound], counts[sound] > 0)
             for member in members[weak]:
                 alone = self.on_rows(np.repeat(np.arange(self.n), counts[member].astype(np.intp)))
-                loglik[member], k[member], extra[member] = alone.loglik, alone.k, alone.extra
+                loglik[member], k[member], nuisance[member] = alone.loglik, alone.k, alone.nuisance
                 coefficients[member] = alone.basis.coefficients(alone.theta)
                 diverged[member, alone._diverging()] = True
                 if alone.basis.rank < self.basis.rank:
@@ -139,22 +139,22 @@ class Regression(ParametricModel, TermsModel):
                         & ~alone.basis.determined_coefficients()
                     )
                     coefficients[member, lost] = np.nan
-        return Refits(loglik, k, coefficients, extra, diverged & ~np.isnan(coefficients))
+        return Refits(loglik, k, coefficients, nuisance, diverged & ~np.isnan(coefficients))
 
     def _diverging(self) -> Ints:
         """The columns whose coefficients have no finite estimate."""
         return np.zeros(0, dtype=np.intp)
 
-    def _diverged(self, theta: Floats, extra: Floats, rows: Bools) -> Bools | bool:
+    def _diverged(self, theta: Floats, nuisance: Floats, rows: Bools) -> Bools | bool:
         """The same as a mask, for each of some fits to some of the rows."""
         return False
 
-    def predict_refits(self, table: Table, coefficients: Floats, extra: Floats) -> Prediction:
+    def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         design, complete = self.design.replay(table)
         matrix = design.matrix()
         eta = np.nan_to_num(coefficients) @ matrix.T + design.offset
         eta[np.isnan(coefficients) @ (matrix != 0).T] = np.nan
-        return replace(self._means(scatter(eta, complete), extra), sd=self._new_sd(extra))
+        return replace(self._means(scatter(eta, complete), nuisance), sd=self._new_sd(nuisance))
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         design, complete = self.design.replay(table)
@@ -173,4 +173,4 @@ class Regression(ParametricModel, TermsModel):
     def survival(self, table: Table, times: Floats) -> Floats:
         eta, _, complete = self._linearised(table)
         grid = replace(self.response, values=times[:, None], events=None)
-        return scatter(1 - self.family.cdf(grid, eta[None], self.extra[None]), complete)
+        return scatter(1 - self.family.cdf(grid, eta[None], self.nuisance[None]), complete)

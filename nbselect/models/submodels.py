@@ -35,7 +35,7 @@ class Batch:
     positions: slice
     """Among the submodels that were asked for."""
     parameters: Floats
-    extra: Floats
+    nuisance: Floats
     loglik: Floats
     rank: Ints
     subspaces: Floats
@@ -122,7 +122,7 @@ class Submodels:
         loglik, k = found = np.full((2, len(members)), np.nan)
         for batch in self.batches(members) if self.share_columns else ():
             loglik[batch.positions] = batch.loglik
-            k[batch.positions] = batch.rank + self.distribution.family.extra_count
+            k[batch.positions] = batch.rank + self.distribution.family.nuisance_count
         # A fit of its own is more careful, and is also how any failure gets its reason.
         for index in np.flatnonzero(np.isnan(loglik) & ~(k > self.n)):
             model = self.models(members[[index]])[0]
@@ -158,12 +158,12 @@ class Submodels:
         for first in range(0, len(members), size):
             positions = slice(first, min(first + size, len(members)))
             subspaces, rank = self._subspaces(self.columns(members[positions]))
-            parameters, extra, loglik = (self._least_squares if linear else self._maximised)(
+            parameters, nuisance, loglik = (self._least_squares if linear else self._maximised)(
                 subspaces
             )
             if not self.distribution.response.discrete:
                 loglik[rank >= self.n] = np.nan  # A density that fits exactly is infinite.
-            yield Batch(positions, parameters, extra, loglik, rank, subspaces)
+            yield Batch(positions, parameters, nuisance, loglik, rank, subspaces)
 
     def residual_df(self, batch: Batch) -> Floats:
         return np.where(self.distribution.family.has_dispersion, self.n - batch.rank, np.inf)
@@ -172,10 +172,10 @@ class Submodels:
         if self.distribution.is_linear:
             return np.asarray(
                 batch.subspaces
-                * np.sqrt(batch.extra[:, 0] * self.n / (self.n - batch.rank))[:, None, None]
+                * np.sqrt(batch.nuisance[:, 0] * self.n / (self.n - batch.rank))[:, None, None]
             )
         return replace(self._likelihood, subspaces=batch.subspaces).covariance_root(
-            batch.parameters, batch.extra
+            batch.parameters, batch.nuisance
         )
 
     def _subspaces(self, columns: Bools) -> tuple[Floats, Ints]:
@@ -193,7 +193,7 @@ class Submodels:
 
     def _least_squares(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
         y, theta = self.distribution.response, subspaces @ self.full.theta
-        rss = self.full.extra[0] * self.n + ((theta - self.full.theta) ** 2).sum(axis=1)
+        rss = self.full.nuisance[0] * self.n + ((theta - self.full.theta) ** 2).sum(axis=1)
         loglik = normal_loglik(rss, self.n, np.sum(np.log(y.weight)))
         loglik[rss <= EXACT_FIT**2 * np.sum(y.weight * y.values**2)] = np.nan
         return theta, rss[:, None] / self.n, loglik
@@ -213,14 +213,14 @@ class Submodels:
             and not (full.failure or full.family.simpler)
         ):
             # The best point of each subspace, were the likelihood quadratic about its peak.
-            peak, curvature = full.peak.parameters, full.peak.curvature
+            mle, information = full.mle.parameters, full.mle.information
             free = likelihood.projections(len(subspaces))
-            start = ascent(restricted(curvature, free), free @ (curvature[0] @ peak))
+            start = ascent(restricted(information, free), free @ (information[0] @ mle))
         parameters, converged = likelihood.solve(everyone, start)
         if (some := is_irregular(likelihood, parameters, everyone)).any():
             parameters[some], converged[some], _ = highest(
                 likelihood.of(some), everyone[some], parameters[some], converged[some]
             )
-        extra = likelihood.extra(parameters, everyone)
-        loglik = likelihood.loglik(parameters, extra, everyone)
-        return parameters, extra, np.where(converged & np.isfinite(loglik), loglik, np.nan)
+        nuisance = likelihood.nuisance(parameters, everyone)
+        loglik = likelihood.loglik(parameters, nuisance, everyone)
+        return parameters, nuisance, np.where(converged & np.isfinite(loglik), loglik, np.nan)

@@ -1,4 +1,4 @@
-"""Deal rows into near-equal folds, so that no training set lacks a level, cell or class."""
+"""Assign rows to near-equal folds, so that no training set lacks a level, cell or class."""
 
 import heapq
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _PARTNERS_TRIED = 64
 _SWEEPS = 30
 
 
-class Dealer:
+class FoldAssigner:
     """A unit is a row, or a group of rows that stay together."""
 
     def __init__(
@@ -27,7 +27,7 @@ class Dealer:
         self._cells = list(cells)
         self._constraints: dict[int, _Constraints | None] = {}
 
-    def deal(self, folds: int, rng: np.random.Generator) -> Ints:
+    def assign_folds(self, folds: int, rng: np.random.Generator) -> Ints:
         """Each row's fold."""
         order = rng.permutation(self.units)
         if self._sizes is not None and np.ptp(self._sizes):
@@ -101,13 +101,13 @@ class _Constraints:
                 return
             for index in broken:
                 if self._in_one_fold(index, labels):
-                    self._mend(self._cells[index], broken, labels, rng)
+                    self._repair(self._cells[index], broken, labels, rng)
 
     def _in_one_fold(self, index: int, labels: Ints) -> bool:
         cell = self._cells[index]
         return all(labels[unit] == labels[cell[0]] for unit in cell)
 
-    def _mend(
+    def _repair(
         self, cell: tuple[int, ...], broken: Ints, labels: Ints, rng: np.random.Generator
     ) -> None:
         unit = cell[rng.integers(len(cell))]

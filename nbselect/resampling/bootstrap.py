@@ -16,7 +16,7 @@ from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
 from nbselect.inference.averaging.coefficients import Layout, check_one_meaning
 from nbselect.inference.averaging.new_rows import in_blocks
-from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.ranking import Ranking
 from nbselect.models.model import NO_FINITE_MEAN, Model, Refits
@@ -64,24 +64,30 @@ class Bootstrap:
 
     @cached_property
     def _models(self) -> dict[str, Model]:
-        return {name: self._ranking.pool.named(name).clustered(None) for name in self._wins}
+        return {
+            name: self._ranking.candidate_set.named(name).clustered(None) for name in self._wins
+        }
 
     @property
     def models(self) -> "pd.Series[float]":
         """The share of resamples that each model wins. A search lists only its winners."""
-        pool = self._ranking.pool
-        names = list(self._counts) if pool.generated else list(pool.names(self._ranking.ranked))
+        candidate_set = self._ranking.candidate_set
+        names = (
+            list(self._counts)
+            if candidate_set.generated
+            else list(candidate_set.names(self._ranking.ranked))
+        )
         return self._shares({name: self._counts[name] for name in names}, "model")
 
     @property
     @quiet
     def terms(self) -> "pd.Series[float]":
         """The share of resamples whose winner holds each term."""
-        pool = self._ranking.pool
+        candidate_set = self._ranking.candidate_set
         held: Counter[str] = Counter()
         for name, count in self._counts.items():
-            held.update(dict.fromkeys(pool.terms_of(name), count))
-        return self._shares({term: held[term] for term in pool.terms}, "term")
+            held.update(dict.fromkeys(candidate_set.terms_of(name), count))
+        return self._shares({term: held[term] for term in candidate_set.terms}, "term")
 
     def _shares(self, counts: dict[str, int], label: str) -> "pd.Series[float]":
         shares = pd.Series(counts, dtype=float, name="frequency") / self._counts.total()
@@ -93,9 +99,11 @@ class Bootstrap:
 
         One that diverges counts as infinite in the limits, and is left out of `estimate` and `se`.
         """
-        pool, level = self._ranking.pool, probability("level", level)
-        check_one_meaning(pool, self._ranking.ranked)
-        own = {name: pool.spelled(name, m.coefficients()) for name, m in self._models.items()}
+        candidate_set, level = self._ranking.candidate_set, probability("level", level)
+        check_one_meaning(candidate_set, self._ranking.ranked)
+        own = {
+            name: candidate_set.spelled(name, m.coefficients()) for name, m in self._models.items()
+        }
         layout, parts = Layout(), []
         for coefficients in own.values():
             layout.add(coefficients.names, coefficients.terms)
@@ -107,7 +115,7 @@ class Bootstrap:
             parts[-1][:, at] = np.where(refits.diverged, infinite, refits.coefficients)
             lone[at] |= self._models[name].hinges_on_one(self._units)
         draws = np.vstack(parts)
-        objections = layout.objections(pool, self._contenders())
+        objections = layout.objections(candidate_set, self._contenders())
         unit = "row" if self._units.max() + 1 == len(self._units) else "group"
         notes = [
             objection or _note(unit if alone else None, int(count), len(draws))
@@ -121,9 +129,13 @@ class Bootstrap:
         return frame.assign(note=notes)
 
     def _contenders(self) -> Ints:
-        """The models whose coefficients must mean the same. A search can win outside its pool."""
-        pool = self._ranking.pool
-        return self._ranking.ranked if pool.generated else np.array([*map(pool.index, self._wins)])
+        """The models whose coefficients must mean the same. A search can win outside its set."""
+        candidate_set = self._ranking.candidate_set
+        return (
+            self._ranking.ranked
+            if candidate_set.generated
+            else np.array([*map(candidate_set.index, self._wins)])
+        )
 
     def predict(self, new: object, level: float = 0.95) -> pd.DataFrame:
         """Percentile intervals of the winners' predicted means."""
@@ -138,9 +150,9 @@ class Bootstrap:
         for name, refits in self._wins.items():
             model = self._models[name]
             with blaming(name):
-                own = model.predict_refits(table, refits.coefficients, refits.extra)
+                own = model.predict_refits(table, refits.coefficients, refits.nuisance)
                 lone |= model.hinges_on_one(self._units, table)
-            parts.append(self._ranking.pool.scale.conversion(name).mean(own.mean, own.sd))
+            parts.append(self._ranking.candidate_set.scale.conversion(name).mean(own.mean, own.sd))
             unusable += (np.isinf(parts[-1]) | own.impossible).sum(axis=0)
             yield len(parts) / len(self._wins)
         if (beyond := 2 * unusable > self._counts.total()).any():
@@ -186,10 +198,19 @@ def bootstrap(
     ranking: Ranking, resampler: Resampler, B: int, n_jobs: int | None
 ) -> Task[Bootstrap]:
     ranking.require_weights("The bootstrap")
-    size = min(max(_CELLS_AT_ONCE // len(resampler.units), 1), ranking.pool.resamples_at_once)
+    size = min(
+        max(_CELLS_AT_ONCE // len(resampler.units), 1), ranking.candidate_set.resamples_at_once
+    )
     firsts = range(0, B, size)
     jobs = (
-        (ranking.pool, ranking.criterion, ranking.active, resampler, first, min(size, B - first))
+        (
+            ranking.candidate_set,
+            ranking.criterion,
+            ranking.active,
+            resampler,
+            first,
+            min(size, B - first),
+        )
         for first in firsts
     )
     wins: dict[str, list[Refits]] = {}
@@ -204,12 +225,17 @@ def bootstrap(
 
 
 def _select(
-    pool: Pool, criterion: Criterion, active: Bools, resampler: Resampler, first: int, size: int
+    candidate_set: CandidateSet,
+    criterion: Criterion,
+    active: Bools,
+    resampler: Resampler,
+    first: int,
+    size: int,
 ) -> dict[str, Refits]:
     counts = resampler.counts(first, size)
-    winners = np.array(pool.winners(counts, criterion, active), dtype=object)
+    winners = np.array(candidate_set.winners(counts, criterion, active), dtype=object)
     return {
-        name: pool.named(name).refit(counts[winners == name])
+        name: candidate_set.named(name).refit(counts[winners == name])
         for name in dict.fromkeys(winners)
         if name
     }

@@ -10,7 +10,7 @@ from nbselect._utils.arrays import Bools, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.randomness import stream
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.resampling.assignment import Dealer
+from nbselect.resampling.assignment import FoldAssigner
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,29 +58,29 @@ class Block:
     tested: Bools
 
 
-def generated_folds(dealer: Dealer, folds: int | str, repeats: int, seed: int) -> Folds:
-    grouped = dealer.units < len(dealer.unit_of_row)
+def generated_folds(assigner: FoldAssigner, folds: int | str, repeats: int, seed: int) -> Folds:
+    grouped = assigner.units < len(assigner.unit_of_row)
     unit = "group" if grouped else "row"
-    if folds in ("loo", dealer.units) and dealer.units > 1:
+    if folds in ("loo", assigner.units) and assigner.units > 1:
         description = "leave-one-out" if unit == "row" else "leave-one-group-out"
-        return Folds("loo", dealer.units, 1, description, partial(_one_each, dealer), grouped)
-    if isinstance(folds, str) or folds > dealer.units:
+        return Folds("loo", assigner.units, 1, description, partial(_one_each, assigner), grouped)
+    if isinstance(folds, str) or folds > assigner.units:
         raise NbselectError(
-            f"K must be at least 2 and at most the number of {unit}s, {dealer.units:,}, "
+            f"K must be at least 2 and at most the number of {unit}s, {assigner.units:,}, "
             f"not {folds}."
         )
 
     description = f"{folds}-fold{'' if unit == 'row' else ' by group'}"
-    partition = partial(_dealt, dealer, folds, seed)
+    partition = partial(_assigned, assigner, folds, seed)
     return Folds((folds, seed), folds, repeats, description, partition, grouped)
 
 
-def _one_each(dealer: Dealer, repeat: int) -> Partition:
-    return Partition.of_labels(dealer.unit_of_row)
+def _one_each(assigner: FoldAssigner, repeat: int) -> Partition:
+    return Partition.of_labels(assigner.unit_of_row)
 
 
-def _dealt(dealer: Dealer, folds: int, seed: int, repeat: int) -> Partition:
-    return Partition.of_labels(dealer.deal(folds, stream("folds", seed, repeat)))
+def _assigned(assigner: FoldAssigner, folds: int, seed: int, repeat: int) -> Partition:
+    return Partition.of_labels(assigner.assign_folds(folds, stream("folds", seed, repeat)))
 
 
 def blocks(

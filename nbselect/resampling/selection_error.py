@@ -10,7 +10,7 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.parallel import spread
 from nbselect._utils.progress import Task, share_of
-from nbselect.inference.averaging.coefficients import weighty
+from nbselect.inference.averaging.coefficients import with_weight
 from nbselect.inference.criteria import Criterion, akaike_weights
 from nbselect.inference.ranking import Ranking
 from nbselect.models.model import Wanted
@@ -18,7 +18,7 @@ from nbselect.resampling.cross_validation import paired_standard_error
 from nbselect.resampling.folds import Folds, blocks
 from nbselect.resampling.held_out import lacking_a_level, predictions, scored_rows
 from nbselect.resampling.losses import Loss, scorable, score
-from nbselect.search.generated import GeneratedPool
+from nbselect.search.generated import SearchedSet
 
 PROCEDURES = ("best", "average")
 _NEGLIGIBLE = 1e-6
@@ -42,10 +42,10 @@ def selection_error(
     ranking: Ranking, folds: Folds, loss: Loss, groups: Ints | None, n_jobs: int | None
 ) -> Task[pd.DataFrame]:
     ranking.require_weights("selection_error()")
-    y = ranking.pool.scale.response.values
+    y = ranking.candidate_set.scale.response.values
     by_repeat, by_row, times = np.zeros((2, folds.repeats)), np.zeros((2, len(y))), np.zeros(len(y))
     scoring = np.zeros(folds.repeats, dtype=bool)
-    one_repeat = _searched if ranking.pool.generated else _listed
+    one_repeat = _searched if ranking.candidate_set.generated else _listed
     for repeat in range(folds.repeats):
         task = one_repeat(ranking, folds, repeat, n_jobs)
         outcome = yield from share_of(task, repeat / folds.repeats, 1 / folds.repeats)
@@ -68,11 +68,13 @@ def selection_error(
 
 
 def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
-    pool, n = ranking.pool, ranking.n
-    indices = np.flatnonzero(ranking.active & np.isfinite(pool.loglik))
+    candidate_set, n = ranking.candidate_set, ranking.n
+    indices = np.flatnonzero(ranking.active & np.isfinite(candidate_set.loglik))
     entries = [
-        (model, pool.scale.conversion(name))
-        for name, model in zip(pool.names(indices), pool.models(indices), strict=True)
+        (model, candidate_set.scale.conversion(name))
+        for name, model in zip(
+            candidate_set.names(indices), candidate_set.models(indices), strict=True
+        )
     ]
     mean, density, values = np.full((3, len(indices), n), np.nan)
     tested, lacking = np.zeros(n, dtype=bool), np.zeros(mean.shape, dtype=bool)
@@ -82,7 +84,7 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
     ):
         rows, size = block.holdouts.rows[block.tested], n - block.holdouts.valid.sum(axis=1)
         loglik = np.where(np.isinf(held.loglik), np.nan, held.loglik)
-        value = ranking.criterion(loglik, pool.k[indices[index]] - held.aliased, size)
+        value = ranking.criterion(loglik, candidate_set.k[indices[index]] - held.aliased, size)
         values[index, rows] = np.repeat(value, block.tested.sum(axis=1))
         mean[index, rows], density[index, rows] = (
             held.mean[block.tested],
@@ -106,7 +108,7 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
     singles = blocks([folds.partition(repeat)], ranking.n, 1, ranking.n)
     jobs = (
         (
-            ranking.pool,
+            ranking.candidate_set,
             ranking.criterion,
             ranking.active,
             block.holdouts.training(0),
@@ -123,7 +125,7 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
 
 
 def _search_again(
-    whole: GeneratedPool,
+    whole: SearchedSet,
     criterion: Criterion,
     active: Bools,
     training: Ints,
@@ -132,17 +134,17 @@ def _search_again(
 ) -> tuple[Ints, _Outcome]:
     outcome = _Outcome.unknown(len(rows), scored=True)
     try:
-        pool = whole.on_rows(training, relearn=relearn)
+        candidate_set = whole.on_rows(training, relearn=relearn)
     except NbselectError:
         return rows, outcome  # The training rows cannot support a basis.
-    values = pool.competing(criterion, whole.membership[~active])
-    best, weights = pool.chosen(values), akaike_weights(values)
+    values = candidate_set.competing(criterion, whole.membership[~active])
+    best, weights = candidate_set.chosen(values), akaike_weights(values)
     if best is None:
         return rows, outcome
-    indices = np.union1d(weighty(weights, _NEGLIGIBLE), [best])
+    indices = np.union1d(with_weight(weights, _NEGLIGIBLE), [best])
     weights /= weights[indices].sum()
     outcome.mean[1], outcome.log_density[1] = 0, -np.inf
-    for some, held in pool.held_out(indices, rows):
+    for some, held in candidate_set.held_out(indices, rows):
         density = np.asarray(held.log_density)
         mean, mixed = _mixture(weights[some, None], held.mean, density)
         outcome.mean[1] += mean

@@ -20,7 +20,7 @@ from nbselect.data.table import Table
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import parse, parse_formula
 from nbselect.formula.terms import Terms, expand
-from nbselect.inference.candidates.candidate_set import Estimates, Pool, UnknownCandidate
+from nbselect.inference.candidates.candidate_set import CandidateSet, Estimates, UnknownCandidate
 from nbselect.inference.candidates.identity import Identities, term_key
 from nbselect.inference.candidates.sample import Sample
 from nbselect.inference.candidates.scale import common_scale
@@ -76,7 +76,7 @@ class Search(ABC):
 
     def generate(
         self, table: Table, sample: Sample, c_hat: float | None, n_jobs: int | None
-    ) -> Task["GeneratedPool"]:
+    ) -> Task["SearchedSet"]:
         with blaming(self.model.formula):
             terms, scope = self.model.terms(table), Scope(sample.rows, self.model.environment)
             check_limit(
@@ -97,7 +97,7 @@ class Search(ABC):
         """Refuse a search that is too large, before anything is built."""
 
     @abstractmethod
-    def search(self, universe: Universe) -> Task["GeneratedPool"]: ...
+    def search(self, universe: Universe) -> Task["SearchedSet"]: ...
 
     def _lattice(self, terms: Terms) -> Lattice:
         sets = [frozenset(term) for term in terms.terms]
@@ -121,7 +121,7 @@ class Search(ABC):
         return Lattice(needs, kept, most)
 
 
-class GeneratedPool(Pool):
+class SearchedSet(CandidateSet):
     generated = True
     resamples_at_once = 5
 
@@ -213,7 +213,7 @@ class GeneratedPool(Pool):
             return np.arange(len(self))
         return np.sort(np.argpartition(values, LEADING)[:LEADING])
 
-    def on_rows(self, rows: Ints, *, relearn: bool = False) -> "GeneratedPool":
+    def on_rows(self, rows: Ints, *, relearn: bool = False) -> "SearchedSet":
         """The same search, made again on other rows."""
         submodels = self._submodels
         if relearn and submodels.whole_design.relearn:
@@ -232,9 +232,11 @@ class GeneratedPool(Pool):
     def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
         names: list[str | None] = []
         for drawn in counts.astype(np.intp):
-            pool = self.on_rows(np.repeat(np.arange(len(drawn)), drawn))
-            best = pool.chosen(pool.competing(criterion, self.membership[~active]))
-            names.append(None if best is None else pool.names(np.array([best]))[0])
+            candidate_set = self.on_rows(np.repeat(np.arange(len(drawn)), drawn))
+            best = candidate_set.chosen(
+                candidate_set.competing(criterion, self.membership[~active])
+            )
+            names.append(None if best is None else candidate_set.names(np.array([best]))[0])
         return names
 
     def held_out(self, indices: Ints, rows: Ints) -> Iterator[tuple[Ints, HeldOut]]:
@@ -254,7 +256,7 @@ class GeneratedPool(Pool):
         y = submodels.whole_distribution.response.take(rows)
         for batch in submodels.batches(self.membership[indices], len(rows)):
             eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
-            yield indices[batch.positions], full.scored(y, eta, batch.extra, densities=True)
+            yield indices[batch.positions], full.scored(y, eta, batch.nuisance, densities=True)
 
     @property
     def _batched(self) -> bool:
@@ -277,7 +279,7 @@ class GeneratedPool(Pool):
         for batch in submodels.batches(self.membership[indices], gradient.size):
             eta = batch.parameters[:, : full.basis.rank] @ gradient.T + design.offset
             covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
-            prediction = full.predicted(eta, gradient, batch.extra, covariance, complete_rows)
+            prediction = full.predicted(eta, gradient, batch.nuisance, covariance, complete_rows)
             yield indices[batch.positions], prediction
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:

@@ -16,7 +16,7 @@ from nbselect.inference.overdispersion import estimate_overdispersion, quasi_cri
 from nbselect.inference.testing.clustered import CLUSTERED, clustered_test
 from nbselect.inference.testing.nesting import f_statistic
 from nbselect.models.submodels import Submodels
-from nbselect.search.generated import GeneratedPool, Search, Universe
+from nbselect.search.generated import Search, SearchedSet, Universe
 
 _GAIN = 1e-9
 
@@ -59,7 +59,7 @@ class Stepwise(Search):
             "stepwise", self.model, self._direction, by=self._by, alpha=alpha, keep=self._keep
         )
 
-    def search(self, universe: Universe) -> Task[GeneratedPool]:
+    def search(self, universe: Universe) -> Task[SearchedSet]:
         submodels, lattice = universe.submodels, universe.lattice
         criterion = Criterion("AIC" if self._by == "p" else self._by)
         if criterion.is_quasi:
@@ -170,7 +170,7 @@ def _clustered(universe: Universe, before: Iterable[Bools], after: Bools) -> Flo
     return np.transpose(tests)
 
 
-class _PathPool(GeneratedPool):
+class _PathSet(SearchedSet):
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         return [
@@ -186,11 +186,11 @@ class _PathPool(GeneratedPool):
 
 def _pool(
     search: Search, universe: Universe, path: list[_Stop], criterion: Criterion
-) -> GeneratedPool:
+) -> SearchedSet:
     members, loglik, k = (
         np.array([getattr(stop, name) for stop in path]) for name in ("member", "loglik", "k")
     )
-    pool = _PathPool(search, universe, members, loglik, k)
+    candidate_set = _PathSet(search, universe, members, loglik, k)
     if universe.submodels.rows is None:
         steps = {
             name: [getattr(stop, name) for stop in path]
@@ -204,7 +204,7 @@ def _pool(
             )
             steps |= dict(zip(CLUSTERED, tests, strict=True))
         values = {criterion.name: criterion(loglik, k, universe.submodels.n)}
-        pool.path = pd.DataFrame(
+        candidate_set.path = pd.DataFrame(
             {"model": universe.naming.names(members), **steps, **values}
         ).rename_axis("step")
-    return pool
+    return candidate_set

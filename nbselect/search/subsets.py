@@ -9,7 +9,7 @@ from nbselect._utils.progress import Task
 from nbselect._utils.source import call_text
 from nbselect.inference.criteria import Criterion
 from nbselect.linalg.sweep import Branching
-from nbselect.search.generated import GeneratedPool, Search, Universe
+from nbselect.search.generated import Search, SearchedSet, Universe
 from nbselect.search.lattice import Lattice
 
 _SWEPT_CELLS = 1 << 18
@@ -34,7 +34,7 @@ class AllSubsets(Search):
         count, exact = lattice.count()
         _refuse_past_limit(count, exact, linear)
 
-    def search(self, universe: Universe) -> Task[GeneratedPool]:
+    def search(self, universe: Universe) -> Task[SearchedSet]:
         submodels = universe.submodels
         swept = submodels.distribution.is_linear and submodels.share_columns
         membership, steps = universe.lattice.enumerate(
@@ -43,13 +43,13 @@ class AllSubsets(Search):
         _refuse_past_limit(len(membership), len(steps) == len(submodels.labels), swept)
         if swept:
             loglik, k = submodels.swept(steps)
-            return _SweptPool(self, universe, membership, loglik[0], k[0], steps)
-        return GeneratedPool(
+            return _SweptSet(self, universe, membership, loglik[0], k[0], steps)
+        return SearchedSet(
             self, universe, membership, *(yield from submodels.logliks(membership, universe.n_jobs))
         )
 
 
-class _SweptPool(GeneratedPool):
+class _SweptSet(SearchedSet):
     def __init__(
         self,
         search: Search,

@@ -11,7 +11,7 @@ from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.progress import Task
 from nbselect.inference.criteria import Criterion
 from nbselect.models.linear import normal_loglik
-from nbselect.resampling.assignment import Dealer
+from nbselect.resampling.assignment import FoldAssigner
 from nbselect.resampling.folds import blocks, generated_folds
 from nbselect.simulation.replicates import Replicates
 
@@ -55,12 +55,12 @@ def figures_by_draw(
 
 
 def cross_validate(
-    fit: Replicates, dealer: Dealer, responses: Floats, seed: int
+    fit: Replicates, assigner: FoldAssigner, responses: Floats, seed: int
 ) -> Task[Validated]:
     """The draws are shared among a few shuffles, so that CV's variance includes the shuffling."""
-    n = dealer.units
+    n = assigner.units
     schemes = {
-        column: generated_folds(dealer, K if isinstance(K, str) else min(K, n), _SHUFFLES, seed)
+        column: generated_folds(assigner, K if isinstance(K, str) else min(K, n), _SHUFFLES, seed)
         for column, K in SCHEMES.items()
     }
     scores = {column: np.zeros(len(responses)) for column in SCHEMES}

@@ -13,10 +13,10 @@ from nbselect._utils.progress import Task, finish, share_of
 from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
 from nbselect.formula.syntax import Name
-from nbselect.inference.candidates.candidate_set import ListedPool
+from nbselect.inference.candidates.candidate_set import ListedSet
 from nbselect.inference.candidates.sample import common_sample, named_candidates
 from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
-from nbselect.resampling.assignment import Dealer
+from nbselect.resampling.assignment import FoldAssigner
 from nbselect.simulation.along import along
 from nbselect.simulation.draws import (
     RUNAWAY_RANGES,
@@ -81,7 +81,7 @@ class Experiment:
         sample = common_sample(candidates, table)
         if len(sample.rows) < len(design):
             raise NbselectError(f"The design must be complete. {sample.notes[0]}")
-        self.models = ListedPool(candidates, table, sample).representatives
+        self.models = ListedSet(candidates, table, sample).representatives
         for name, model in self.models.items():
             with blaming(name):
                 check_replicable(model)
@@ -98,13 +98,13 @@ class Experiment:
         refitted = [name for name, fit in fits.items() if not fit.closed_form]
         used = min(draws, _REFITTED_DRAWS) if refitted else draws
         cells = {name: codes for model in models.values() for name, codes in model.cells.items()}
-        dealer = Dealer(len(means), cells.values(), None, None)
+        assigner = FoldAssigner(len(means), cells.values(), None, None)
         by_draw, rows = {}, {}
         notes: list[str] = []
         done = 0.0
         for name, fit in fits.items():
             share = (name in refitted) / len(refitted) if refitted else 1 / len(fits)
-            task = cross_validate(fit, dealer, responses[:used], seed)
+            task = cross_validate(fit, assigner, responses[:used], seed)
             validated = yield from share_of(task, done, share)
             done += share
             figures = figures_by_draw(fit, models[name].k, responses, means, sigma)

@@ -18,13 +18,13 @@ def along_barrier(likelihood: "Likelihood", weights: Floats) -> tuple[Floats, Bo
     """
     y = likelihood.y
     inward = (y.values == 0).astype(float) - (y.values == likelihood.family.mean_range[1])
-    search = replace(likelihood.search, tolerance=1e-9, evaluations=300)
+    options = replace(likelihood.options, tolerance=1e-9, evaluations=300)
     stages = [
         replace(likelihood, y=replace(y, values=y.values + inward / 10**k)) for k in range(1, 11)
     ]
     parameters = stages[0].cold_start(weights)
     for eased in stages:
-        parameters, converged = eased.climb(parameters, weights, search)
+        parameters, converged = eased.climb(parameters, weights, options)
     return parameters, converged
 
 
@@ -46,7 +46,7 @@ def up_the_ladder(likelihood: "Likelihood", start: Floats, weights: Floats) -> t
             before, last, now = np.exp(-2 * np.array(rungs[index - 2 : index + 1]))
             guess += (path[-1] - path[-2]) * (now - last) / (last - before)
         guess[:, -1] = side * rung
-        parameters, converged = held.climb(guess, weights, held.search)
+        parameters, converged = held.climb(guess, weights, held.options)
         path.append(parameters)
         values.append(np.nan_to_num(held.value(parameters, weights), nan=-np.inf))
         reached.append(converged)
@@ -54,6 +54,6 @@ def up_the_ladder(likelihood: "Likelihood", start: Floats, weights: Floats) -> t
     parameters, converged = np.array(path[1:])[best, members], np.array(reached)[best, members]
     if (inside := best < len(rungs) - 1).any():
         parameters[inside], converged[inside] = likelihood.of(inside).climb(
-            parameters[inside], weights[inside], likelihood.search
+            parameters[inside], weights[inside], likelihood.options
         )
     return parameters, converged

@@ -25,7 +25,7 @@ def refine(
     score: Callable[[Floats, Ints], Floats],
     start: Floats,
     gradient: Floats,
-    curvature: Floats,
+    information: Floats,
     size: float,
 ) -> tuple[Floats, Bools]:
     """The parameters reached from `start`, and which members converged.
@@ -34,7 +34,7 @@ def refine(
     """
     theta, converged = np.tile(start, (len(gradient), 1)), np.zeros(len(gradient), dtype=bool)
     try:
-        inverse = np.linalg.inv(curvature)
+        inverse = np.linalg.inv(information)
     except np.linalg.LinAlgError:
         return theta, converged
     members, before = np.arange(len(theta)), None

@@ -15,22 +15,22 @@ from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.solvers.chord import refine
 from nbselect.solvers.likelihood import gradient_of, row_blocks, summed
-from nbselect.solvers.newton import Search
+from nbselect.solvers.newton import NewtonOptions
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
+class Mle:
     """A fit to all rows, with the value, gradient and negated Hessian there."""
 
     family: Family
     y: Response
     basis: Basis
     offset: Floats
-    search: Search
+    options: NewtonOptions
     parameters: Floats
     value: Floats
     gradient: Floats
-    curvature: Floats
+    information: Floats
 
     def without(self, holdouts: Holdouts) -> tuple[Floats, Bools]:
         """The fit of each training set, and which of them this shortcut could settle."""
@@ -68,11 +68,11 @@ class Peak:
                     self.family.derivatives(y.take(part), eta, shapes), matrix, holdouts.valid[part]
                 )
             )
-        _, gradient, curvature = (reduce(np.add, each) for each in zip(*lost, strict=True))
-        size = len(q) * float(np.mean(self.search.unit(self.value)))
+        _, gradient, information = (reduce(np.add, each) for each in zip(*lost, strict=True))
+        size = len(q) * float(np.mean(self.options.unit(self.value)))
         found, converged = refine(
-            score, self.parameters, self.gradient - gradient, self.curvature - curvature, size
+            score, self.parameters, self.gradient - gradient, self.information - information, size
         )
-        if self.search.lower is not None:
-            converged &= ((found > self.search.lower) & (found < self.search.upper)).all(axis=1)
+        if self.options.lower is not None:
+            converged &= ((found > self.options.lower) & (found < self.options.upper)).all(axis=1)
         return found, converged

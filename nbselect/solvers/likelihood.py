@@ -10,7 +10,7 @@ from nbselect.families.family import Derivatives, Family, total
 from nbselect.formula.response import Response
 from nbselect.linalg.grams import weighted_grams
 from nbselect.solvers.boundaries import along_barrier, up_the_ladder
-from nbselect.solvers.newton import Search, maximise
+from nbselect.solvers.newton import NewtonOptions, maximise
 
 _BLOCK_CELLS = 1 << 15
 _LONGEST_SHAPE_STEP = 1.5
@@ -44,8 +44,8 @@ class Likelihood:
                 self.y.take(rows), eta, parameters[:, self.rank :]
             )
             parts.append(summed(derivatives, matrix, weights[:, rows]))
-        value, gradient, curvature = (reduce(np.add, each) for each in zip(*parts, strict=True))
-        return value, gradient, curvature
+        value, gradient, information = (reduce(np.add, each) for each in zip(*parts, strict=True))
+        return value, gradient, information
 
     def solve(self, weights: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
         """From `start` if there is one, then from scratch for whatever did not converge."""
@@ -64,9 +64,9 @@ class Likelihood:
 
     def _ascend(self, start: Floats, weights: Floats) -> tuple[Floats, Bools]:
         if not self.family.ladder:
-            return self.climb(start, weights, self.search)
+            return self.climb(start, weights, self.options)
         reach = np.append(np.full(start.shape[1] - 1, np.inf), self.family.ladder[0])
-        near = replace(self.search, lower=-reach, upper=reach)
+        near = replace(self.options, lower=-reach, upper=reach)
         parameters, converged = self.climb(np.clip(start, -reach, reach), weights, near)
         if (far := np.abs(parameters[:, -1]) == reach[-1]).any():
             parameters[far], converged[far] = up_the_ladder(
@@ -74,18 +74,18 @@ class Likelihood:
             )
         return parameters, converged
 
-    def extra(self, parameters: Floats, weights: Floats) -> Floats:
+    def nuisance(self, parameters: Floats, weights: Floats) -> Floats:
         if self.family.has_dispersion:
             return self.family.dispersion(self.y, self.predictor(parameters), weights)[:, None]
         return parameters[:, self.rank :]
 
-    def loglik(self, parameters: Floats, extra: Floats, weights: Floats) -> Floats:
-        return total(self.family.log_density(self.y, self.predictor(parameters), extra), weights)
+    def loglik(self, parameters: Floats, nuisance: Floats, weights: Floats) -> Floats:
+        return total(self.family.logpdf(self.y, self.predictor(parameters), nuisance), weights)
 
     @cached_property
-    def search(self) -> Search:
+    def options(self) -> NewtonOptions:
         family, free = self.family, np.full(self.rank, np.inf)
-        search = Search(
+        options = NewtonOptions(
             alike=True,
             relative_to=len(self.offset) if family.has_dispersion else None,
             last_step=not family.can_hit_boundary,
@@ -94,25 +94,27 @@ class Likelihood:
             good_enough=1e-6,
         )
         if not family.shapes:
-            return search
+            return options
         return replace(
-            search,
+            options,
             lower=np.append(-free, [shape.lower for shape in family.shapes]),
             upper=np.append(free, [shape.upper for shape in family.shapes]),
             longest_step=np.append(free, [_LONGEST_SHAPE_STEP] * len(family.shapes)),
         )
 
-    def climb(self, start: Floats, weights: Floats, search: Search) -> tuple[Floats, Bools]:
+    def climb(self, start: Floats, weights: Floats, options: NewtonOptions) -> tuple[Floats, Bools]:
         def objective(parameters: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
             rows = weights if len(members) == len(weights) else weights[members]
             if self.subspaces is None:
                 return self.evaluate(parameters, rows)
             # Where the likelihood is not concave, a step can stray from the subspace.
             free = self.of(members).projections(len(members))
-            value, gradient, curvature = self.evaluate((free @ parameters[..., None])[..., 0], rows)
-            return value, (free @ gradient[..., None])[..., 0], restricted(curvature, free)
+            value, gradient, information = self.evaluate(
+                (free @ parameters[..., None])[..., 0], rows
+            )
+            return value, (free @ gradient[..., None])[..., 0], restricted(information, free)
 
-        found, converged = maximise(objective, start, search)
+        found, converged = maximise(objective, start, options)
         if self.subspaces is not None:
             found = (self.projections(len(found)) @ found[..., None])[..., 0]
         return found, converged
@@ -129,14 +131,14 @@ class Likelihood:
             free[:, : self.rank, : self.rank] = self.subspaces
         return free
 
-    def covariance_root(self, parameters: Floats, extra: Floats) -> Floats:
+    def covariance_root(self, parameters: Floats, nuisance: Floats) -> Floats:
         """GLMs use the expected information and Pearson's dispersion, as R does.
 
         Lifetime models use the observed information, and cover their shapes too.
         """
         members, n = len(parameters), len(self.offset)
         free, scale = self.projections(members), np.ones(members)
-        if pearson := self.family.pearson(self.y, self.predictor(parameters), extra):
+        if pearson := self.family.pearson(self.y, self.predictor(parameters), nuisance):
             free, information = (
                 free[:, : self.rank, : self.rank],
                 weighted_grams(self.matrix, pearson[1]),
@@ -160,8 +162,8 @@ class Likelihood:
         starts = []
         for simpler in self.family.simpler:
             fit = replace(self, family=simpler).solve(weights)[0]
-            extra, eta = fit[:, self.rank :], self.predictor(fit)
-            shapes = self.family.shapes_from(simpler, extra, self.y, eta, weights)
+            nuisance, eta = fit[:, self.rank :], self.predictor(fit)
+            shapes = self.family.shapes_from(simpler, nuisance, self.y, eta, weights)
             starts.append(np.hstack([fit[:, : self.rank], shapes]))
         if not starts:
             starts = [self._rough(guess, weights) for guess in self._guesses()]
@@ -186,13 +188,13 @@ class Likelihood:
         eta, shapes = self.predictor(parameters), parameters[:, self.rank :]
         if self.family.has_dispersion:
             return total(self.family.derivatives(self.y, eta, shapes).value, weights)
-        return total(self.family.log_density(self.y, eta, shapes), weights)
+        return total(self.family.logpdf(self.y, eta, shapes), weights)
 
 
-def restricted(curvature: Floats, free: Floats) -> Floats:
+def restricted(information: Floats, free: Floats) -> Floats:
     """Curvature within a subspace, and of like size across it so that it can be inverted."""
-    size = np.abs(np.trace(curvature, axis1=1, axis2=2))[:, None, None] / max(free.shape[1], 1)
-    return np.asarray(free @ curvature @ free + size * (np.eye(free.shape[1]) - free))
+    size = np.abs(np.trace(information, axis1=1, axis2=2))[:, None, None] / max(free.shape[1], 1)
+    return np.asarray(free @ information @ free + size * (np.eye(free.shape[1]) - free))
 
 
 def row_blocks(rows: int, members: int) -> list[slice]:
@@ -209,13 +211,13 @@ def summed(
         gradient_of([_weighted(part, weights) for part in first], matrix),
         matrix.shape[-1],
     )
-    curvature = weighted_grams(matrix, -_weighted(second[0][0], weights))
+    information = weighted_grams(matrix, -_weighted(second[0][0], weights))
     if len(first) > 1:
-        curvature = np.pad(curvature, [(0, 0), (0, len(first) - 1), (0, len(first) - 1)])
+        information = np.pad(information, [(0, 0), (0, len(first) - 1), (0, len(first) - 1)])
     for at, row in enumerate(second[1:], rank):
         crossed = -gradient_of([_weighted(part, weights) for part in row], matrix)
-        curvature[:, at, : at + 1] = curvature[:, : at + 1, at] = crossed
-    return total(value, weights), gradient, curvature
+        information[:, at, : at + 1] = information[:, : at + 1, at] = crossed
+    return total(value, weights), gradient, information
 
 
 def gradient_of(scores: list[Floats], matrix: Floats) -> Floats:

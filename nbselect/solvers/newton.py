@@ -17,7 +17,7 @@ _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class NewtonOptions:
     lower: Floats | None = None
     upper: Floats | None = None
     longest_step: Floats | None = None
@@ -40,75 +40,75 @@ class Search:
         return 1.0 if self.relative_to is None else 2 * np.abs(value) / self.relative_to
 
 
-def maximise(objective: Objective, start: Floats, search: Search) -> tuple[Floats, Bools]:
+def maximise(objective: Objective, start: Floats, options: NewtonOptions) -> tuple[Floats, Bools]:
     """The parameters reached, and which members converged."""
     result, converged = start.copy(), np.zeros(len(start), dtype=bool)
     members = np.arange(len(start))
-    value, gradient, curvature = objective(start, members)
-    members = members[_usable(value, gradient, curvature)]
+    value, gradient, information = objective(start, members)
+    members = members[_usable(value, gradient, information)]
     theta, value = start[members], value[members]
-    step, gain = direction(theta, gradient[members], curvature[members], search)
+    step, gain = direction(theta, gradient[members], information[members], options)
     length, rate = np.ones(len(members)), np.ones(len(members))
-    for _ in range(search.evaluations):
-        unit = search.unit(value)
-        done = (gain <= search.tolerance * unit) | ((length < 0.1) & (gain <= _ROUNDING * unit))
-        done |= 4 * gain * rate <= search.foreseen * unit
+    for _ in range(options.evaluations):
+        unit = options.unit(value)
+        done = (gain <= options.tolerance * unit) | ((length < 0.1) & (gain <= _ROUNDING * unit))
+        done |= 4 * gain * rate <= options.foreseen * unit
         finished = done | (length < _SHORTEST_STEP)
         if finished.any():
-            last = (done & search.last_step)[:, None] * length[:, None] * step
-            result[members[finished]] = _clipped(theta + last, search)[finished]
+            last = (done & options.last_step)[:, None] * length[:, None] * step
+            result[members[finished]] = _clipped(theta + last, options)[finished]
             converged[members[done]] = True
             going = ~finished
             members, theta, value = members[going], theta[going], value[going]
             step, gain, length = step[going], gain[going], length[going]
         if not len(members):
             break
-        trial = _clipped(theta + length[:, None] * step, search)
-        reached, gradient, curvature = objective(trial, members)
-        better = (reached > value) & _usable(reached, gradient, curvature)
+        trial = _clipped(theta + length[:, None] * step, options)
+        reached, gradient, information = objective(trial, members)
+        better = (reached > value) & _usable(reached, gradient, information)
         whole, before = better & (length == 1), gain.copy()
         length = np.where(better, 1.0, length / 2)
         if better.all():
             theta, value = trial, reached
-            step, gain = direction(theta, gradient, curvature, search)
+            step, gain = direction(theta, gradient, information, options)
         elif better.any():
             theta[better], value[better] = trial[better], reached[better]
             step[better], gain[better] = direction(
-                trial[better], gradient[better], curvature[better], search
+                trial[better], gradient[better], information[better], options
             )
         rate = np.where(whole, np.minimum(gain / before, 1), 1)
     result[members] = theta
-    converged[members] = gain <= search.good_enough * search.unit(value)
+    converged[members] = gain <= options.good_enough * options.unit(value)
     return result, converged
 
 
-def ascent(curvature: Floats, gradient: Floats) -> Floats:
+def ascent(information: Floats, gradient: Floats) -> Floats:
     """Newton's step, made to point uphill where the problem is not concave."""
     try:
-        curvature = curvature * (1 + 1e-14 * np.eye(curvature.shape[-1]))
-        np.linalg.cholesky(curvature)
-        return np.linalg.solve(curvature, gradient[..., None])[..., 0]
+        information = information * (1 + 1e-14 * np.eye(information.shape[-1]))
+        np.linalg.cholesky(information)
+        return np.linalg.solve(information, gradient[..., None])[..., 0]
     except np.linalg.LinAlgError:
-        scale = np.sqrt(np.abs(np.diagonal(curvature, axis1=1, axis2=2)))
+        scale = np.sqrt(np.abs(np.diagonal(information, axis1=1, axis2=2)))
         scale[scale == 0] = 1
-        roots, vectors = np.linalg.eigh(curvature / scale[:, :, None] / scale[:, None, :])
+        roots, vectors = np.linalg.eigh(information / scale[:, :, None] / scale[:, None, :])
         along = ((gradient / scale)[:, None, :] @ vectors)[:, 0] / np.maximum(np.abs(roots), 1e-14)
         return np.asarray((vectors @ along[..., None])[..., 0] / scale)
 
 
 def direction(
-    theta: Floats, gradient: Floats, curvature: Floats, search: Search
+    theta: Floats, gradient: Floats, information: Floats, options: NewtonOptions
 ) -> tuple[Floats, Floats]:
-    if search.lower is None or search.upper is None:
-        step = ascent(curvature, gradient)
-        return _tamed(step, theta, search), (step * gradient).sum(axis=1)
+    if options.lower is None or options.upper is None:
+        step = ascent(information, gradient)
+        return _tamed(step, theta, options), (step * gradient).sum(axis=1)
 
     def outward(direction: Floats) -> Bools:
-        below, above = theta <= search.lower, theta >= search.upper
+        below, above = theta <= options.lower, theta >= options.upper
         return np.asarray((below & (direction < 0)) | (above & (direction > 0)))
 
     def holding(held: Bools) -> Floats:
-        pinned = np.where(held[:, :, None] | held[:, None, :], np.eye(theta.shape[1]), curvature)
+        pinned = np.where(held[:, :, None] | held[:, None, :], np.eye(theta.shape[1]), information)
         return ascent(pinned, gradient * ~held) * ~held
 
     held = outward(gradient)
@@ -118,23 +118,23 @@ def direction(
         step = holding(held)
     gain = (step * gradient).sum(axis=1)
     # Slightly past the nearest bound, so that clipping lands exactly on it.
-    room = np.where(step < 0, theta - search.lower, search.upper - theta) * (1 + 1e-9)
-    if search.longest_step is not None:
-        room = np.minimum(room, search.longest_step)
+    room = np.where(step < 0, theta - options.lower, options.upper - theta) * (1 + 1e-9)
+    if options.longest_step is not None:
+        room = np.minimum(room, options.longest_step)
     share = np.where(step != 0, room / np.abs(step), 1).min(axis=1, initial=1.0)
-    return _tamed(step * share[:, None], theta, search), gain
+    return _tamed(step * share[:, None], theta, options), gain
 
 
-def _tamed(step: Floats, theta: Floats, search: Search) -> Floats:
-    if not search.alike:
+def _tamed(step: Floats, theta: Floats, options: NewtonOptions) -> Floats:
+    if not options.alike:
         return step
     reach = _GROWTH * (1 + np.abs(theta).max(axis=1, initial=0))
     return np.asarray(step * np.minimum(1, reach / np.abs(step).max(axis=1, initial=0))[:, None])
 
 
-def _clipped(theta: Floats, search: Search) -> Floats:
-    return theta if search.lower is None else np.clip(theta, search.lower, search.upper)
+def _clipped(theta: Floats, options: NewtonOptions) -> Floats:
+    return theta if options.lower is None else np.clip(theta, options.lower, options.upper)
 
 
-def _usable(value: Floats, gradient: Floats, curvature: Floats) -> Bools:
-    return np.asarray(np.isfinite(value + gradient.sum(axis=1) + curvature.sum(axis=(1, 2))))
+def _usable(value: Floats, gradient: Floats, information: Floats) -> Bools:
+    return np.asarray(np.isfinite(value + gradient.sum(axis=1) + information.sum(axis=(1, 2))))

@@ -120,11 +120,11 @@ def _climb(
     """From starts shaped (members, count, parameters). A search that fails has no height."""
     owners, found = np.repeat(members, starts.shape[1]), starts.reshape(-1, starts.shape[2]).copy()
     heights, size = np.empty(len(owners)), max(4 * _BATCH_CELLS // weights.shape[1], 1)
-    search = replace(likelihood.search, evaluations=80)
+    options = replace(likelihood.options, evaluations=80)
     for first in range(0, len(owners), size):
         part = slice(first, first + size)
         own, rows = likelihood.of(owners[part]), weights[owners[part]]
-        found[part], settled = own.climb(found[part], rows, search)
+        found[part], settled = own.climb(found[part], rows, options)
         if likelihood.family.link == "sqrt":
             settled &= ((own.predictor(found[part]) >= 0) | (rows == 0)).all(axis=1)
         heights[part] = np.where(settled, _heights(own, found[part], rows), -np.inf)

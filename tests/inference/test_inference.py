@@ -110,7 +110,7 @@ def test_sets_ratios_and_the_one_standard_error_rule(crabs):
 )
 def test_the_bootstrap_repeats_the_whole_selection(candidates, data):
     result = compare(candidates, data, R=0)
-    size = min(result._pending.study.pool.resamples_at_once, 15)
+    size = min(result._pending.study.candidate_set.resamples_at_once, 15)
     winners, predictions = [], []
     for first in range(0, 15, size):
         for counts in Resampler(np.arange(80), 0).counts(first, size):

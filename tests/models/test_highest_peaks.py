@@ -51,7 +51,7 @@ def test_negative_binomial_keeps_its_digits_for_any_mean(mean):
     family, counts = NegativeBinomial("log", 5000), y.values
     # With theta = 2 the mass is (y + 1) p^y q^2.
     expected = np.log1p(counts) - counts * np.log1p(2 / mean) - 2 * np.log1p(mean / 2)
-    np.testing.assert_allclose(family.log_density(*at)[0], expected, rtol=1e-11)
+    np.testing.assert_allclose(family.logpdf(*at)[0], expected, rtol=1e-11)
     below = stats.nbinom.cdf(counts, 2, 2 / (2 + mean))
     np.testing.assert_allclose(family.cdf(*at)[0], below, rtol=1e-9)
 

@@ -79,7 +79,7 @@ class Sheet:
 
 @quiet
 def render(evaluation: Evaluation, form: str, order: Ints | None = None) -> str:
-    """`order` gives the models to show, by their index in the pool."""
+    """`order` gives the models to show, by their index in the set."""
     if form != "csv":
         return str(getattr(sheet(evaluation, order), form)())
     table = _table(evaluation, order)
@@ -104,7 +104,9 @@ def save(text: str, target: object) -> None:
 
 
 def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
-    table = _table(evaluation, order, _GENERATED_ROWS if evaluation.study.pool.generated else None)
+    table = _table(
+        evaluation, order, _GENERATED_ROWS if evaluation.study.candidate_set.generated else None
+    )
     scores, criterion = evaluation.scores(), evaluation.settings.criterion
     columns = {
         "k": ("k", 0),
@@ -144,7 +146,7 @@ def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
 def _table(evaluation: Evaluation, order: Ints | None, most: int | None = None) -> pd.DataFrame:
     if order is None:
         return evaluation.table(most)
-    names = pd.Index(evaluation.study.pool.names(order[:most]), name="model")
+    names = pd.Index(evaluation.study.candidate_set.names(order[:most]), name="model")
     return pd.DataFrame(evaluation.columns(order[:most], evaluation.scores()), names)
 
 

@@ -20,13 +20,13 @@ _INFINITIES = {np.inf: "∞", -np.inf: "−∞"}
 
 
 def across_panel(evaluation: Evaluation) -> Task[Payload]:
-    ranking, pool = evaluation.ranking, evaluation.study.pool
+    ranking, candidate_set = evaluation.ranking, evaluation.study.candidate_set
     members = ranking.confidence_set(0.95)
     panel: Payload = {
-        "importance": None if pool.path is not None else _importance(evaluation),
-        "confidence": {"count": len(members), "names": pool.names(members[:_MOST_LISTED])},
+        "importance": None if candidate_set.path is not None else _importance(evaluation),
+        "confidence": {"count": len(members), "names": candidate_set.names(members[:_MOST_LISTED])},
         "simplest": evaluation.simplest_within_one_se(),
-        "path": None if pool.path is None else _path(pool.path),
+        "path": None if candidate_set.path is None else _path(candidate_set.path),
         "resamples": resamples(evaluation),
     }
     try:
@@ -81,7 +81,7 @@ def _path(path: pd.DataFrame) -> Payload:
 
 def resamples(evaluation: Evaluation) -> int:
     """Fewer where each one repeats a slow search."""
-    return 1000 if evaluation.study.pool.resamples_at_once >= 50 else 200
+    return 1000 if evaluation.study.candidate_set.resamples_at_once >= 50 else 200
 
 
 def bootstrap_job(evaluation: Evaluation) -> Task[Payload]:
@@ -96,7 +96,7 @@ def bootstrap_job(evaluation: Evaluation) -> Task[Payload]:
     if result.separated:
         models["notes"].append(f"The winner is separated in {result.separated:,} of them.")
     study = evaluation.study
-    variables = variable_wins(study.pool, result.models, study.sample.predictors)
+    variables = variable_wins(study.candidate_set, result.models, study.sample.predictors)
     shares = _shares(variables.to_frame("share"), result.terms)
     return shares | {"models": models, "intervals": intervals}
 

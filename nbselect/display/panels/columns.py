@@ -26,7 +26,9 @@ class Columns:
         study = evaluation.study
         self.rows, self.predictors = study.sample.rows, study.sample.predictors
         self._ranking, self._shown = evaluation.ranking, list(models)
-        self._models = [*self._shown, *study.pool.representatives.values()][:_MODELS_CONSULTED]
+        self._models = [*self._shown, *study.candidate_set.representatives.values()][
+            :_MODELS_CONSULTED
+        ]
         self._kinds: dict[str, set[bool]] = {}
         self.in_terms = self.used_by(self._models)
         """The predictors that are more than an offset."""

@@ -18,11 +18,11 @@ _MOST_COEFFICIENTS = 250
 
 def model_panel(evaluation: Evaluation, name: object = None, against: object = None) -> Payload:
     """By default, of the best model."""
-    pool = evaluation.study.pool
+    candidate_set = evaluation.study.candidate_set
     if name is None:
-        name = pool.names(evaluation.order(evaluation.scores())[:1])[0]
+        name = candidate_set.names(evaluation.order(evaluation.scores())[:1])[0]
     fit = evaluation.fit(name)
-    notes = evaluation.ranking.remarks.get(pool.index(name))
+    notes = evaluation.ranking.remarks.get(candidate_set.index(name))
     panel: Payload = {"name": fit.name, "description": fit.description, "failure": fit.failure}
     if fit.failure:
         return panel

@@ -32,7 +32,7 @@ _TIE = 1e-9
 def pair_panel(
     evaluation: Evaluation, first: object = None, second: object = None
 ) -> Task[Payload]:
-    study, response = evaluation.study, evaluation.study.pool.scale.response
+    study, response = evaluation.study, evaluation.study.candidate_set.scale.response
     fits, choices, notes = _chosen(evaluation, first, second)
     plotted = list(filter(has_residuals, fits))
     own = [fit.model.diagnostics() for fit in plotted]
@@ -77,7 +77,7 @@ def _chosen(
     evaluation: Evaluation, first: object, second: object
 ) -> tuple[list[Fit], list[str], list[str]]:
     """Any two fitted models, by default the leaders; the names to offer; and notes."""
-    ranking, pool = evaluation.ranking, evaluation.study.pool
+    ranking, candidate_set = evaluation.ranking, evaluation.study.candidate_set
     asked = [evaluation.fit(name) if isinstance(name, str) else None for name in (first, second)]
     notes = [
         f"{fit.name!r} has no fit to compare. {fit.failure}" for fit in asked if fit and fit.failure
@@ -86,17 +86,19 @@ def _chosen(
         evaluation.order(evaluation.scores())[:_MOST_CHOICES],
         np.flatnonzero(~ranking.active)[:_MOST_CHOICES],
     )
-    if pool.generated:
-        fitted = np.isfinite(pool.loglik[indices])
+    if candidate_set.generated:
+        fitted = np.isfinite(candidate_set.loglik[indices])
     else:
-        fitted = np.array([not model.failure for model in pool.models(indices)])
+        fitted = np.array([not model.failure for model in candidate_set.models(indices)])
     one, other = (fit.name if fit and not fit.failure else None for fit in asked)
-    choices = list(dict.fromkeys([*pool.names(indices[fitted]), *filter(None, (one, other))]))
+    choices = list(
+        dict.fromkeys([*candidate_set.names(indices[fitted]), *filter(None, (one, other))])
+    )
     if len(choices) < 2:
         raise NbselectError("This view needs two models that could be fitted.")
     one = one or next(name for name in choices if name != other)
     other = other if other and other != one else next(name for name in choices if name != one)
-    if excluded := [name for name in (one, other) if not ranking.active[pool.index(name)]]:
+    if excluded := [name for name in (one, other) if not ranking.active[candidate_set.index(name)]]:
         notes.append(f"Excluded from the table's weights: {quoted(excluded)}.")
     return [evaluation.fit(one), evaluation.fit(other)], choices, notes
 
@@ -105,7 +107,7 @@ def _fitted_axes(
     evaluation: Evaluation, fits: list[Fit], own: list[Diagnostics]
 ) -> list[tuple[Floats, str]]:
     """On the comparison's scale if both have means there; otherwise each on its own."""
-    scale = evaluation.study.pool.scale
+    scale = evaluation.study.candidate_set.scale
     if any(d.predictor is None for d in own):
         means = [fit.means for fit in fits]
         if np.isfinite(means).all():
@@ -115,7 +117,7 @@ def _fitted_axes(
 
 def _log_evidence_ratio(evaluation: Evaluation, fits: list[Fit]) -> tuple[float | None, list[str]]:
     ranking = evaluation.ranking
-    values = [ranking.values[ranking.pool.index(fit.name)] for fit in fits]
+    values = [ranking.values[ranking.candidate_set.index(fit.name)] for fit in fits]
     if lacking := [fit.name for fit, value in zip(fits, values, strict=True) if np.isnan(value)]:
         return None, [
             f"No evidence ratio: there is no {ranking.criterion.name} for {quoted(lacking)}."
@@ -139,7 +141,7 @@ def _cv_difference(
     if not all(fit.name in validation.names for fit in fits):
         if not evaluation.finished:
             return None, None, ["This pair is cross-validated once the table's work is finished."]
-        indices = [evaluation.study.pool.index(fit.name) for fit in fits]
+        indices = [evaluation.study.candidate_set.index(fit.name) for fit in fits]
         validation = evaluation.cross_validation_of(np.array(indices))
         yield from validation.run()
         notes.append("This pair was cross-validated for this view, on the table's folds.")

@@ -15,9 +15,9 @@ _MOST_MODELS = 40
 
 def tests_of_model(evaluation: Evaluation, name: str) -> Payload:
     """Against the models that the table tests, whether or not it is one of them."""
-    pool, tested = evaluation.study.pool, _tested(evaluation)
-    index = pool.index(name)
-    if obstacle := _obstacle(name, pool.named(name)):
+    candidate_set, tested = evaluation.study.candidate_set, _tested(evaluation)
+    index = candidate_set.index(name)
+    if obstacle := _obstacle(name, candidate_set.named(name)):
         return {"rows": [], "notes": [obstacle]}
     tests = (
         evaluation.tests if index in tested else evaluation.tests_among(np.array([*tested, index]))
@@ -33,9 +33,11 @@ def tests_of_model(evaluation: Evaluation, name: str) -> Payload:
 
 
 def tests_of_pair(evaluation: Evaluation, *names: str) -> Payload:
-    pool = evaluation.study.pool
-    tests = evaluation.tests_among(np.array([pool.index(name) for name in names]))
-    notes = [_why_untested({name: pool.named(name) for name in names})] if tests.empty else []
+    candidate_set = evaluation.study.candidate_set
+    tests = evaluation.tests_among(np.array([candidate_set.index(name) for name in names]))
+    notes = (
+        [_why_untested({name: candidate_set.named(name) for name in names})] if tests.empty else []
+    )
     return {"rows": _leading(evaluation, tests), "notes": notes}
 
 
@@ -123,7 +125,7 @@ def tests_panel(evaluation: Evaluation) -> Payload:
         ranking.names, key=lambda index: np.nan_to_num(ranking.values[index], nan=np.inf)
     )
     indices = [index for index in best_first if ranking.names[index] in involved][:_MOST_MODELS]
-    indices.sort(key=lambda index: ranking.pool.k[index])
+    indices.sort(key=lambda index: ranking.candidate_set.k[index])
     position = {ranking.names[index]: at for at, index in enumerate(indices)}
     among = tests[tests["reduced"].isin(position) & tests["full"].isin(position)]
     ends = tuple(among[side].map(position).to_numpy(dtype=np.intp) for side in ("reduced", "full"))
@@ -144,7 +146,9 @@ def tests_panel(evaluation: Evaluation) -> Payload:
     if unchecked:
         notes.append(f"No test is possible for {quoted(unchecked)}.")
     return {
-        "models": [{"name": ranking.names[index], "k": ranking.pool.k[index]} for index in indices],
+        "models": [
+            {"name": ranking.names[index], "k": ranking.candidate_set.k[index]} for index in indices
+        ],
         "edges": _leading(evaluation, among[direct]),
         "tests": {"rows": rows, "notes": [*notes, *_scope(evaluation)]},
     }

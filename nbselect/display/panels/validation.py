@@ -55,7 +55,7 @@ def _left_out(evaluation: Evaluation, scored: list[int], models: list[Payload]) 
 
 def _training_error(evaluation: Evaluation, index: int, loss: Loss) -> float:
     study, fit = evaluation.study, evaluation.fit(evaluation.ranking.names[index])
-    y = study.pool.scale.response.values
+    y = study.candidate_set.scale.response.values
     if loss == "log":
         return fit.model.training_log_loss() - (fit.log_jacobian / study.n)
     return float(score(loss, y, fit.means[None], None, np.ones((1, len(y)), dtype=bool))[0][0])

@@ -42,9 +42,11 @@ def options(study: Study) -> Payload:
         return kept
 
     usable = {
-        name: model for name, model in study.pool.representatives.items() if not model.failure
+        name: model
+        for name, model in study.candidate_set.representatives.items()
+        if not model.failure
     }
-    losses = allowed(lambda loss: choose_loss(loss, usable, study.pool.scale), LOSSES)
+    losses = allowed(lambda loss: choose_loss(loss, usable, study.candidate_set.scale), LOSSES)
     return {
         "criteria": allowed(study.criterion, CRITERIA),
         "losses": [loss_option(loss) for loss in losses],
@@ -67,11 +69,15 @@ class Overview:
 
     def payload(self, view: Payload) -> Payload:
         evaluation = self._evaluation
-        pool, scores, validation = evaluation.study.pool, evaluation.scores(), evaluation.validation
-        paged = len(pool) > WHOLE_TABLE
+        candidate_set, scores, validation = (
+            evaluation.study.candidate_set,
+            evaluation.scores(),
+            evaluation.validation,
+        )
+        paged = len(candidate_set) > WHOLE_TABLE
         order = self._order(Sorting.from_browser(view) if paged else Sorting(), scores)
         page = view.get("page")
-        page = min(max(page, 0), (len(pool) - 1) // PAGE) if isinstance(page, int) else 0
+        page = min(max(page, 0), (len(candidate_set) - 1) // PAGE) if isinstance(page, int) else 0
         best = evaluation.ranking.best
         settings = vars(evaluation.settings) | {"loss": loss_name(evaluation.settings.loss)}
         return {
@@ -80,10 +86,10 @@ class Overview:
             "context": wording.context(evaluation),
             "notes": evaluation.notes(),
             "rows": self._rows(order[page * PAGE :][:PAGE] if paged else order, scores),
-            "total": len(pool),
+            "total": len(candidate_set),
             "paging": {"page": page, "size": PAGE} if paged else None,
-            "by_rank": shown_by_rank(pool),
-            "terms": self._terms() if pool.generated else None,
+            "by_rank": shown_by_rank(candidate_set),
+            "terms": self._terms() if candidate_set.generated else None,
             "top_weight": None if best is None else evaluation.ranking.weight[best],
             "cv": validation
             and {
@@ -96,10 +102,10 @@ class Overview:
 
     def _rows(self, indices: Ints, scores: dict[int, Score]) -> list[Payload]:
         evaluation = self._evaluation
-        pool, columns = evaluation.study.pool, evaluation.columns(indices, scores)
+        candidate_set, columns = evaluation.study.candidate_set, evaluation.columns(indices, scores)
         columns["value"] = columns[evaluation.settings.criterion]
         columns |= {
-            "name": pool.names(indices),
+            "name": candidate_set.names(indices),
             "on": evaluation.ranking.active[indices],
             "infinite": np.isinf(columns["cv"]),
         }
@@ -108,14 +114,16 @@ class Overview:
             dict(zip(keys, row, strict=True))
             for row in zip(*(columns[key].tolist() for key in keys), strict=True)
         ]
-        if pool.generated:
+        if candidate_set.generated:
             ranks = (
                 np.searchsorted(
                     evaluation.ranking.competing, columns["value"], sorter=self._by_value
                 )
                 + 1
             )
-            for row, member, rank in zip(rows, pool.membership[indices], ranks, strict=True):
+            for row, member, rank in zip(
+                rows, candidate_set.membership[indices], ranks, strict=True
+            ):
                 row["rank"] = None if np.isnan(row["weight"]) else rank
                 row["terms"] = "".join("01"[has] for has in member.tolist())
         return rows
@@ -127,11 +135,15 @@ class Overview:
 
     def _terms(self) -> list[Payload]:
         """The weight along a stepwise path is no measure of importance."""
-        ranking, pool = self._evaluation.ranking, self._evaluation.study.pool
-        shares = ranking.importance if pool.path is None else [np.nan] * len(pool.terms)
+        ranking, candidate_set = self._evaluation.ranking, self._evaluation.study.candidate_set
+        shares = (
+            ranking.importance
+            if candidate_set.path is None
+            else [np.nan] * len(candidate_set.terms)
+        )
         return [
             {"name": term, "importance": share}
-            for term, share in zip(pool.terms, shares, strict=True)
+            for term, share in zip(candidate_set.terms, shares, strict=True)
         ]
 
     def _order(self, sorting: Sorting, scores: dict[int, Score]) -> Ints:

@@ -10,7 +10,7 @@ import pandas as pd
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.progress import Task
-from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.candidates.identity import term_key
 from nbselect.inference.ranking import Ranking
 from nbselect.models.structure import Span, same
@@ -44,7 +44,7 @@ class Moments:
         return np.sqrt(self.squares / self.weight)
 
 
-def weighty(weights: Floats, negligible: float = NEGLIGIBLE) -> Ints:
+def with_weight(weights: Floats, negligible: float = NEGLIGIBLE) -> Ints:
     """The models that matter to an average."""
     indices = np.flatnonzero(weights > 0)
     indices = indices[np.argsort(weights[indices])]
@@ -57,10 +57,10 @@ def averaged_coefficients(
     """The full average, and the conditional one."""
     ranking.require_weights("Averaging")
     # A conditional average needs the light models too: they may be all that hold a coefficient.
-    indices = weighty(ranking.weight, 0 if len(ranking.ranked) <= _ALWAYS_ALL else NEGLIGIBLE)
-    check_one_meaning(ranking.pool, ranking.ranked)
+    indices = with_weight(ranking.weight, 0 if len(ranking.ranked) <= _ALWAYS_ALL else NEGLIGIBLE)
+    check_one_meaning(ranking.candidate_set, ranking.ranked)
     layout, moments, done = Layout(), dict[tuple[str, ...], Moments](), 0
-    for part in ranking.pool.coefficients(indices):
+    for part in ranking.candidate_set.coefficients(indices):
         layout.add(part.names, part.terms, counts=ranking.weight[part.indices].sum() > NEGLIGIBLE)
         weights = ranking.weight[part.indices, None] * part.present
         moments.setdefault(tuple(part.names), Moments()).add(
@@ -74,7 +74,9 @@ def averaged_coefficients(
         weights[0, at], values[0, at], se[0, at] = some.weight, some.mean, some.se
         merged.add(weights, values, se)
     seen = np.asarray(merged.weight) > 0
-    notes = np.array(layout.objections(ranking.pool, weighty(ranking.weight)), dtype=object)
+    notes = np.array(
+        layout.objections(ranking.candidate_set, with_weight(ranking.weight)), dtype=object
+    )
 
     def frame() -> pd.DataFrame:
         estimate, se = np.where(notes == "", np.array([merged.mean, merged.se]), np.nan)
@@ -86,11 +88,13 @@ def averaged_coefficients(
     return frame(), conditional
 
 
-def check_one_meaning(pool: Pool, indices: Ints) -> None:
+def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
     """Coefficients mean the same only under one family, link, response and offset."""
-    if pool.generated:
+    if candidate_set.generated:
         return
-    (first, reference), *others = zip(pool.names(indices), pool.models(indices), strict=True)
+    (first, reference), *others = zip(
+        candidate_set.names(indices), candidate_set.models(indices), strict=True
+    )
     for name, model in [(first, reference), *others]:
         mine, theirs = model.structure, reference.structure
         if not (mine and isinstance(mine.predictors, Span)) or mine.inflation:
@@ -135,11 +139,11 @@ class Layout:
     def positions(self, names: Iterable[str]) -> list[int]:
         return [self._position[term_key(name)] for name in names]
 
-    def objections(self, pool: Pool, indices: Ints) -> list[str]:
+    def objections(self, candidate_set: CandidateSet, indices: Ints) -> list[str]:
         """For each coefficient, why it does not mean one thing in all these models, if so."""
-        membership = pool.membership[indices]
+        membership = candidate_set.membership[indices]
         used = np.flatnonzero(membership.any(axis=0))
-        terms = [pool.terms[at] for at in used]
+        terms = [candidate_set.terms[at] for at in used]
         keys, membership = [term_key(term) for term in terms], membership[:, used]
         recoded = {key for key, codings in self._codings.items() if len(codings) > 1}
         reasons = dict.fromkeys(
@@ -157,7 +161,7 @@ class Layout:
                 if (held != held[:1]).any():
                     reasons[key] = "Not averaged: the models differ in its interactions."
         rewritten = "Not averaged: some models hold the same effect in other columns or units."
-        entangled = dict.fromkeys(pool.entangled(indices), rewritten)
+        entangled = dict.fromkeys(candidate_set.entangled(indices), rewritten)
         return [
             reasons.get(term) or entangled.get(name, "")
             for name, term in zip(self.names, self._terms, strict=True)
@@ -166,8 +170,8 @@ class Layout:
 
 def importance(ranking: Ranking) -> "pd.Series[float]":
     ranking.require_weights("Importance")
-    terms = pd.Index(ranking.pool.terms, name="term")
+    terms = pd.Index(ranking.candidate_set.terms, name="term")
     # On a path, a term's sum reflects when it entered more than how much it matters.
-    name = "importance" if ranking.pool.path is None else "weight on the path"
+    name = "importance" if ranking.candidate_set.path is None else "weight on the path"
     series = pd.Series(ranking.importance, terms, dtype=float, name=name)
     return series.sort_values(ascending=False, kind="stable")

@@ -10,7 +10,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import named_rows, quoted
 from nbselect._utils.progress import Task
 from nbselect.data.table import Table
-from nbselect.inference.averaging.coefficients import NEGLIGIBLE, Moments, weighty
+from nbselect.inference.averaging.coefficients import NEGLIGIBLE, Moments, with_weight
 from nbselect.inference.averaging.new_rows import in_blocks
 from nbselect.inference.averaging.tail_areas import Weighted, averaged_limit
 from nbselect.inference.ranking import Ranking
@@ -34,7 +34,7 @@ def averaged_predictions(
     ranking: Ranking, table: Table, level: float, se_factor: float, negligible: float = NEGLIGIBLE
 ) -> Task[Average]:
     ranking.require_weights("Averaging")
-    indices = _with_a_mean(ranking, weighty(ranking.weight, negligible))
+    indices = _with_a_mean(ranking, with_weight(ranking.weight, negligible))
     averaging = _Averaging(ranking, indices, level, se_factor)
     # The last column is the model to blame for a row.
     values = np.full((len(table), len(COLUMNS) + 1), np.nan)
@@ -42,7 +42,7 @@ def averaged_predictions(
     blamed, obstacle = values[:, -1], None
     if (blamed >= 0).any():
         index = int(blamed[blamed >= 0][0])
-        name = ranking.pool.names(np.array([index]))[0]
+        name = ranking.candidate_set.names(np.array([index]))[0]
         obstacle = (
             f"Candidate {name!r}, of weight {ranking.weight[index]:.2g}, {NO_FINITE_MEAN} at "
             f"{named_rows(table.index[blamed == index])} of the new data, so the average has none."
@@ -51,11 +51,17 @@ def averaged_predictions(
 
 
 def _with_a_mean(ranking: Ranking, indices: Ints) -> Ints:
-    pool = ranking.pool
-    names = [name for name, conversion in pool.scale.conversions.items() if not conversion.has_mean]
-    meanless = np.intersect1d(indices, [pool.index(name) for name in names]).astype(np.intp)
+    candidate_set = ranking.candidate_set
+    names = [
+        name
+        for name, conversion in candidate_set.scale.conversions.items()
+        if not conversion.has_mean
+    ]
+    meanless = np.intersect1d(indices, [candidate_set.index(name) for name in names]).astype(
+        np.intp
+    )
     if ranking.weight[meanless].sum() > _FORGIVEN:
-        names = list(pool.names(meanless))
+        names = list(candidate_set.names(meanless))
         raise NbselectError(
             f"{quoted(names)} has no predictive mean, so predictions cannot be averaged. Leave "
             f"it out with .replace(excluded={names!r})."
@@ -78,7 +84,7 @@ class _Averaging:
         if len(weights) > _MOST_IN_LIMITS:
             drawn = np.round(np.cumsum(weights) * _MOST_IN_LIMITS)
             weights = np.diff(drawn, prepend=0) / _MOST_IN_LIMITS
-        self._in_limits = np.zeros(len(self.ranking.pool))
+        self._in_limits = np.zeros(len(self.ranking.candidate_set))
         self._in_limits[self.indices] = weights
 
     def block(self, table: Table) -> Task[Floats]:
@@ -86,7 +92,9 @@ class _Averaging:
         models: list[Weighted] = []
         no_mean, no_error, heaviest = np.zeros((3, len(table)))
         blamed = np.full(len(table), -1)
-        for at, prediction in self.ranking.pool.predictions(self.indices, table, self.level):
+        for at, prediction in self.ranking.candidate_set.predictions(
+            self.indices, table, self.level
+        ):
             assert prediction.se is not None
             assert prediction.confidence is not None
             weights = self.ranking.weight[at, None]

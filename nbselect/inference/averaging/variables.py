@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.arrays import Bools, Ints
-from nbselect.inference.candidates.candidate_set import Pool
+from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.ranking import Ranking
 from nbselect.models.model import Model, TermsModel
 
@@ -36,14 +36,14 @@ def variables_of(model: Model, columns: Collection[str]) -> list[str]:
     return [name for name in names if name in columns]
 
 
-def _uses(pool: Pool, indices: Ints, columns: Collection[str]) -> dict[str, Bools]:
+def _uses(candidate_set: CandidateSet, indices: Ints, columns: Collection[str]) -> dict[str, Bools]:
     """For each column that is in any term, which of these models use it."""
-    if not pool.generated:
-        own = [variables_of(model, columns) for model in pool.representatives.values()]
+    if not candidate_set.generated:
+        own = [variables_of(model, columns) for model in candidate_set.representatives.values()]
         names = dict.fromkeys(name for some in own for name in some)
         return {name: np.array([name in own[index] for index in indices]) for name in names}
     uses: dict[str, Bools] = {}
-    for term, holders in zip(pool.terms, pool.membership.T, strict=True):
+    for term, holders in zip(candidate_set.terms, candidate_set.membership.T, strict=True):
         for name in variables_in([term], columns):
             uses[name] = uses.get(name, False) | holders[indices]
     return uses
@@ -57,11 +57,11 @@ def variable_importance(
     An offset is no term. `most_models` counts only so many of the best.
     """
     ranking.require_weights("Importance")
-    pool = ranking.pool
+    candidate_set = ranking.candidate_set
     counted = np.flatnonzero(~np.isnan(ranking.weight))
     if most_models is not None:
         counted = ranking.ranked[:most_models]
-    uses = _uses(pool, counted, columns)
+    uses = _uses(candidate_set, counted, columns)
     weights = ranking.weight[counted]
     frame = pd.DataFrame(
         {
@@ -74,12 +74,12 @@ def variable_importance(
 
 
 def variable_wins(
-    pool: Pool, wins: "pd.Series[float]", columns: Collection[str]
+    candidate_set: CandidateSet, wins: "pd.Series[float]", columns: Collection[str]
 ) -> "pd.Series[float]":
     """From each model's share of a bootstrap, the share whose winner uses each column."""
-    shares = dict.fromkeys(_uses(pool, np.zeros(0, dtype=np.intp), columns), 0.0)
+    shares = dict.fromkeys(_uses(candidate_set, np.zeros(0, dtype=np.intp), columns), 0.0)
     for model, share in wins.items():
-        for name in variables_of(pool.named(str(model)), columns):
+        for name in variables_of(candidate_set.named(str(model)), columns):
             shares[name] += share
     series = pd.Series(shares, dtype=float, name="frequency").rename_axis("variable")
     return series.round(12).sort_values(ascending=False, kind="stable")

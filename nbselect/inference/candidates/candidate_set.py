@@ -37,14 +37,14 @@ class Estimates:
     present: Bools
 
 
-class Pool(ABC):
+class CandidateSet(ABC):
     k: Floats
     loglik: Floats
     """On the common scale."""
     scale: Scale
     hierarchy: Hierarchy
     representatives: Mapping[str, Model]
-    """Models that between them show every response, family and cell in the pool."""
+    """Models that between them show every response, family and cell in the set."""
     terms: list[str]
     membership: Bools
     """Shaped (models, terms)."""
@@ -80,7 +80,7 @@ class Pool(ABC):
         """Those of `terms` that a model holds."""
 
     def spelled(self, name: str, own: Coefficients) -> Coefficients:
-        """A model's coefficients, under names that mean the same throughout the pool."""
+        """A model's coefficients, under names that mean the same throughout the set."""
         return own
 
     @abstractmethod
@@ -127,7 +127,7 @@ class Pool(ABC):
             yield at, self.names(at)[0], self.models(at)[0]
 
 
-class ListedPool(Pool):
+class ListedSet(CandidateSet):
     def __init__(self, candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> None:
         models = _fit_all(candidates, table, sample)
         self._position = {name: index for index, name in enumerate(models)}

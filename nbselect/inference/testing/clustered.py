@@ -91,7 +91,9 @@ def _shape_restrictions(reduced: Model, full: Model) -> tuple[Floats, Floats] | 
         return None
 
     def gaps(shift: Floats | float) -> Floats:
-        return np.array(_SHAPES[families](full.family.named(full.extra + shift)))
+        return np.array(_SHAPES[families](full.family.named(full.nuisance + shift)))
 
-    slopes = [(gaps(step) - gaps(-step)) / (2 * _STEP) for step in _STEP * np.eye(len(full.extra))]
+    slopes = [
+        (gaps(step) - gaps(-step)) / (2 * _STEP) for step in _STEP * np.eye(len(full.nuisance))
+    ]
     return gaps(0), np.transpose(slopes) @ root[full.basis.rank :]

@@ -56,7 +56,7 @@ def _descend(
     linear: Bools | None,
 ) -> tuple[Floats, Bools]:
     """Moves `theta` in place."""
-    roots, identity, search = np.sqrt(weights), np.eye(theta.shape[1]), problem.search
+    roots, identity, options = np.sqrt(weights), np.eye(theta.shape[1]), problem.options
     floor = 1e-30 * (weights * y * y).sum(axis=1)
 
     def measure(at: Floats, members: Ints) -> tuple[Floats, Floats, Floats, Floats]:
@@ -80,7 +80,7 @@ def _descend(
     for turn in range(steps):
         metric = gram[members] + damped * damping[members]
         metric += (1e-13 * metric + (metric <= 1e-300)) * identity
-        step, gain = direction(theta[members], gradient[members], metric, search)
+        step, gain = direction(theta[members], gradient[members], metric, options)
         converged[members] = gain <= _TOLERANCE * rss[members] + floor[members]
         going = ~converged[members] & np.isfinite(gain)
         if turn >= _PATIENCE and rivals > 1:

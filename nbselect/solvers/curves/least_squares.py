@@ -8,7 +8,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.formula.curve import Curve
 from nbselect.linalg.basis import arbitrary
-from nbselect.solvers.newton import Search, maximise
+from nbselect.solvers.newton import NewtonOptions, maximise
 
 _TIGHT = 1e-15
 
@@ -23,7 +23,7 @@ class Problem:
 
     def solve(self, starts: Floats, weights: Floats) -> tuple[Floats, Bools]:
         """Gauss-Newton for all, then a trust region for any member that is slow."""
-        theta, converged = self._gauss_newton(starts, weights, self.search)
+        theta, converged = self._gauss_newton(starts, weights, self.options)
         for member in np.flatnonzero(~converged):
             alone = self if self.y.ndim == 1 else replace(self, y=self.y[member])
             theta[member], converged[member] = alone._trust_region(
@@ -33,19 +33,19 @@ class Problem:
 
     def approach(self, starts: Floats, weights: Floats) -> Floats:
         """As close as a short search gets, for targets that may be met exactly."""
-        return self._gauss_newton(starts, weights, replace(self.search, tolerance=1e-6))[0]
+        return self._gauss_newton(starts, weights, replace(self.options, tolerance=1e-6))[0]
 
     def search_widely(self, start: Floats, weights: Floats) -> tuple[Floats, bool]:
         """From a user's guess: plain steps, then trust regions in two kinds of units."""
         quick, settled = self._gauss_newton(
-            start[None], weights[None], replace(self.search, evaluations=12, foreseen=0.0)
+            start[None], weights[None], replace(self.options, evaluations=12, foreseen=0.0)
         )
         if settled[0] and not self.without_effect(quick[0], start).any():
             return quick[0], True
         found: list[tuple[bool, float, Floats, bool]] = []
         for scaling in (1.0, "jac"):
             theta, converged = self._trust_region(start, weights, scaling)
-            polished, settled = self._gauss_newton(theta[None], weights[None], self.search)
+            polished, settled = self._gauss_newton(theta[None], weights[None], self.options)
             theta = (
                 polished[0]
                 if self.error(polished[0], weights) <= self.error(theta, weights) * (1 + 1e-9)
@@ -63,7 +63,7 @@ class Problem:
         size = np.maximum(np.abs(theta), np.where(start == 0, 1, np.abs(start)))
         return np.asarray(effect * size <= 1e-10 * np.linalg.norm(self.y))
 
-    def near(self, theta: Floats, count: int = 2) -> Floats:
+    def nearby(self, theta: Floats, count: int = 2) -> Floats:
         """Points in general position around `theta`, inside the bounds."""
         shift = (
             0.05
@@ -74,18 +74,18 @@ class Problem:
         return np.asarray(np.clip(theta + np.where(outside, -shift, shift), self.lower, self.upper))
 
     @property
-    def search(self) -> Search:
-        search = Search(
+    def options(self) -> NewtonOptions:
+        options = NewtonOptions(
             relative_to=self.curve.n, tolerance=1e-12, foreseen=1e-14 * self.curve.n, evaluations=60
         )
         bounded = np.isfinite(self.lower).any() or np.isfinite(self.upper).any()
-        return replace(search, lower=self.lower, upper=self.upper) if bounded else search
+        return replace(options, lower=self.lower, upper=self.upper) if bounded else options
 
     def error(self, theta: Floats, weights: Floats) -> float:
         return float(weights @ (self.y - self.curve.values(theta[None])[0]) ** 2)
 
     def _gauss_newton(
-        self, starts: Floats, weights: Floats, search: Search
+        self, starts: Floats, weights: Floats, options: NewtonOptions
     ) -> tuple[Floats, Bools]:
         # Rounding error, below which an exact fit has nothing to gain.
         floor = 1e-20 * (weights * self.y**2).sum(axis=1)
@@ -100,7 +100,7 @@ class Problem:
             value = -0.5 * (np.einsum("bi,bi,bi->b", weight, errors, errors) + floor[members])
             return value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT
 
-        return maximise(objective, starts, search)
+        return maximise(objective, starts, options)
 
     def _trust_region(self, start: Floats, weights: Floats, scaling: Any) -> tuple[Floats, bool]:
         from scipy.optimize import least_squares

@@ -50,7 +50,7 @@ class Exposure:
 
 def exposure_among(evaluation: Evaluation, fits: list[Fit]) -> Exposure | None:
     """That of the first model to have one; a formula's is preferred, as new rows have it too."""
-    others = [offset_of(model) for model in evaluation.study.pool.representatives.values()]
+    others = [offset_of(model) for model in evaluation.study.candidate_set.representatives.values()]
     found = []
     for fit in fits:
         model, offset = fit.model, offset_of(fit.model)

@@ -18,7 +18,7 @@ from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.fits.exposure import Exposure, exposure_among, offset_of
 from nbselect.display.panels.fits.facets import Facet
 from nbselect.display.wire import Payload, rounded
-from nbselect.inference.averaging.coefficients import weighty
+from nbselect.inference.averaging.coefficients import with_weight
 from nbselect.inference.averaging.predictions import averaged_predictions
 
 _GRID = 80
@@ -44,7 +44,7 @@ def mean_curves(
     x: str,
     by: str | None,
 ) -> Task[Payload]:
-    response, (positions, scale) = evaluation.study.pool.scale.response, columns.axis(x)
+    response, (positions, scale) = evaluation.study.candidate_set.scale.response, columns.axis(x)
     held, exposure = _held(columns, facets, x, by), exposure_among(evaluation, fits)
     grid = _grid(columns, facets, held, x, exposure, between=not columns.is_factor(x))
     curves, notes = _curves(evaluation, fits, grid.table)
@@ -163,7 +163,7 @@ def _curves(
 
 def _mean(evaluation: Evaluation, fit: Fit, table: Table) -> tuple[Floats, str]:
     """NaN where there is none, and the reason."""
-    scale, nothing = evaluation.study.pool.scale, np.full(len(table), np.nan)
+    scale, nothing = evaluation.study.candidate_set.scale, np.full(len(table), np.nan)
     if not scale.conversion(fit.name).has_mean:
         return (
             nothing,
@@ -189,11 +189,11 @@ def _average(
     ranking = evaluation.ranking
     if ranking.best is None:
         return None, ["There is no average, as the models have no weights."]
-    pool, counted = ranking.pool, weighty(ranking.weight, _NEGLIGIBLE)
+    candidate_set, counted = ranking.candidate_set, with_weight(ranking.weight, _NEGLIGIBLE)
     meanless = [
         name
-        for name, conversion in pool.scale.conversions.items()
-        if not conversion.has_mean and pool.index(name) in counted
+        for name, conversion in candidate_set.scale.conversions.items()
+        if not conversion.has_mean and candidate_set.index(name) in counted
     ]
     if meanless:
         return None, [f"There is no average unless you leave out {quoted(meanless)}."]

@@ -41,10 +41,10 @@ def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) ->
 
 def _leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
     ranking = evaluation.ranking
-    pool, order = ranking.pool, evaluation.order({})
+    candidate_set, order = ranking.candidate_set, evaluation.order({})
     fits = [
         evaluation.fit(name)
-        for name in pool.names(order[: _MOST_CURVES if pool.generated else None])
+        for name in candidate_set.names(order[: _MOST_CURVES if candidate_set.generated else None])
     ]
     failed = [fit.name for fit in fits if fit.failure]
     fits = [fit for fit in fits if not fit.failure][:_MOST_CURVES]

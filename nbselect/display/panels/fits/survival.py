@@ -28,7 +28,7 @@ def survival_curves(
     evaluation: Evaluation, columns: Columns, fits: list[Fit], facets: list[Facet]
 ) -> Task[Payload]:
     """A fitted curve is the mean of the rows' own curves, which is what Kaplan-Meier estimates."""
-    response = evaluation.study.pool.scale.response
+    response = evaluation.study.candidate_set.scale.response
     times = response.values
     events = np.ones(len(times), dtype=bool) if response.events is None else response.events
     grids = [times[facet.rows].max() * np.linspace(1e-4, 1, _GRID) ** 2 for facet in facets]
@@ -111,7 +111,7 @@ def _average(
     ranking.require_weights("Averaging")
     leading = ranking.confidence_set(_ENOUGH_WEIGHT)[:_MOST_AVERAGED]
     weights, weighted = ranking.weight[leading], []
-    for name, weight in zip(ranking.pool.names(leading), weights, strict=True):
+    for name, weight in zip(ranking.candidate_set.names(leading), weights, strict=True):
         fit = evaluation.fit(name)
         if not fit.model.is_lifetime:
             raise NbselectError(f"{name!r} has weight, and is no lifetime model.")

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nbselect import NbselectError, aft, compare, glm, limits
+from nbselect import NbselectError, aft, compare, glm
+from nbselect._utils import limits
 from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise
 
 

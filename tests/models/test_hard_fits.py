@@ -107,7 +107,7 @@ def test_generalized_gamma_is_smooth_through_the_lognormal():
     q = np.array([-0.0101, -0.0099, 0.0099, 0.0101, 0.3])[:, None]
     with np.errstate(all="ignore"):
         found, at_zero = (
-            GeneralizedGamma().log_density(
+            GeneralizedGamma().logpdf(
                 y, np.zeros((len(v), 8)), np.hstack([np.log(np.hypot(1, v)), np.arcsinh(v)])
             )
             for v in (q, 0 * q)

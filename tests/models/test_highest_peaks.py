@@ -58,7 +58,7 @@ def test_negative_binomial_keeps_its_digits_for_any_mean(mean):
 
 def test_large_counts_and_small_dispersions_meet_their_normal_limits():
     y, eta = Response("y", np.array([1e14 + 1e7])), np.log([[1e14]])
-    found = Poisson("log").log_density(y, eta, np.zeros((1, 0)))
+    found = Poisson("log").logpdf(y, eta, np.zeros((1, 0)))
     assert found.item() == pytest.approx(stats.norm.logpdf(1e7, scale=1e7), abs=1e-6)
     y = Response("y", np.array([1 + 2.0**-33]))
     found = InverseGaussian("identity").cdf(y, np.ones((1, 1)), np.array([[2.0**-66]]))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nbselect import BiasVariance, NbselectError, bias_variance, nls
+from nbselect import BiasVariance, NbselectError, bias_variance, lm, nls
 from nbselect.display.lab import widget as lab_widget
 from nbselect.simulation.lab import Lab
 
@@ -105,6 +105,17 @@ def test_factors_alone_are_drawn_in_order_and_have_no_spread():
     lab = BiasVariance(lambda d: d["g"].map({"a": 2, "b": 0, "c": 1}), ["y ~ g"], design, draws=9)
     assert lab.result.along.truth.tolist() == [0] * 10 + [1] * 10 + [2] * 10
     assert "spread" not in lab._ranges
+
+
+def test_a_name_defined_after_its_candidate_outlasts_the_cell():
+    def cell():
+        candidate = lm("y ~ poly(x, degree)")
+        degree = 2
+        return BiasVariance(np.exp, [candidate], X, draws=5), degree
+
+    lab, _ = cell()
+    lab.n = 30
+    assert lab.table["k"].tolist() == [4]
 
 
 def test_slow_work_can_be_stopped_and_resumed(monkeypatch):

@@ -12,6 +12,7 @@ from nbselect._utils.errors import NbselectError, positive_number, whole_number
 from nbselect._utils.progress import Task
 from nbselect.data.table import Table
 from nbselect.inference.candidates.sample import named_candidates
+from nbselect.models.candidates.candidate import FormulaCandidate
 from nbselect.models.model import Model
 from nbselect.simulation.design import Curve, anchor, cell_codes, resized
 from nbselect.simulation.experiment import Experiment
@@ -44,7 +45,12 @@ class Lab:
         self, truth: Callable[[Any], Any], candidates: object, design: object, draws: int
     ) -> None:
         self._truth, self.design = read_design(truth, design)
-        self._candidates, self._draws = named_candidates(candidates), draws
+        # The page's requests come from no cell, so they could not find the notebook's names.
+        self._candidates = {
+            name: candidate.pinned() if isinstance(candidate, FormulaCandidate) else candidate
+            for name, candidate in named_candidates(candidates).items()
+        }
+        self._draws = draws
         self.continuous = continuous_columns(self.design, self._candidates.values())
         self._anchors: dict[tuple[str, float], float | None] = {}
         self._experiments: dict[tuple[int, float], Experiment] = {}

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -80,6 +82,12 @@ class FormulaCandidate(Candidate):
     def environment(self) -> Environment:
         """Values from when the candidate was made, and else from where it is compared."""
         return capture(self.left, self.right) | self._captured
+
+    def pinned(self) -> Self:
+        """A copy with its present environment, to be fitted later from somewhere else."""
+        twin = copy(self)
+        twin._captured = self.environment
+        return twin
 
     @abstractmethod
     def _predictor_columns(self, table: Table, environment: Environment) -> list[str]: ...

@@ -55,7 +55,7 @@ class Stencil(Generic[T]):
         forward = (np.asarray(self._above) - centre) / self._step
         backward = (centre - np.asarray(self._below)) / self._step
         both = forward + backward
-        return np.where(np.isfinite(both), both / 2, np.fmax(forward, backward))
+        return np.asarray(np.where(np.isfinite(both), both / 2, np.fmax(forward, backward)))
 
 
 def derivative(function: Callable[[Any], Any], at: Floats | float, step: Floats | float) -> Floats:

@@ -1,6 +1,5 @@
 """Outside JupyterLab."""
 
-import re
 import subprocess
 import sys
 
@@ -105,5 +104,5 @@ def test_nbconvert_shows_finished_tables_offline(page, tmp_path):
     expect(page.get_by_role("row").filter(has_text="339.54")).to_be_visible()
     for text in ("sqrt has the most support", "degree 3 predicts best", "3-fold, 10 repeats"):
         expect(page.get_by_text(text)).to_be_visible()
-    expect(page.get_by_text(re.compile(r"only \d+ of"))).to_have_count(0)
+    expect(page.get_by_text("unfinished")).to_have_count(0)
     page.faults.clear()  # nbconvert's template asks for MathJax, RequireJS and a widget manager.

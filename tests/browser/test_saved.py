@@ -140,17 +140,17 @@ def test_slow_work_is_stored_as_unfinished_until_it_ends(run):
     def saved():
         return saved_tables(notebook.save()[0])[0]["text/plain"]
 
-    assert re.search(r"only \d+ of", saved())
+    assert "unfinished" in saved()
     expect(widget).to_contain_text(re.compile(r"([5-9]|\d\d+) of 2000 repeats"))
     widget.get_by_role("button", name="Stop").click()
     done = re.search(r"Stopped at (\d+)", widget.get_by_text("Stopped at").inner_text())[1]
-    assert f"only {done} of" in saved()
+    assert f"unfinished: {done} of" in saved()
     enter(widget, "Folds (K)", 3)
     enter(widget, "Repeats (R)", 12)
     expect(widget).to_contain_text("3-fold, 12 repeats")
     settle(widget)
     assert saved().startswith(notebook.python("print(mc.result)"))
-    assert not re.search(r"only \d+ of", saved())
+    assert "unfinished" not in saved()
 
 
 def test_an_untrusted_notebook_shows_the_table_with_its_bars(run, page):

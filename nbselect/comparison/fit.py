@@ -16,7 +16,9 @@ from nbselect.formula.design import INTERCEPT
 from nbselect.inference.candidates.sample import Sample
 from nbselect.inference.candidates.scale import Conversion
 from nbselect.inference.testing.wald import wald_test
-from nbselect.models.model import Coefficients, Diagnostics, Model, Prediction
+from nbselect.models.model import Model
+from nbselect.models.results.estimates import Coefficients, Diagnostics
+from nbselect.models.results.prediction import Prediction
 
 
 class Fit:

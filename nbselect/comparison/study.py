@@ -24,7 +24,7 @@ from nbselect.inference.overdispersion import (
     quasi_criterion,
 )
 from nbselect.models.candidates.candidate import FormulaCandidate
-from nbselect.models.model import lies_within
+from nbselect.models.model import Cost, clusters_of, lies_within
 from nbselect.resampling.assignment import FoldAssigner
 from nbselect.resampling.folds import Folds, generated_folds
 from nbselect.resampling.supplied import supplied_folds
@@ -113,11 +113,7 @@ class Study:
     @property
     def cluster_note(self) -> str | None:
         models = self.candidate_set.representatives.values()
-        if (
-            self.groups is None
-            or not self.candidate_set.clustered
-            or not any(m.has_likelihood and not m.allows_for(self.groups) for m in models)
-        ):
+        if self.groups is None or all(clusters_of(model) is None for model in models):
             return None
         return (
             f"Standard errors, intervals and tests are cluster-robust, from the "
@@ -153,7 +149,8 @@ class Study:
             self._assigner, settings.K, settings.R, settings.seed
         )
         closed_form = all(
-            model.closed_form for model in self.candidate_set.representatives.values()
+            model.cost() is Cost.CLOSED_FORM
+            for model in self.candidate_set.representatives.values()
         )
         if not (closed_form and folds.repeats == 1):
             check_fold_fits(folds.count * folds.repeats)

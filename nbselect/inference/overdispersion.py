@@ -9,8 +9,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import quoted
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.nesting import Hierarchy
-from nbselect.models.model import Model
-from nbselect.models.regression import Regression
+from nbselect.models.model import Dispersion, Model
 
 # Both must hold, so that neither chance in few rows nor a trifle in many raises the alarm.
 _NOTABLE_RATIO = 1.2
@@ -44,7 +43,7 @@ class Overdispersion:
 def quasi_criterion(
     name: str, models: Mapping[str, Model], overdispersion: Overdispersion | None
 ) -> Criterion:
-    others = [n for n, m in models.items() if m.has_likelihood and not m.assumes_no_overdispersion]
+    others = [n for n, m in models.items() if m.traits.likelihood and not m.traits.unit_dispersion]
     if others:
         raise NbselectError(
             f"{name} is for Poisson and binomial models, but {quoted(others)} has a dispersion of "
@@ -68,23 +67,19 @@ def estimate_overdispersion(
     least is taken. 0/1 outcomes say nothing of it, and nor does a saturated model.
     """
     if given is not None:
-        applies = any(model.assumes_no_overdispersion for model in models.values())
+        applies = any(model.traits.unit_dispersion for model in models.values())
         return Overdispersion(given, applies and given > 1)
-    eligible = {
-        name: model
-        for name, model in models.items()
-        if model.assumes_no_overdispersion
-        and not model.failure
-        and (model.mean_range[1] > 1 or model.response.trials is not None)
-    }
+    eligible = _at_unit_dispersion(models)
     if not eligible:
         return None
-    widest = _uncontained(eligible | _poisson_forms(models, eligible))
+    widest = _uncontained(eligible)
     df = {name: len(model.response.values) - model.k for name, model in widest.items()}
     if min(df.values()) <= 0:
         return None
-    ratios = {name: model.pearson_chi_square() / df[name] for name, model in widest.items()}
-    name = min(ratios, key=ratios.__getitem__)
+    ratios = {
+        n: m.pearson_chi_square() / df[n] for n, m in widest.items() if isinstance(m, Dispersion)
+    }
+    name = min(ratios, key=lambda name: round(ratios[name], 6))
     ratio = ratios[name]
     notable = ratio > _NOTABLE_RATIO and special.chdtrc(df[name], ratio * df[name]) < _NOTABLE_P
     return Overdispersion(max(ratio, 1.0), bool(notable), name)
@@ -98,14 +93,11 @@ def _uncontained(models: Mapping[str, Model]) -> dict[str, Model]:
     return kept
 
 
-def _poisson_forms(models: Mapping[str, Model], eligible: Mapping[str, Model]) -> dict[str, Model]:
-    """Negative binomial candidates as Poisson, if their terms go beyond the Poisson candidates'."""
-    spans = [model.basis for model in eligible.values() if isinstance(model, Regression)]
-    forms = {
-        name: type(model)(model.design, model.response, model.family.simpler[0], model.basis)
-        for name, model in models.items()
-        if isinstance(model, Regression)
-        and model.family.name == "negative_binomial"
-        and not any(span.contains(model.basis) for span in spans)
-    }
-    return {name: model for name, model in forms.items() if not model.failure}
+def _at_unit_dispersion(models: Mapping[str, Model]) -> dict[str, Model]:
+    """The terms of a negative binomial candidate count too, beside some Poisson candidate."""
+    fitted = {n: m for n, m in models.items() if isinstance(m, Dispersion) and not m.failure}
+    if not any(model.traits.unit_dispersion for model in fitted.values()):
+        return {}
+    names = sorted(fitted, key=lambda name: not fitted[name].traits.unit_dispersion)
+    forms = {name: fitted[name].at_unit_dispersion() for name in names}
+    return {name: form for name, form in forms.items() if form and not form.failure}

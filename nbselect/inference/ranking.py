@@ -45,7 +45,7 @@ class Ranking:
         for (name, model), active in zip(
             self.candidate_set.representatives.items(), self.active, strict=True
         ):
-            if active and model.has_likelihood and not model.failure:
+            if active and model.traits.likelihood and not model.failure:
                 kinds.setdefault(model.response.discrete, []).append(name)
         if len(kinds) < 2:
             return None
@@ -115,7 +115,7 @@ class Ranking:
         if model.failure:
             return [f"Failed: {model.failure}", *model.origin_notes]
         remarks = [*model.notes, *model.origin_notes]
-        if not model.has_likelihood:
+        if not model.traits.likelihood:
             remarks.append("Cross-validation only: it has no likelihood.")
         elif np.isnan(self.values[index]):
             remarks.append(self.undefined_note)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.grams import is_weak, weighted_grams
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.model import Coefficients, HeldOut, Model, Wanted
+from nbselect.models.model import Model
 from nbselect.models.regression import Regression
+from nbselect.models.results.estimates import Coefficients
+from nbselect.models.results.refits import HeldOut, Wanted
 from nbselect.solvers.chord import worthwhile
 from nbselect.solvers.downdating import Mle
 from nbselect.solvers.likelihood import Likelihood
@@ -64,8 +67,6 @@ class GeneralizedModel(Regression):
         nuisance = likelihood.nuisance(parameters, everyone)
         self._parameters = parameters[0]
         self._adopt(parameters[0, : self.basis.rank], nuisance[0], bool(converged[0]))
-        self.assumes_no_overdispersion = self.family.name in ("poisson", "binomial")
-        self.may_stop_short = not self.assumes_no_overdispersion or self.family.link == "cauchit"
         if self.failure:
             return
         self._uncertain = self._separations(likelihood, parameters, nuisance, everyone).get(0)
@@ -91,15 +92,21 @@ class GeneralizedModel(Regression):
                 )
         return fits, converged
 
-    def restart_from(self, nested: Model) -> None:
-        if isinstance(nested, Regression):
-            shapes = self._parameters[self.basis.rank :]
-            if nested.family.name == self.family.name and isinstance(nested, GeneralizedModel):
-                shapes = nested._parameters[nested.basis.rank :]
-            before, loglik = self._parameters, self.loglik
-            self._fit(np.append(self.basis.project(nested.eta - self.design.offset), shapes))
-            if not self.loglik >= loglik:
-                self._fit(before)
+    def improved_by(self, smaller: Model, *, nested: bool) -> Self:
+        concave = self.traits.unit_dispersion and self.family.link != "cauchit"
+        if concave or not (nested and isinstance(smaller, Regression)):
+            return self
+        shapes = self._parameters[self.basis.rank :]
+        if smaller.family.name == self.family.name and isinstance(smaller, GeneralizedModel):
+            shapes = smaller._parameters[smaller.basis.rank :]
+        again = self._copy()
+        again._fit(np.append(self.basis.project(smaller.eta - self.design.offset), shapes))
+        return again if again.loglik >= self.loglik else self
+
+    def at_unit_dispersion(self) -> Model | None:
+        if self.family.name != "negative_binomial":
+            return super().at_unit_dispersion()
+        return type(self)(self.design, self.response, self.family.simpler[0], self.basis)
 
     @property
     def _shapes_at_limit(self) -> Bools:
@@ -233,9 +240,6 @@ class GeneralizedModel(Regression):
         return np.asarray(
             self.likelihood.covariance_root(self._parameters[None], self.nuisance[None])[0]
         )
-
-    def _leverage(self) -> Floats:
-        return np.asarray((np.linalg.qr(self._weighted_basis()).Q ** 2).sum(axis=1))
 
 
 def _take_limit(result: HeldOut, member: int, uncertain: Basis, held: Design) -> None:

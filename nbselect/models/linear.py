@@ -7,14 +7,14 @@ from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.grams import WEAK
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.model import HeldOut, Wanted
+from nbselect.models.model import Cost
 from nbselect.models.parametric import EXACT_FIT
 from nbselect.models.regression import Regression
+from nbselect.models.results.refits import HeldOut, Wanted
 
 
 class LinearModel(Regression):
-    closed_form = True
-    may_stop_short = False
+    _cost = Cost.CLOSED_FORM
 
     @staticmethod
     def basis_weights(response: Response) -> Floats | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -16,8 +17,11 @@ from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.linear import held_out_errors, normal_loglik
-from nbselect.models.model import Coefficients, HeldOut, Model, Prediction, Refits, Wanted, scatter
+from nbselect.models.model import Model
 from nbselect.models.parametric import ParametricModel
+from nbselect.models.results.estimates import Coefficients
+from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.results.refits import HeldOut, Refits, Wanted
 from nbselect.models.structure import PROBES, Nesting, Structure, same
 from nbselect.solvers.chord import worthwhile
 from nbselect.solvers.curves.landscape import NO_EFFECT, Landscape
@@ -148,23 +152,37 @@ class NonlinearModel(ParametricModel):
         held = (theta <= self.problem.lower) | (theta >= self.problem.upper)
         return np.asarray(lost & ((loose.sum(axis=1) > expected) & ~held.any(axis=1))[:, None])
 
-    def look_for(self, rival: Model) -> None:
+    def improved_by(self, smaller: Model, *, nested: bool) -> Self:
+        return self._restarted_from(smaller) if nested else self._with_landmark_of(smaller)
+
+    def _with_landmark_of(self, rival: Model) -> Self:
         """From a lower peak a local search cannot reach the rival's means, so scatter starts."""
         count = min(_SCATTERED, _SCATTERED_CELLS // (self.n * self.curve.size))
-        if count and rival.least_squares and same(rival.response.values, self.response.values):
-            target, problem = rival.fitted().mean, self.problem
-            factors = 8 ** stream("starts").uniform(-1, 1, (count, self.curve.size))
-            starts = np.clip(self.start * factors, problem.lower, problem.upper)
-            theta = replace(problem, y=target).approach(starts, np.ones((count, self.n)))
-            misses = np.linalg.norm(self.curve.values(theta) - target, axis=1)
-            self._landmarks += list(theta[misses <= _REPRODUCED * np.linalg.norm(target)][:1])
+        alike = rival.traits.least_squares and same(rival.response.values, self.response.values)
+        if not (count and alike and self.structure):
+            return self
+        target, problem = rival.fitted().mean, self.problem
+        factors = 8 ** stream("starts").uniform(-1, 1, (count, self.curve.size))
+        starts = np.clip(self.start * factors, problem.lower, problem.upper)
+        theta = replace(problem, y=target).approach(starts, np.ones((count, self.n)))
+        misses = np.linalg.norm(self.curve.values(theta) - target, axis=1)
+        reached = theta[misses <= _REPRODUCED * np.linalg.norm(target)]
+        if not len(reached):
+            return self
+        wiser = self._copy()
+        wiser._landmarks = [*self._landmarks, reached[0]]
+        wiser.structure = replace(self.structure, predictors=_Means(wiser))
+        return wiser
 
-    def restart_from(self, nested: Model) -> None:
+    def _restarted_from(self, nested: Model) -> Self:
         start = _Means(self).locate(nested.fitted().mean[None])[0]
         landscape, theta, converged = self._best_from(start)
         errors = self.response.values - self.curve.values(theta[None])[0]
-        if converged and np.mean(self._weights * errors**2) < self.nuisance[0]:
-            self._adopt(landscape, theta, converged)
+        if not (converged and np.mean(self._weights * errors**2) < self.nuisance[0]):
+            return self
+        again = self._copy()
+        again._adopt(landscape, theta, converged)
+        return again
 
     @property
     def cells(self) -> dict[str, Ints]:

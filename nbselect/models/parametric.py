@@ -14,9 +14,13 @@ from nbselect.families.family import Family
 from nbselect.families.lifetimes import Lifetime
 from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
-from nbselect.models.confidence import Confidence
-from nbselect.models.covariance import Covariance, deletion_steps, hinging, lone_directions
-from nbselect.models.model import Diagnostics, HeldOut, Model, Prediction, VarianceError, scatter
+from nbselect.models.influence import Influence, lone_directions
+from nbselect.models.model import Cost, LikelihoodModel, Model, Traits
+from nbselect.models.results.confidence import Confidence
+from nbselect.models.results.covariance import Covariance, hinging
+from nbselect.models.results.estimates import Diagnostics
+from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
+from nbselect.models.results.refits import HeldOut, Refits
 
 # Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
 EXACT_FIT = 1e-14
@@ -27,20 +31,30 @@ _AT_BOUNDARY = 1e-7
 _JACKKNIFE_CELLS = 1 << 23
 
 
-class ParametricModel(Model):
+class ParametricModel(LikelihoodModel):
     """A family, applied to a predictor `eta` that has coordinates in `basis`."""
 
     family: Family
     nuisance: Floats
+    _cost = Cost.BATCHED
 
     def __init__(self, response: Response, family: Family) -> None:
-        self.response, self.family = response, family
+        self.response = response
+        self.family = family
         self.n = len(response.values)
         self.notes = []
-        self.mean_range = family.mean_range
-        self.is_normal = self.least_squares = family.name == "normal"
-        self.is_lifetime = isinstance(family, Lifetime)
-        self.has_mean = response.events is None
+        self.traits = Traits(
+            mean=response.events is None,
+            least_squares=family.name == "normal",
+            unit_dispersion=family.name in ("poisson", "binomial"),
+            lifetime=isinstance(family, Lifetime),
+        )
+
+    def cost(self, *, relearn: bool = False) -> Cost:
+        return Cost.SEPARATE if relearn and self.design and self.design.relearn else self._cost
+
+    @abstractmethod
+    def refit(self, counts: Floats) -> Refits: ...
 
     @abstractmethod
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
@@ -105,7 +119,8 @@ class ParametricModel(Model):
             se=batch.se[0],
             impossible=np.asarray(batch.impossible)[0],
             sd=self._new_sd(self.nuisance),
-            variance_error=self._variance_error if self.is_normal else None,
+            distribution=Predictive(self.family, scatter(eta, complete), self.nuisance),
+            variance_error=self._variance_error if self.traits.least_squares else None,
         )
 
     def predicted(
@@ -127,12 +142,12 @@ class ParametricModel(Model):
         spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
         eta, spread = scatter(eta, complete), scatter(spread, complete)
         means, link = self._means(eta, nuisance), LINKS[self.family.link]
-        centre = np.log(means.mean) if self.is_lifetime else eta
+        centre = np.log(means.mean) if self.traits.lifetime else eta
         se = spread * np.abs(link.slope(centre))
         if self._link is not link:
             centre, spread = means.mean, se
         confidence = Confidence.symmetric(
-            self._link, centre, spread, covariance.df, self.mean_range
+            self._link, centre, spread, covariance.df, self.family.mean_range
         )
         return replace(means, se=se, confidence=confidence)
 
@@ -140,11 +155,11 @@ class ParametricModel(Model):
     def _link(self) -> Link:
         """The scale of intervals. A Gaussian fit may cross its link's pole, and then has none."""
         link = LINKS[self.family.link]
-        crosses = self.is_normal and self.eta.min() < link.predictors[0]
+        crosses = self.traits.least_squares and self.eta.min() < link.predictors[0]
         return LINKS["identity"] if crosses else link
 
     def _means(self, eta: Floats, nuisance: Floats) -> Prediction:
-        least, (low, high) = self._link.predictors[0], self.mean_range
+        least, (low, high) = self._link.predictors[0], self.family.mean_range
         # A fit on a boundary reaches it only to within rounding.
         margin = _AT_BOUNDARY * np.abs(self.eta).max() if self.family.can_hit_boundary else 0
         mean = self.family.mean(np.maximum(eta, least), nuisance)
@@ -153,10 +168,20 @@ class ParametricModel(Model):
 
     def _new_sd(self, nuisance: Floats) -> Floats | None:
         """New rows come without weights, so they get the average variance."""
-        return np.sqrt(nuisance * np.mean(1 / self.response.weight)) if self.is_normal else None
+        return (
+            np.sqrt(nuisance * np.mean(1 / self.response.weight))
+            if self.traits.least_squares
+            else None
+        )
 
     def parameters(self) -> dict[str, float]:
         return self.family.named(self.nuisance)
+
+    def at_unit_dispersion(self) -> Model | None:
+        y = self.response
+        # 0/1 outcomes cannot vary more than their mean says.
+        can_show = self.family.mean_range[1] > 1 or y.trials is not None
+        return self if self.traits.unit_dispersion and can_show else None
 
     def pearson_chi_square(self) -> float:
         assert self._pearson is not None
@@ -183,16 +208,13 @@ class ParametricModel(Model):
         """A root of the covariance of the coordinates, then of any shapes."""
         return self._scale * np.eye(self.basis.rank)
 
-    @cached_property
-    def covariance(self) -> Covariance:
-        if self.clusters is None:
-            return Covariance(self._root, self._residual_df)
-        return self._jackknife(self.clusters)
+    def _model_based_covariance(self) -> Covariance:
+        return Covariance(self._root, self._residual_df)
 
     def _jackknife(self, groups: Ints) -> Covariance:
-        shifts = self._deletion_steps(groups)
+        shifts = self._influence().deletion_steps(groups, self._root / self._scale)
         lone, owners = lone_directions(self.basis.matrix(), groups)
-        if not self.closed_form:
+        if self._cost is not Cost.CLOSED_FORM:
             largest = np.argsort(-np.bincount(groups), kind="stable")
             members = largest[~np.isin(largest, owners)][: _JACKKNIFE_CELLS // self.n]
             if len(members):
@@ -200,17 +222,6 @@ class ParametricModel(Model):
                 sound = np.isfinite(refitted).all(axis=1)
                 shifts[members[sound]] = refitted[sound, : shifts.shape[1]]
         return Covariance.of_jackknife(shifts, np.hstack([lone, self._diverging_directions()]))
-
-    def _deletion_steps(self, groups: Ints) -> Floats:
-        """One Newton step from the fit for each group left out; exact for a linear model."""
-        q, r = np.linalg.qr(self._weighted_basis())
-        scores = [deletion_steps(q, self._working()[0], groups) @ r]
-        if len(self._root) > self.basis.rank:
-            first = self.family.derivatives(
-                self.response, self.eta[None], self.nuisance[None]
-            ).first
-            scores += [np.bincount(groups, by_shape[0])[:, None] for by_shape in first[1:]]
-        return np.asarray(-np.hstack(scores) @ self._root @ self._root.T / self._scale**2)
 
     def _refitted_shifts(self, counts: Floats) -> Floats:
         """How the coordinates and `nuisance` move; NaN where a refit fails or diverges."""
@@ -236,7 +247,9 @@ class ParametricModel(Model):
         if groups is None:
             return VarianceError(df, self.n / df)
         # Satterthwaite: chi2 / df has variance 2 / df, matched to the cluster-robust one.
-        excess = np.bincount(groups, self._working()[0] ** 2 / self.nuisance[0] - 1) / self.n
+        excess = (
+            np.bincount(groups, self._influence().residuals ** 2 / self.nuisance[0] - 1) / self.n
+        )
         variance = excess @ excess * len(excess) / (len(excess) - 1)
         return VarianceError(min(float(2 / variance), df), self.n / df)
 
@@ -249,36 +262,29 @@ class ParametricModel(Model):
         _, gradient, complete = self._linearised(table)
         return np.asarray(scatter(hinging(gradient, lone), complete) == 1)
 
-    def _weighted_basis(self) -> Floats:
-        """The basis, with each row scaled by the root of its information."""
-        own = self.basis.space.root_weights
-        roots = np.sqrt(self._working()[1]) / (1 if own is None else own)
-        return np.asarray(self.basis.matrix() * roots[:, None])
-
-    def _working(self) -> tuple[Floats, Floats]:
-        """Pearson residuals and Fisher weights, or for lifetimes their observed counterparts."""
+    def _influence(self) -> Influence:
+        """From Pearson residuals and Fisher weights, or for lifetimes their observed forms."""
         if pearson := self._pearson:
-            return pearson
+            return Influence(self.basis, *pearson)
         _, first, second = self.family.derivatives(
             self.response, self.eta[None], self.nuisance[None]
         )
         weights = np.maximum(-second[0][0][0], 1e-300)
-        return first[0][0] / np.sqrt(weights), weights
-
-    def _leverage(self) -> Floats:
-        return np.asarray((self.basis.matrix() ** 2).sum(axis=1))
+        by_shape = [scores[0] for scores in first[1:]]
+        return Influence(self.basis, first[0][0] / np.sqrt(weights), weights, by_shape)
 
     def diagnostics(self) -> Diagnostics:
-        leverage = np.clip(self._leverage(), 0, 1)
+        rows = self._influence()
+        leverage = rows.leverage()
         room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
         pearson = self._pearson
-        if self.least_squares and pearson:
+        if self.traits.least_squares and pearson:
             residuals, kind = self.response.values - self._mean(), "Residual"
             standardized = pearson[0] / (self._scale * np.sqrt(room))
         else:
             residuals = standardized = self._quantile_residuals()
             kind = "Quantile residual"
-        scaled = self._working()[0] / self._scale
+        scaled = rows.residuals / self._scale
         influence = scaled**2 * leverage / (max(self.basis.rank, 1) * room**2)
         predictor = None if pearson else self.eta
         return Diagnostics(residuals, standardized, kind, leverage, influence, predictor)

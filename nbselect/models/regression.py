@@ -16,20 +16,15 @@ from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.grams import is_weak, weighted_grams
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.model import (
-    Coefficients,
-    HeldOut,
-    Prediction,
-    Refits,
-    TermsModel,
-    Wanted,
-    scatter,
-)
 from nbselect.models.parametric import ParametricModel
+from nbselect.models.results.estimates import Coefficients
+from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.results.refits import HeldOut, Refits, Wanted
 from nbselect.models.structure import Span, Structure
 
 
-class Regression(ParametricModel, TermsModel):
+class Regression(ParametricModel):
+    design: Design
     theta: Floats
     """The fit's coordinates in `basis`."""
     converged: bool
@@ -88,7 +83,7 @@ class Regression(ParametricModel, TermsModel):
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         relearn = self.design.relearn if holdouts.relearn else None
         if relearn:
-            result = HeldOut.blank(holdouts, normal=self.is_normal)
+            result = HeldOut.blank(holdouts, normal=self.traits.least_squares)
             delicate = np.ones(len(holdouts), dtype=bool)
         else:
             result, delicate = self._held_out_together(holdouts, wanted)
@@ -169,8 +164,3 @@ class Regression(ParametricModel, TermsModel):
     @property
     def _estimates(self) -> Floats:
         return self.basis.coefficients(self.theta)
-
-    def survival(self, table: Table, times: Floats) -> Floats:
-        eta, _, complete = self._linearised(table)
-        grid = replace(self.response, values=times[:, None], events=None)
-        return scatter(1 - self.family.cdf(grid, eta[None], self.nuisance[None]), complete)

@@ -19,7 +19,9 @@ from nbselect.inference.averaging.new_rows import in_blocks
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.ranking import Ranking
-from nbselect.models.model import NO_FINITE_MEAN, Model, Refits
+from nbselect.models.model import Model, refittable
+from nbselect.models.results.prediction import NO_FINITE_MEAN
+from nbselect.models.results.refits import Refits
 
 _CELLS_AT_ONCE = 1 << 20
 _SPREAD = ("se", "lower", "upper")
@@ -113,7 +115,7 @@ class Bootstrap:
             parts.append(np.zeros((self._counts[name], len(layout.names))))
             infinite = np.copysign(np.inf, refits.coefficients)
             parts[-1][:, at] = np.where(refits.diverged, infinite, refits.coefficients)
-            lone[at] |= self._models[name].hinges_on_one(self._units)
+            lone[at] |= refittable(self._models[name]).hinges_on_one(self._units)
         draws = np.vstack(parts)
         objections = layout.objections(candidate_set, self._contenders())
         unit = "row" if self._units.max() + 1 == len(self._units) else "group"
@@ -148,7 +150,7 @@ class Bootstrap:
     def _predict_block(self, table: Table, level: float) -> Task[Floats]:
         parts, lone, unusable = [], np.zeros(len(table), dtype=bool), np.zeros(len(table))
         for name, refits in self._wins.items():
-            model = self._models[name]
+            model = refittable(self._models[name])
             with blaming(name):
                 own = model.predict_refits(table, refits.coefficients, refits.nuisance)
                 lone |= model.hinges_on_one(self._units, table)
@@ -235,7 +237,7 @@ def _select(
     counts = resampler.counts(first, size)
     winners = np.array(candidate_set.winners(counts, criterion, active), dtype=object)
     return {
-        name: candidate_set.named(name).refit(counts[winners == name])
+        name: refittable(candidate_set.named(name)).refit(counts[winners == name])
         for name in dict.fromkeys(winners)
         if name
     }

@@ -12,7 +12,8 @@ from nbselect._utils.parallel import spread, worker_count
 from nbselect._utils.progress import Task
 from nbselect.inference.candidates.scale import Conversion
 from nbselect.linalg.holdouts import Holdouts, unseen
-from nbselect.models.model import HeldOut, Model, Wanted
+from nbselect.models.model import Cost, Model
+from nbselect.models.results.refits import HeldOut, Wanted
 from nbselect.resampling.folds import Block, Folds, blocks
 
 # Sizes of one step of work: small enough to interrupt, large enough to amortise Python.
@@ -76,9 +77,10 @@ class Predictions:
         return chunk
 
     def _repeats_at_once(self) -> int:
-        if not all(_batched(model, self._folds) for model, _ in self.entries):
+        costs = {model.cost(relearn=self._folds.relearn) for model, _ in self.entries}
+        if Cost.SEPARATE in costs:
             return 1
-        fits = 1 if all(model.closed_form for model, _ in self.entries) else self._folds.count
+        fits = 1 if costs == {Cost.CLOSED_FORM} else self._folds.count
         return max(
             min(_CHUNK_CELLS // (self._n * fits), _KEPT_CELLS // (self._n * len(self.entries))), 1
         )
@@ -169,7 +171,11 @@ def predictions(
         by_size.setdefault(_block_size(model, n, folds), []).append(index)
     for (members, rows), indices in by_size.items():
         # Sending a closed-form fit to a worker takes longer than doing it.
-        workers = None if _closed_form(entries[indices[0]][0], folds) else n_jobs
+        workers = (
+            None
+            if entries[indices[0]][0].cost(relearn=folds.relearn) is Cost.CLOSED_FORM
+            else n_jobs
+        )
         members = min(members, -(-len(repeats) * folds.count // worker_count(workers)))
         to_send, to_label = tee(
             (b, i) for b in blocks(partitions, n, members, rows, folds.relearn) for i in indices
@@ -179,20 +185,12 @@ def predictions(
             yield index, block, held
 
 
-def _batched(model: Model, folds: Folds) -> bool:
-    return model.batched and not (folds.relearn and model.learns_bases)
-
-
-def _closed_form(model: Model, folds: Folds) -> bool:
-    return model.closed_form and _batched(model, folds)
-
-
 def _block_size(model: Model, n: int, folds: Folds) -> tuple[int, int]:
     """The most members, and the most held-out rows."""
     members, rows = _REFITS, _ITERATED_CELLS
-    if _closed_form(model, folds):
+    if (cost := model.cost(relearn=folds.relearn)) is Cost.CLOSED_FORM:
         members, rows = _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
-    elif _batched(model, folds):
+    elif cost is Cost.BATCHED:
         members = max(_ITERATED_CELLS // n, _FEWEST_ITERATED)
     # Each held-out row of a wide design is wide too.
     return members, rows // 16 if model.k > _WIDE else rows

@@ -35,9 +35,9 @@ def loss_name(loss: Loss) -> str:
 
 
 def choose_loss(loss: Loss, models: Mapping[str, Model], scale: Scale) -> LossChoice:
-    no_density = [name for name, model in models.items() if not model.has_density]
+    no_density = [name for name, model in models.items() if not model.traits.density]
     no_mean = [
-        n for n, model in models.items() if not (model.has_mean and scale.conversion(n).has_mean)
+        n for n, model in models.items() if not (model.traits.mean and scale.conversion(n).has_mean)
     ]
     obstacle = None
     if no_density:
@@ -52,11 +52,11 @@ def choose_loss(loss: Loss, models: Mapping[str, Model], scale: Scale) -> LossCh
             )
         if no_mean:
             return LossChoice("log")
-        least_squares = all(model.least_squares for model in models.values())
+        least_squares = all(model.traits.least_squares for model in models.values())
         return LossChoice("mse") if least_squares else LossChoice("log", fallback="mse")
     if loss == "log" and obstacle:
         raise NbselectError(f'loss="log" cannot be used, as {obstacle}. Use "mse" or "mae".')
-    if loss != "log" and models and not any(model.has_mean for model in models.values()):
+    if loss != "log" and models and not any(model.traits.mean for model in models.values()):
         reason = "is censored" if scale.response.events is not None else "has more than two classes"
         raise NbselectError(
             f'loss="{loss_name(loss)}" cannot be used, as {scale.response.text} {reason}. '

@@ -13,7 +13,7 @@ from nbselect._utils.progress import Task, share_of
 from nbselect.inference.averaging.coefficients import with_weight
 from nbselect.inference.criteria import Criterion, akaike_weights
 from nbselect.inference.ranking import Ranking
-from nbselect.models.model import Wanted
+from nbselect.models.results.refits import Wanted
 from nbselect.resampling.cross_validation import paired_standard_error
 from nbselect.resampling.folds import Folds, blocks
 from nbselect.resampling.held_out import lacking_a_level, predictions, scored_rows

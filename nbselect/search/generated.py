@@ -28,8 +28,10 @@ from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.nesting import Hierarchy
 from nbselect.linalg.holdouts import unseen
 from nbselect.models.candidates.specifications import RegressionCandidate, lm
-from nbselect.models.covariance import Covariance
-from nbselect.models.model import HeldOut, Model, Prediction
+from nbselect.models.model import Model
+from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.prediction import Prediction
+from nbselect.models.results.refits import HeldOut
 from nbselect.models.submodels import Submodels
 from nbselect.search.lattice import Lattice, Naming
 

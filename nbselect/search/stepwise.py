@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.errors import NbselectError, choose, probability
@@ -14,7 +13,7 @@ from nbselect._utils.source import call_text
 from nbselect.inference.criteria import CRITERIA, Criterion
 from nbselect.inference.overdispersion import estimate_overdispersion, quasi_criterion
 from nbselect.inference.testing.clustered import CLUSTERED, clustered_test
-from nbselect.inference.testing.nesting import f_statistic
+from nbselect.inference.testing.likelihood_ratio import ratio_tests
 from nbselect.models.submodels import Submodels
 from nbselect.search.generated import Search, SearchedSet, Universe
 
@@ -103,16 +102,11 @@ class Stepwise(Search):
     ) -> _Stop | None:
         submodels, adding = universe.submodels, members.sum(axis=1) > here.member.sum()
         df = np.abs(k - here.k)
-        statistic = (
-            np.maximum(2 * np.where(adding, loglik - here.loglik, here.loglik - loglik), 0)
-            / criterion.c_hat
+        gain = np.where(adding, loglik - here.loglik, here.loglik - loglik) / criterion.c_hat
+        tests = ratio_tests(gain, df, np.maximum(k, here.k), submodels.n)
+        statistic, p_value = plain = (
+            tests[2:] if submodels.distribution.family.name == "normal" else tests[:2]
         )
-        p_value = special.chdtrc(df, statistic)
-        if submodels.distribution.family.name == "normal":
-            residual_df = submodels.n - np.maximum(k, here.k) + 1
-            statistic = f_statistic(statistic, df, residual_df, submodels.n)
-            p_value = special.fdtrc(df, residual_df, statistic)
-        plain = statistic, p_value
         if self._by == "p" and universe.groups is not None:
             statistic, p_value = _clustered(universe, [here.member] * len(members), members)
         # A term that is wholly aliased costs nothing to drop, and goes first.

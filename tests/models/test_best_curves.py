@@ -7,7 +7,7 @@ from scipy import optimize
 from nbselect import compare, nls
 from nbselect.formula.curve import Curve
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.model import Wanted
+from nbselect.models.results.refits import Wanted
 from tests.examples import CRAB_MODELS
 
 

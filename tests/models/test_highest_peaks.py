@@ -11,7 +11,7 @@ from nbselect import all_subsets, compare, glm
 from nbselect.families.glm import InverseGaussian, NegativeBinomial, Poisson
 from nbselect.formula.response import Response
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.model import Wanted
+from nbselect.models.results.refits import Wanted
 from tests.examples import simulated
 
 POLYPS = "baseline ~ number3m + poly(age, 2) + sex * age + treatment"

@@ -20,7 +20,7 @@ from nbselect.display.panels.model import (
 )
 from nbselect.display.panels.tests import tests_of_pair
 from nbselect.display.wire import Payload, rounded
-from nbselect.models.model import Diagnostics
+from nbselect.models.results.estimates import Diagnostics
 from nbselect.resampling.losses import loss_name
 
 _DRIVERS = 5

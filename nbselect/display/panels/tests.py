@@ -60,7 +60,7 @@ def _scope(evaluation: Evaluation) -> list[str]:
 def _obstacle(name: str, model: Model) -> str | None:
     if model.failure:
         return f"There is no test of {name!r}: its fit failed."
-    if not model.has_likelihood:
+    if not model.traits.likelihood:
         return f"There is no test of {name!r}: it has no likelihood."
     if model.structure is None:
         return f"There is no test of {name!r}: nesting is not checked for its kind of model."

@@ -14,7 +14,7 @@ from nbselect.inference.averaging.coefficients import NEGLIGIBLE, Moments, with_
 from nbselect.inference.averaging.new_rows import in_blocks
 from nbselect.inference.averaging.tail_areas import Weighted, averaged_limit
 from nbselect.inference.ranking import Ranking
-from nbselect.models.model import NO_FINITE_MEAN
+from nbselect.models.results.prediction import NO_FINITE_MEAN
 
 # Models that have no prediction are passed over while their weights sum to less than this.
 _FORGIVEN = 1e-6

@@ -10,7 +10,7 @@ from scipy import special
 
 from nbselect._utils.arrays import Floats, Ints
 from nbselect.formula.functions.elementary import normal_density
-from nbselect.models.confidence import Confidence
+from nbselect.models.results.confidence import Confidence
 
 Weighted = tuple[Floats, Confidence]
 """Some models' weights and their confidence distributions."""

@@ -9,7 +9,7 @@ import pandas as pd
 from nbselect._utils.arrays import Bools, Ints
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.ranking import Ranking
-from nbselect.models.model import Model, TermsModel
+from nbselect.models.model import Model
 
 # Terms are in R's syntax or, from statsmodels, in Python's, so no one parser reads them all.
 _MENTION = re.compile(
@@ -31,7 +31,7 @@ def variables_in(terms: Iterable[str], columns: Collection[str]) -> list[str]:
 
 def variables_of(model: Model, columns: Collection[str]) -> list[str]:
     """The columns that a model's terms read, under the names that the comparison gave them."""
-    renamed = model.design.renamed if isinstance(model, TermsModel) else {}
+    renamed = model.design.renamed if model.design else {}
     names = (renamed.get(name, name) for name in variables_in(model.terms, {*columns, *renamed}))
     return [name for name in names if name in columns]
 

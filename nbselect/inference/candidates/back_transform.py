@@ -11,8 +11,8 @@ from scipy import special
 from nbselect._utils.arrays import Floats
 from nbselect.families.links import LINKS, power_link
 from nbselect.formula.transform import Form
-from nbselect.models.confidence import Confidence, t_quantile
-from nbselect.models.model import Prediction
+from nbselect.models.results.confidence import Confidence, t_quantile
+from nbselect.models.results.prediction import Prediction
 
 _STEP = 1e-4
 

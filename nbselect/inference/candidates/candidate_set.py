@@ -19,10 +19,13 @@ from nbselect.inference.candidates.sample import Sample
 from nbselect.inference.candidates.scale import Scale, common_scale
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.clustered import with_clustered_tests
-from nbselect.inference.testing.nesting import Hierarchy
+from nbselect.inference.testing.likelihood_ratio import nested_tests
+from nbselect.inference.testing.nesting import Hierarchy, restarted
 from nbselect.linalg.sharing import shared_bases
 from nbselect.models.candidates.candidate import Blueprint, Candidate
-from nbselect.models.model import Coefficients, Model, Prediction
+from nbselect.models.model import Model, refittable
+from nbselect.models.results.estimates import Coefficients
+from nbselect.models.results.prediction import Prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +100,7 @@ class CandidateSet(ABC):
     def tests(self, indices: Ints, c_hat: float | None) -> pd.DataFrame:
         models = dict(zip(self.names(indices), self.models(indices), strict=True))
         logliks = dict(zip(models, self.loglik[indices], strict=True))
-        tests = self.hierarchy.tests(models, logliks, c_hat)
+        tests = nested_tests(self.hierarchy, models, logliks, c_hat)
         return with_clustered_tests(tests, models) if self.clustered else tests
 
     def predictions(
@@ -134,7 +137,7 @@ class ListedSet(CandidateSet):
         self.scale = common_scale(models)
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
         self.hierarchy = Hierarchy()
-        self.hierarchy.mend(models, jacobians)
+        models = restarted(models, jacobians, self.hierarchy)
         self.clustered = sample.rows.groups is not None
         self._names = list(models)
         self._models = [model.clustered(sample.rows.groups) for model in models.values()]
@@ -183,7 +186,7 @@ class ListedSet(CandidateSet):
         for index in np.flatnonzero(active & np.isfinite(self.loglik)):
             name = self._names[index]
             with blaming(name):
-                refits = self._models[index].refit(counts)
+                refits = refittable(self._models[index]).refit(counts)
             transform = self.scale.conversion(name).transform
             loglik = refits.loglik + (counts @ transform.log_jacobian if transform else 0)
             values[:, index] = criterion(

@@ -14,7 +14,7 @@ import numpy as np
 from nbselect._utils.arrays import Floats
 from nbselect._utils.randomness import stream
 from nbselect.linalg.basis import Basis
-from nbselect.models.model import Model, TermsModel
+from nbselect.models.model import Model
 
 _SAME = 1e-9
 _PROBES = 3
@@ -70,7 +70,7 @@ class Identities:
     def __init__(self, models: Mapping[str, Model]) -> None:
         self._models = models
         self._order = {name: position for position, name in enumerate(models)}
-        designs = [(n, m.design) for n, m in models.items() if isinstance(m, TermsModel)]
+        designs = [(n, m.design) for n, m in models.items() if m.design]
         # Widest first, so that things which some model has side by side are told apart by name.
         self._designs = dict(sorted(designs, key=lambda pair: -len(pair[1].names)))
         rows = len(next(iter(models.values())).response.values)

@@ -12,7 +12,9 @@ from nbselect.formula.response import Response
 from nbselect.formula.transform import Transform, source_column, transform_of
 from nbselect.inference.candidates.back_transform import back_transformed
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.model import HeldOut, Model, Prediction
+from nbselect.models.model import Model
+from nbselect.models.results.prediction import Prediction
+from nbselect.models.results.refits import HeldOut
 from nbselect.models.structure import same
 
 
@@ -48,7 +50,7 @@ class Conversion:
             return own
         mean, form = self.mean(own.mean, own.sd), self.transform.form
         if level is None or own.se is None or own.confidence is None or form is None:
-            return Prediction(mean, impossible=own.impossible)
+            return Prediction(mean, impossible=own.impossible, distribution=own.distribution)
         if form.affine:
             confidence = own.confidence.rescaled(form.scale, form.shift)
             return Prediction(mean, own.se / abs(form.scale), None, confidence, own.impossible)
@@ -128,7 +130,9 @@ def _transformed(
                 transform = transform_of(*y.source, column)
             if y.discrete:
                 transform = replace(transform, log_jacobian=np.zeros(len(values)))
-            has_mean = transform.form is not None and (transform.form.affine or model.is_normal)
+            # Only a normal prediction says enough of its spread to be back-transformed.
+            normal = not model.failure and model.traits.mean and model.fitted().sd is not None
+            has_mean = transform.form is not None and (transform.form.affine or normal)
             conversions[name] = Conversion(transform, has_mean)
     assert common is not None
     return common, conversions

@@ -9,7 +9,7 @@ import pandas as pd
 from nbselect._utils.arrays import Floats
 from nbselect.families.links import LINKS
 from nbselect.inference.testing.wald import wald
-from nbselect.models.model import Model
+from nbselect.models.model import LikelihoodModel, Model, clusters_of
 from nbselect.models.parametric import ParametricModel
 
 CLUSTERED = ("F_clustered", "p_value_clustered")
@@ -38,7 +38,7 @@ def with_clustered_tests(tests: pd.DataFrame, models: Mapping[str, Model]) -> pd
     tests = tests if "note" in tests else tests.assign(note="")
     found = [
         clustered_test(models[reduced], models[full])
-        if models[full].clusters is not None and not np.isnan(p_value)
+        if clusters_of(models[full]) is not None and not np.isnan(p_value)
         else ClusteredTest(p_value=p_value, note=note)
         for reduced, full, p_value, note in tests[["reduced", "full", "p_value", "note"]].to_numpy()
     ]
@@ -49,6 +49,8 @@ def with_clustered_tests(tests: pd.DataFrame, models: Mapping[str, Model]) -> pd
 
 
 def clustered_test(reduced: Model, full: Model) -> ClusteredTest:
+    if not (isinstance(reduced, LikelihoodModel) and isinstance(full, LikelihoodModel)):
+        return ClusteredTest()
     if reduced.failure or full.failure:
         return ClusteredTest()
     covariance, shapes = full.covariance, _shape_restrictions(reduced, full)
@@ -67,7 +69,9 @@ def clustered_test(reduced: Model, full: Model) -> ClusteredTest:
     return ClusteredTest(test.statistic, test.p_value, note)
 
 
-def _predictor_restrictions(reduced: Model, full: Model) -> tuple[Floats, Floats]:
+def _predictor_restrictions(
+    reduced: LikelihoodModel, full: LikelihoodModel
+) -> tuple[Floats, Floats]:
     """The coordinates of `full` in which `reduced` cannot move, and how far apart the fits lie."""
     assert reduced.structure
     assert full.structure
@@ -80,14 +84,16 @@ def _predictor_restrictions(reduced: Model, full: Model) -> tuple[Floats, Floats
     return fixed, fixed @ full.basis.project(full.eta - eta)
 
 
-def _shape_restrictions(reduced: Model, full: Model) -> tuple[Floats, Floats] | None:
+def _shape_restrictions(
+    reduced: LikelihoodModel, full: LikelihoodModel
+) -> tuple[Floats, Floats] | None:
     """How far the shapes lie from the special case, and a root of the covariance of that."""
     assert reduced.structure
     assert full.structure
     families, root = (reduced.structure.family, full.structure.family), full.covariance.root
     if families[0] == families[1]:
         return np.zeros(0), root[:0]
-    if not (families in _SHAPES and isinstance(full, ParametricModel) and full.is_lifetime):
+    if not (families in _SHAPES and isinstance(full, ParametricModel) and full.traits.lifetime):
         return None
 
     def gaps(shift: Floats | float) -> Floats:

@@ -15,7 +15,7 @@ from nbselect._utils.phrases import listing, suggestion
 from nbselect.formula.design import INTERCEPT
 from nbselect.formula.syntax import Call, Literal, Name, Node, parse
 from nbselect.inference.candidates.identity import term_key
-from nbselect.models.model import Coefficients
+from nbselect.models.results.estimates import Coefficients
 
 # Known names are swapped for numbered marks before parsing, since R's are not valid syntax.
 _MARK = "\0"

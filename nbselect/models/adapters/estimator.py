@@ -21,7 +21,9 @@ from nbselect.formula.syntax import Name
 from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
 from nbselect.models.candidates.candidate import Blueprint
 from nbselect.models.candidates.specifications import TermsCandidate
-from nbselect.models.model import Coefficients, Diagnostics, Prediction, scatter
+from nbselect.models.model import Traits
+from nbselect.models.results.estimates import Coefficients, Diagnostics
+from nbselect.models.results.prediction import Prediction, scatter
 
 _SCORES_OF_ONES = ("f1", "precision", "recall", "jaccard", "average_precision")
 
@@ -99,8 +101,6 @@ def _as_classes(response: Response) -> Response:
 
 
 class EstimatorModel(RefittedModel):
-    has_likelihood = False
-
     def __init__(
         self,
         template: Any,
@@ -112,15 +112,16 @@ class EstimatorModel(RefittedModel):
         super().__init__(design, response)
         self._template, self._labels, self._inner_groups = template, labels, inner_groups
         self.description = f"scikit-learn {type(template).__name__}"
-        self.has_density = response.discrete and hasattr(template, "predict_proba")
-        self.has_mean = len(response.classes) <= 2
         self._features = self._features_of(design)
         try:
             with recorded_warnings() as caught:
                 self._fitted = self._fit(np.arange(self.n))
-            self.has_density = response.discrete and hasattr(self._fitted, "predict_proba")
         except Exception as error:
             self.failure = f"{type(template).__name__} could not be fitted: {error}"
+        density = response.discrete and hasattr(
+            template if self.failure else self._fitted, "predict_proba"
+        )
+        self.traits = Traits(likelihood=False, density=density, mean=len(response.classes) <= 2)
         if any(warning.category.__name__ == "ConvergenceWarning" for warning in caught):
             self.notes.append("scikit-learn warned that the fit did not converge.")
 
@@ -163,13 +164,13 @@ class EstimatorModel(RefittedModel):
         return table
 
     def _mean(self, fitted: Any, features: Any) -> Floats:
-        if not self.has_mean:
+        if not self.traits.mean:
             raise NbselectError(
                 f"{self.response.text} has {len(self.response.classes)} classes, so it has no "
                 "mean to predict, and no residuals. For the probability of one class, model "
                 f'I({self.response.text} == "{self.response.classes[0]}").'
             )
-        if self.has_density:
+        if self.traits.density:
             return self._probabilities(fitted, features)[:, 1]
         predicted = np.ravel(fitted.predict(features))
         return (self._codes(predicted) if self.response.discrete else predicted).astype(float)
@@ -178,13 +179,13 @@ class EstimatorModel(RefittedModel):
         features = self._features.take(held, axis=0)
         try:
             fitted = self._fit(training)
-            if not self.has_density:
+            if not self.traits.density:
                 return Outcome(self._mean(fitted, features), np.nan, np.nan)
             table = self._probabilities(fitted, features)
         except Exception:
             return None
         observed = table[np.arange(len(held)), self.response.values[held].astype(np.intp)]
-        mean = table[:, 1] if self.has_mean else np.full(len(held), np.nan)
+        mean = table[:, 1] if self.traits.mean else np.full(len(held), np.nan)
         return Outcome(mean, np.log(observed), np.nan)
 
     def training_log_loss(self) -> float:

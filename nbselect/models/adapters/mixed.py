@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,28 +15,21 @@ from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.formula.syntax import Call
 from nbselect.linalg.basis import Basis, arbitrary
-from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.adapters.refitted import Outcome, RefittedModel
+from nbselect.models.adapters.refitted import Outcome, RefittedLikelihood
 from nbselect.models.adapters.variances import VarianceFit, Variances, factor_of
-from nbselect.models.covariance import Covariance
-from nbselect.models.model import (
-    Coefficients,
-    Diagnostics,
-    HeldOut,
-    Prediction,
-    VarianceError,
-    Wanted,
-    scatter,
-)
+from nbselect.models.model import Traits
+from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.estimates import Coefficients, Diagnostics
+from nbselect.models.results.prediction import Prediction, VarianceError, scatter
 from nbselect.models.structure import Span, Structure
 
 
-class MixedModel(RefittedModel):
+class MixedModel(RefittedLikelihood):
     """Predictions come from the fixed effects, as for a group not seen before."""
 
     description = "Linear mixed model"
-    has_density = False
-    is_normal = True
+    traits = Traits(density=False)
+    _normal = True
 
     def __init__(self, original: Any, rows: Ints, design: Design, response: Response) -> None:
         super().__init__(design, response)
@@ -110,9 +102,6 @@ class MixedModel(RefittedModel):
         mean = basis.coordinates(self._matrix[held]) @ fit.theta
         return Outcome(mean, np.nan, fit.loglik, self._sd(fit, self._effects[held]))
 
-    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self.basis)
-
     def fitted(self) -> Prediction:
         return Prediction(self.eta, sd=self._sd(self._best, self._effects))
 
@@ -161,22 +150,15 @@ class MixedModel(RefittedModel):
         standardized = residuals / self._sd(self._best, self._effects)
         return Diagnostics(residuals, standardized, "Marginal residual")
 
-    def _root(self) -> Floats:
+    def _model_based_covariance(self) -> Covariance:
         """As in lme4, the variances are taken as known."""
-        return np.asarray(
-            self._best.sigma * np.linalg.inv(np.linalg.cholesky(self._best.information)).T
-        )
+        factor = np.linalg.cholesky(self._best.information)
+        return Covariance(self._best.sigma * np.linalg.inv(factor).T)
 
-    @cached_property
-    def covariance(self) -> Covariance:
-        def shift(rows: Ints) -> Floats:
-            basis = Basis.of(self._matrix[rows])
-            fit = self._fit(rows, basis.matrix(), [self._best.entries])
-            return (basis.coefficients(fit.theta) if fit else np.nan) - self._best.theta
-
-        if self.clusters is None:
-            return Covariance(self._root())
-        return self._jackknife(self.clusters, shift)
+    def _shift(self, rows: Ints) -> Floats:
+        basis = Basis.of(self._matrix[rows])
+        fit = self._fit(rows, basis.matrix(), [self._best.entries])
+        return (basis.coefficients(fit.theta) if fit else np.nan) - self._best.theta
 
     def coefficients(self) -> Coefficients:
         return Coefficients.in_basis(self.design, self.basis, self._best.theta, self.covariance)

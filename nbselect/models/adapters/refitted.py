@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
@@ -14,8 +14,10 @@ from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.covariance import Covariance, lone_directions
-from nbselect.models.model import HeldOut, TermsModel, Wanted
+from nbselect.models.influence import lone_directions
+from nbselect.models.model import LikelihoodModel, Model
+from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.refits import HeldOut, Wanted
 
 # With more groups than this, the jackknife leaves out several at a time (Kott, 2001).
 _MOST_JACKKNIFED = 100
@@ -30,11 +32,14 @@ class Outcome(NamedTuple):
     sd: Floats | None = None
 
 
-class RefittedModel(TermsModel):
-    batched = False
+class RefittedModel(Model):
+    design: Design
+    _normal = False
+    """Whether its outcomes have an `sd`."""
 
     def __init__(self, design: Design, response: Response) -> None:
-        self.design, self.response = design, response
+        self.design = design
+        self.response = response
         self.n = len(response.values)
         self.notes = []
 
@@ -47,7 +52,7 @@ class RefittedModel(TermsModel):
         return self
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        result = HeldOut.blank(holdouts, normal=self.is_normal)
+        result = HeldOut.blank(holdouts, normal=self._normal)
         relearn = self.design.relearn if holdouts.relearn else None
         for member, held in enumerate(holdouts.rows):
             training, outcome = holdouts.training(member), None
@@ -62,21 +67,25 @@ class RefittedModel(TermsModel):
                     result.sd[member] = outcome.sd
         return result
 
-    def _jackknife(self, groups: Ints, shift: Callable[[Ints], Floats]) -> Covariance:
-        """`shift` gives how the parameters move in a fit to some rows."""
-        groups = groups % _MOST_JACKKNIFED
-        with recorded_warnings():
-            shifts = [shift(np.flatnonzero(groups != group)) for group in range(groups.max() + 1)]
-        return Covariance.of_jackknife(
-            np.array(shifts), lone_directions(self.basis.matrix(), groups)[0]
-        )
 
-    def _mark_unpredictable(self, result: HeldOut, holdouts: Holdouts, basis: Basis) -> HeldOut:
-        matrix = self.design.matrix()
-        for member in map(int, np.flatnonzero(basis.without(holdouts).weak)):
+class RefittedLikelihood(RefittedModel, LikelihoodModel):
+    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
+        result, matrix = super().held_out(holdouts, wanted), self.design.matrix()
+        for member in map(int, np.flatnonzero(self.basis.without(holdouts).weak)):
             training = Basis.of(matrix[holdouts.training(member)])
             result.unpredictable[member] = ~training.determines(matrix[holdouts.rows[member]])
         return result
+
+    @abstractmethod
+    def _shift(self, rows: Ints) -> Floats:
+        """How the parameters move in a fit to some rows; NaN if it fails."""
+
+    def _jackknife(self, groups: Ints) -> Covariance:
+        groups = groups % _MOST_JACKKNIFED
+        with recorded_warnings():
+            shifts = [self._shift(np.flatnonzero(groups != g)) for g in range(groups.max() + 1)]
+        lone, _ = lone_directions(self.basis.matrix(), groups)
+        return Covariance.of_jackknife(np.array(shifts), lone)
 
 
 @contextmanager

@@ -14,11 +14,11 @@ from nbselect.families.links import LINKS
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis, arbitrary
-from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
-from nbselect.models.covariance import Covariance
-from nbselect.models.model import Coefficients, Diagnostics, HeldOut, Prediction, Wanted, scatter
+from nbselect.models.adapters.refitted import Outcome, RefittedLikelihood, recorded_warnings
 from nbselect.models.parametric import quantile_residuals
+from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.estimates import Coefficients, Diagnostics
+from nbselect.models.results.prediction import Prediction, scatter
 from nbselect.models.structure import Span, Structure
 
 # Below this, statsmodels' negative binomial likelihood loses its digits.
@@ -27,10 +27,8 @@ _SMALLEST_LOG_ALPHA = -15.0
 _REACH = 10.0
 
 
-class ZeroInflatedModel(RefittedModel):
+class ZeroInflatedModel(RefittedLikelihood):
     """Parameters are coordinates of the inflation, then of the counts, then any log alpha."""
-
-    mean_range = (0.0, np.inf)
 
     def __init__(self, result: Any, rows: Ints, design: Design, response: Response) -> None:
         super().__init__(design, response)
@@ -174,9 +172,6 @@ class ZeroInflatedModel(RefittedModel):
         densities = self._model.loglikeobs(self._natural(fit[0]))
         return Outcome(((1 - extra_zero) * counts)[held], densities[held], fit[1])
 
-    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        return self._mark_unpredictable(super().held_out(holdouts, wanted), holdouts, self.basis)
-
     def fitted(self) -> Prediction:
         extra_zero, counts = self._parts(self._parameters)
         return Prediction((1 - extra_zero) * counts)
@@ -217,15 +212,12 @@ class ZeroInflatedModel(RefittedModel):
         zeros, counts, shape = np.split(values, self._split)
         return np.concatenate([counts, zeros, shape])
 
-    @cached_property
-    def covariance(self) -> Covariance:
-        def shift(rows: Ints) -> Floats:
-            fit = self._search(self._parameters, np.bincount(rows, minlength=self.n).astype(float))
-            return self._counts_first(((fit[0] if fit else np.nan) - self._parameters) * self._size)
+    def _model_based_covariance(self) -> Covariance:
+        return Covariance(self._counts_first(self._root) * self._size)
 
-        if self.clusters is None:
-            return Covariance(self._counts_first(self._root) * self._size)
-        return self._jackknife(self.clusters, shift)
+    def _shift(self, rows: Ints) -> Floats:
+        fit = self._search(self._parameters, np.bincount(rows, minlength=self.n).astype(float))
+        return self._counts_first(((fit[0] if fit else np.nan) - self._parameters) * self._size)
 
     def coefficients(self) -> Coefficients:
         zeros, counts, _ = np.split(self._parameters * self._size, self._split)

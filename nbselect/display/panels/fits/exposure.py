@@ -10,7 +10,8 @@ from nbselect.comparison.fit import Fit
 from nbselect.data.table import Table
 from nbselect.formula.design import Design
 from nbselect.formula.syntax import Call, Node, is_call, walk
-from nbselect.models.model import Model, TermsModel, scatter
+from nbselect.models.model import Model
+from nbselect.models.results.prediction import scatter
 from nbselect.models.structure import same
 from nbselect.search.generated import Search
 
@@ -54,7 +55,7 @@ def exposure_among(evaluation: Evaluation, fits: list[Fit]) -> Exposure | None:
     found = []
     for fit in fits:
         model, offset = fit.model, offset_of(fit.model)
-        if not isinstance(model, TermsModel) or offset is None or model.is_lifetime:
+        if not model.design or offset is None or model.traits.lifetime:
             continue
         if model.structure and (model.structure.link == "log" or model.structure.logged):
             shared = all(other is None or same(offset, other) for other in others)
@@ -64,7 +65,7 @@ def exposure_among(evaluation: Evaluation, fits: list[Fit]) -> Exposure | None:
 
 
 def offset_of(model: Model) -> Floats | None:
-    if isinstance(model, TermsModel) and model.design.offset.any():
+    if model.design and model.design.offset.any():
         return model.design.offset
     return None
 

@@ -24,7 +24,7 @@ def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) ->
         raise NbselectError(NO_RESIDUALS)
     columns = Columns(evaluation, (fit.model for fit in fits))
     against = None
-    if not all(fit.model.is_lifetime for fit in fits):
+    if not all(fit.model.traits.lifetime for fit in fits):
         against = str(x) if x in columns.predictors else columns.default_axis(avoiding=by)
         if against is None:
             raise NbselectError("The models have no predictor to draw curves against.")

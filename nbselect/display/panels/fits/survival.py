@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.arrays import Floats
-from nbselect._utils.errors import NbselectError, blaming
+from nbselect._utils.errors import NbselectError
 from nbselect._utils.progress import Task
 from nbselect._utils.randomness import stream
 from nbselect.comparison.evaluation import Evaluation
@@ -41,8 +41,8 @@ def survival_curves(
             return curves[fit.name]
         # A model of Surv(days / 365) counts time in other units than the comparison.
         unit = fit.model.response.values[0] / times[0]
-        with blaming(fit.name):
-            own = [fit.model.survival(t, g * unit) for t, g in zip(tables, grids, strict=True)]
+        distributions = [fit.prediction(table).distribution for table in tables]
+        own = [d.survival(g * unit) for d, g in zip(distributions, grids, strict=True) if d]
         return np.array([by_row.mean(axis=1) for by_row in own])
 
     notes = []
@@ -113,7 +113,7 @@ def _average(
     weights, weighted = ranking.weight[leading], []
     for name, weight in zip(ranking.candidate_set.names(leading), weights, strict=True):
         fit = evaluation.fit(name)
-        if not fit.model.is_lifetime:
+        if not fit.model.traits.lifetime:
             raise NbselectError(f"{name!r} has weight, and is no lifetime model.")
         weighted.append(weight * curves_of(fit))
         yield len(weighted) / len(leading)

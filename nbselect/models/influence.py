@@ -1,51 +1,49 @@
-"""The sampling error of a fit's parameters: from the model, or from leaving out each group."""
+"""How much a fit owes to each row, or to each group of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Floats, Ints
+from nbselect.linalg.basis import Basis
 
 # A group that holds all but this share of the information on a direction is its only source.
 _ALONE = 1e-9
-_ORTHOGONAL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
-    """Of the coordinates in a model's basis, then of any shapes."""
+class Influence:
+    """A fit as the weighted least-squares problem that it is near its maximum."""
 
-    root: Floats
-    """root @ root.T is the covariance. A batch of fits adds a first axis."""
-    df: Floats | float = np.inf
-    """Of the t distribution."""
-    clustered: bool = False
-    lone: Floats | None = None
-    """Columns are directions that one group alone determines, so their error is unknown."""
+    basis: Basis
+    residuals: Floats
+    """Each row's score by the predictor, over the root of its weight."""
+    weights: Floats
+    """Each row's information on the predictor."""
+    shape_scores: Sequence[Floats] = ()
 
-    @classmethod
-    def of_jackknife(cls, shifts: Floats, lone: Floats) -> "Covariance":
-        """CV3 of MacKinnon, Nielsen and Webb (2023): (G - 1)/G times the shifts' cross-products.
+    def _factors(self) -> tuple[Floats, Floats]:
+        """Q and R of the basis, with each row scaled by the root of its weight."""
+        own = self.basis.space.root_weights
+        roots = np.sqrt(self.weights) / (1 if own is None else own)
+        if np.abs(roots - 1).max() < 1e-14:
+            return self.basis.matrix(), np.eye(self.basis.rank)
+        q, r = np.linalg.qr(self.basis.matrix() * roots[:, None])
+        return q, r
 
-        A row of `shifts` is how the parameters move when one group is left out.
+    def leverage(self) -> Floats:
+        return np.asarray(np.clip((self._factors()[0] ** 2).sum(axis=1), 0, 1))
+
+    def deletion_steps(self, groups: Ints, root: Floats) -> Floats:
+        """One Newton step from the fit for each group left out; exact for a linear model.
+
+        root @ root.T is the inverse of the information.
         """
-        count = len(shifts)
-        root = np.asarray(np.linalg.qr(shifts, mode="r")).T * np.sqrt((count - 1) / count)
-        return cls(root, count - 1, True, lone)
-
-    def of(self, gradient: Floats) -> Floats:
-        """A root for some linear functions of the first parameters, with NaN where unknown."""
-        root = gradient @ self.root[..., : gradient.shape[1], :]
-        if self.lone is not None:
-            root[..., hinging(gradient[:, : len(self.lone)], self.lone), :] = np.nan
-        return root
-
-
-def hinging(gradient: Floats, directions: Floats) -> Bools:
-    """Which linear functions change along any of some directions."""
-    along = np.abs(gradient @ directions) / np.linalg.norm(directions, axis=0)
-    return np.asarray((along > _ORTHOGONAL * np.linalg.norm(gradient, axis=1)[:, None]).any(axis=1))
+        q, r = self._factors()
+        scores = [_least_squares_steps(q, self.residuals, groups) @ r]
+        scores += [np.bincount(groups, by_row)[:, None] for by_row in self.shape_scores]
+        return np.asarray(-np.hstack(scores) @ root @ root.T)
 
 
 def lone_directions(orthonormal: Floats, groups: Ints) -> tuple[Floats, Ints]:
@@ -62,7 +60,7 @@ def lone_directions(orthonormal: Floats, groups: Ints) -> tuple[Floats, Ints]:
     return np.vstack(found).T, np.concatenate(owners)
 
 
-def deletion_steps(orthonormal: Floats, residuals: Floats, groups: Ints) -> Floats:
+def _least_squares_steps(orthonormal: Floats, residuals: Floats, groups: Ints) -> Floats:
     """(I - Z'Z)^+ Z'e for each group's rows Z: what least squares owes to that group."""
     steps = np.zeros((groups.max() + 1, orthonormal.shape[1]))
     for members, rows in _by_size(groups, np.arange(len(steps))):

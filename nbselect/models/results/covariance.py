@@ -1,0 +1,45 @@
+"""The sampling error of a fit's parameters: from the model, or from leaving out each group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbselect._utils.arrays import Bools, Floats
+
+_ORTHOGONAL = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """Of the coordinates in a model's basis, then of any shapes."""
+
+    root: Floats
+    """root @ root.T is the covariance. A batch of fits adds a first axis."""
+    df: Floats | float = np.inf
+    """Of the t distribution."""
+    clustered: bool = False
+    lone: Floats | None = None
+    """Columns are directions that one group alone determines, so their error is unknown."""
+
+    @classmethod
+    def of_jackknife(cls, shifts: Floats, lone: Floats) -> "Covariance":
+        """CV3 of MacKinnon, Nielsen and Webb (2023): (G - 1)/G times the shifts' cross-products.
+
+        A row of `shifts` is how the parameters move when one group is left out.
+        """
+        count = len(shifts)
+        root = np.asarray(np.linalg.qr(shifts, mode="r")).T * np.sqrt((count - 1) / count)
+        return cls(root, count - 1, True, lone)
+
+    def of(self, gradient: Floats) -> Floats:
+        """A root for some linear functions of the first parameters, with NaN where unknown."""
+        root = gradient @ self.root[..., : gradient.shape[1], :]
+        if self.lone is not None:
+            root[..., hinging(gradient[:, : len(self.lone)], self.lone), :] = np.nan
+        return root
+
+
+def hinging(gradient: Floats, directions: Floats) -> Bools:
+    """Which linear functions change along any of some directions."""
+    along = np.abs(gradient @ directions) / np.linalg.norm(directions, axis=0)
+    return np.asarray((along > _ORTHOGONAL * np.linalg.norm(gradient, axis=1)[:, None]).any(axis=1))

@@ -1,0 +1,72 @@
+"""What a fit says of some rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nbselect._utils.arrays import Bools, Floats
+from nbselect.families.family import Family
+from nbselect.families.links import Link
+from nbselect.formula.response import Response
+from nbselect.models.results.confidence import Confidence
+
+NO_FINITE_MEAN = "has an infinite or impossible mean"
+
+
+@dataclass(frozen=True, eq=False)
+class Predictive:
+    """The distribution of each row's response, at the estimates."""
+
+    family: Family
+    eta: Floats
+    nuisance: Floats
+
+    def survival(self, values: Floats) -> Floats:
+        """P(Y > value), shaped (values, rows)."""
+        grid = Response("", values[:, None])
+        return np.asarray(1 - self.family.cdf(grid, self.eta[None], self.nuisance[None]))
+
+
+class VarianceError(NamedTuple):
+    """The maximum-likelihood variance, times `correction`, is the true one times chi2 / df."""
+
+    df: float
+    correction: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """On the scale of the model's own left side. Rows that cannot be predicted are NaN."""
+
+    mean: Floats
+    se: Floats | None = None
+    sd: Floats | float | None = None
+    """Given when predictions are normal, so that a transform can be undone."""
+    confidence: Confidence | None = None
+    """Of the mean."""
+    impossible: Bools | bool = False
+    """Rows whose mean lies beyond what the family allows. It is given as the nearest that does."""
+    variance_error: VarianceError | None = None
+    distribution: Predictive | None = None
+    """Always on the model's own scale."""
+
+    @classmethod
+    def symmetric(cls, link: Link, mean: Floats, se: Floats, df: Floats | float) -> "Prediction":
+        """With intervals that are symmetric on the scale of `link`."""
+        centre = link.predictor(mean)
+        confidence = Confidence.symmetric(link, centre, se / np.abs(link.slope(centre)), df)
+        return cls(mean, se, confidence=confidence)
+
+    @property
+    def possible_mean(self) -> Floats:
+        return np.where(self.impossible, np.nan, self.mean)
+
+
+def scatter(values: Floats, rows: Bools) -> Floats:
+    """Place values for some rows among NaN for the others."""
+    if rows.all():
+        return values
+    full = np.full((*values.shape[:-1], len(rows)), np.nan)
+    full[..., rows] = values
+    return full

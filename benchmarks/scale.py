@@ -57,11 +57,11 @@ def subsets_memory():
 
 def imports():
     script = (
-        "import pandas, scipy, formulaic, time; t = time.perf_counter(); import nbselect; "
+        "import pandas, scipy, time; t = time.perf_counter(); import nbselect; "
         "print(time.perf_counter() - t)"
     )
     seconds = statistics.median(_python(script)[0] for _ in range(5))
-    yield "`import nbselect` after pandas, scipy and formulaic", duration(seconds), "at most 300 ms"
+    yield "`import nbselect` after pandas and scipy", duration(seconds), "at most 300 ms"
 
 
 def lab():

@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 from nbselect._utils.errors import NbselectError
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.result import Comparison, compare
+from nbselect.comparison.settings import Settings
 from nbselect.models.adapters.estimator import estimator
+from nbselect.models.candidates.candidate import Candidate
 from nbselect.models.candidates.nls import nls
 from nbselect.models.candidates.specifications import aft, glm, lm
+from nbselect.resampling.bootstrap import Bootstrap
+from nbselect.search.generated import Search
 from nbselect.search.stepwise import stepwise
 from nbselect.search.subsets import all_subsets
 from nbselect.simulation import Simulation, bias_variance
@@ -17,12 +21,18 @@ if TYPE_CHECKING:
     from nbselect.display.lab.widget import BiasVariance
     from nbselect.display.widget.comparison import ModelComparison
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BiasVariance",
+    "Bootstrap",
+    "Candidate",
     "Comparison",
     "Fit",
     "ModelComparison",
     "NbselectError",
+    "Search",
+    "Settings",
     "Simulation",
     "aft",
     "all_subsets",
@@ -56,4 +66,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.differences import Stencil
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
 from nbselect.data.table import Table
@@ -88,7 +89,9 @@ class Curve:
             name for name in names_in(right) if name in scope.rows.columns and name not in names
         ]
         self._exact = all(map(self._has_derivative, calls))
-        self._batched, self._proven = self._exact, False
+        self.is_batched = self._exact
+        """Whether one evaluation serves a whole batch of parameter vectors."""
+        self._proven = False
         self._opaque = [c for c in calls if scope.user_function(c) and not self._elementary(c)]
         self._fitted: Curve | None = None
         """The curve on the fitted rows, until this one on new rows has been checked against it."""
@@ -127,17 +130,17 @@ class Curve:
         It has worked at `theta`, so from now on an error means only "not at these values".
         """
         self._proven = True
-        if not self._batched:
+        if not self.is_batched:
             pair = np.array([theta, theta * 1.001])
             with suppress(NbselectError):
-                self._batched = np.allclose(self._at_once(pair), self.values(pair), 1e-12, 0)
+                self.is_batched = np.allclose(self._at_once(pair), self.values(pair), 1e-12, 0)
 
     def values(self, theta: Floats) -> Floats:
         """Means, shaped (batch, rows)."""
         if self._fitted and (finite := np.isfinite(theta).all(axis=1)).any():
             self._require_row_wise(self._fitted, theta[finite.argmax()])
             self._fitted = None
-        if self._batched:
+        if self.is_batched:
             with suppress(NbselectError):
                 return self._at_once(theta)
         return np.array([self._one(vector) for vector in theta]).reshape(len(theta), self.n)
@@ -165,10 +168,9 @@ class Curve:
 
     def _difference(self, theta: Floats, values: Floats, column: int) -> Floats:
         def across(step: Floats) -> Floats:
-            shift = step * (np.arange(self.size) == column)
-            up = (self.values(theta + shift) - values) / step
-            down = (values - self.values(theta - shift)) / step
-            return np.asarray(np.where(np.isfinite(up + down), (up + down) / 2, np.fmax(up, down)))
+            unit = np.arange(self.size) == column
+            stencil = Stencil(lambda shift: self.values(theta + shift * unit), 0.0, step)
+            return stencil.slope_within_domain(values)
 
         size = np.abs(theta[:, [column]])
         step = _RELATIVE_STEP * np.where(size > 0, size, 1)

@@ -10,7 +10,8 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import quoted
 from nbselect.data.values import Columns, Factor
 from nbselect.formula.functions.arguments import matched
-from nbselect.formula.scope import Rows, Scope
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Node, is_call
 
 _ROUNDING = 1e-7

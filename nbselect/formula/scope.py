@@ -1,19 +1,14 @@
 """Evaluate expressions on chosen rows of the data."""
 
 from collections.abc import Container, Iterable
-from copy import copy
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
-from nbselect._utils.phrases import named_rows
-from nbselect.data.kinds import Kind, conformed, restored
+from nbselect.data.kinds import conformed
 from nbselect.data.table import Table
-from nbselect.data.text_checks import check_spellings, check_text
 from nbselect.data.values import Columns, Factor, as_numbers
 from nbselect.formula.environment import Environment, function_key
 from nbselect.formula.functions import user_functions
@@ -28,85 +23,12 @@ from nbselect.formula.functions.builtin import (
     TAKING_STATE,
     Function,
 )
-from nbselect.formula.functions.frozen import Freezer, portable
+from nbselect.formula.functions.frozen import portable
 from nbselect.formula.functions.summaries import SUMMARIES
 from nbselect.formula.functions.user_functions import Invocation
+from nbselect.formula.rows import Rows as Rows
+from nbselect.formula.rows import take_rows
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
-
-# Candidates on the same rows share their copies of the user's functions and of what those use.
-_FREEZERS: "WeakKeyDictionary[Rows, Freezer]" = WeakKeyDictionary()
-
-
-class Rows:
-    """A snapshot of some columns on some rows: later edits to the data do not reach it."""
-
-    def __init__(self, table: Table, names: Iterable[str], positions: Ints) -> None:
-        self.positions, self.labels = positions, table.index[positions]
-        self.groups: Ints | None = None
-        """Codes of the declared groups, which no inner split of an estimator may part."""
-        read = {name: table.read(name, positions) for name in names}
-        self.columns = {name: value for name, (value, _) in read.items()}
-        self.kinds = {name: kind for name, (_, kind) in read.items()}
-        self.dates = {name for name in read if self.kinds[name] in (Kind.DATES, Kind.ZONED_DATES)}
-        self._unchecked = {name for name in read if self.kinds[name] == Kind.TEXT}
-        # Candidates that use nothing but columns share their evaluated terms.
-        self.evaluated: dict[str, Any] = {}
-        self.states: dict[str, State] = {}
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def take(self, rows: Ints) -> "Rows":
-        """Some of the rows, with nothing evaluated or learned."""
-        part = copy(self)
-        part.positions, part.labels = self.positions[rows], self.labels[rows]
-        part.groups = None if self.groups is None else self.groups[rows]
-        part.columns = {name: _take(column, rows) for name, column in self.columns.items()}
-        part.evaluated, part.states, part._unchecked = {}, {}, set()
-        return part
-
-    def plain(self, name: str, rows: Ints) -> Any:
-        """Some of a column's values, as a table of new data would hold them."""
-        column = self.columns[name]
-        return (
-            pd.Categorical.from_codes(column.codes[rows], pd.Index(column.levels), column.ordered)
-            if isinstance(column, Factor)
-            else self.typed(name, column[rows])
-        )
-
-    def typed(self, name: str, values: Floats) -> Any:
-        """Numbers on a column's scale, as dates or durations if it held those."""
-        return restored(values, self.kinds[name])
-
-    def frozen(self, value: Any) -> Any:
-        """A copy of a function or object of the user's that no later change reaches."""
-        return _FREEZERS.setdefault(self, Freezer())(value)
-
-    def checked(self, name: str) -> Any:
-        if name in self._unchecked:
-            check_text(name, self.columns[name])
-            self._unchecked.discard(name)
-        return self.columns[name]
-
-    def checked_spelling(self, name: str) -> Any:
-        """For identifiers, which may well be numbers or dates."""
-        if name in self._unchecked:
-            check_spellings(name, self.columns[name].levels)
-        return self.columns[name]
-
-    def identifiers(self, name: str) -> Ints:
-        """Exact codes for a column of groups or strata, in order of first appearance."""
-        column = self.checked_spelling(name)
-        return np.asarray(pd.factorize(column.codes if isinstance(column, Factor) else column)[0])
-
-    def trust_text(self) -> None:
-        self._unchecked.clear()
-
-    def require(self, holds: Bools, values: Floats, problem: str, fix: str) -> None:
-        """Refuse, naming the rows where `holds` is false and the first value there."""
-        if not holds.all():
-            rows = named_rows(self.labels[~holds])
-            raise NbselectError(f"{problem} in {rows} (such as {values[~holds][0]:g}). {fix}")
 
 
 def columns_used(nodes: Iterable[Node], table: Table, environment: Environment) -> list[str]:
@@ -139,6 +61,8 @@ def check_functions(
 
 
 class Scope:
+    """Rows, the caller's names, and the state that each call (by its text) has learned."""
+
     def __init__(
         self, rows: Rows, environment: Environment, states: dict[str, State] | None = None
     ) -> None:
@@ -181,7 +105,9 @@ class Scope:
         }
         states = {text: self._states[text] for text in kept if text in self._states}
         learner = Scope(self.rows.take(training), self.environment, states)
-        learner._evaluated.update({text: _take(value, training) for text, value in kept.items()})
+        learner._evaluated.update(
+            {text: take_rows(value, training) for text, value in kept.items()}
+        )
         for node in nodes:
             learner.evaluate(node)
         for call in calls:
@@ -196,11 +122,9 @@ class Scope:
         nodes = list(nodes)
         names = [name for name in names_in(*nodes) if name in self.rows.columns]
         complete = table.complete(names)
-        new, fitted, computed = (
-            Rows(table, names, np.flatnonzero(complete)),
-            self.rows,
-            _computed(nodes),
-        )
+        new = Rows(table, names, np.flatnonzero(complete))
+        fitted = self.rows
+        computed = _computed(nodes)
         for name in names:
             new.columns[name] = conformed(
                 name,
@@ -238,7 +162,8 @@ class Scope:
         return value if isinstance(value, Columns) else array
 
     def numbers(self, node: Node) -> Floats:
-        variable, value = self.variable(node), self.evaluate(node)
+        variable = self.variable(node)
+        value = self.evaluate(node)
         return as_numbers(value if isinstance(value, np.ndarray) else variable, node.text)
 
     def evaluate(self, node: Node) -> Any:
@@ -311,14 +236,6 @@ def _built_in(name: str, state: State, arguments: list[Any], keywords: dict[str,
     return (
         call_as_r(function, [], arguments, keywords) if name[0].isalpha() else function(*arguments)
     )
-
-
-def _take(value: Any, rows: Ints) -> Any:
-    if isinstance(value, Columns):
-        return Columns(value.matrix[rows], value.suffixes)
-    if isinstance(value, Factor):
-        return value.take(rows)
-    return value[rows] if isinstance(value, np.ndarray) and value.ndim else value
 
 
 def _computed(nodes: list[Node]) -> set[str]:

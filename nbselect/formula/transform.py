@@ -10,6 +10,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
 from nbselect._utils.arrays import Floats
+from nbselect._utils.differences import derivative
 from nbselect._utils.errors import NbselectError
 from nbselect.formula.functions.elementary import elementary_name
 from nbselect.formula.scope import Scope
@@ -101,20 +102,18 @@ def transform_of(node: Node, scope: Scope, column: str) -> Transform:
 
 
 def _slope(node: Node, scope: Scope, column: str, y: Floats) -> Floats:
-    """Central differences, extrapolated to about twelve digits."""
+    """Central differences, with Richardson's extrapolation to about twelve digits."""
 
     def at(values: Floats) -> Floats:
         rows = copy(scope.rows)
         rows.columns, rows.evaluated = {**rows.columns, column: values}, {}
         return np.asarray(scope.on(rows).evaluate(node), dtype=float)
 
-    def central(step: Floats) -> Floats:
-        return np.asarray((at(y + step) - at(y - step)) / ((y + step) - (y - step)))
-
     slope = np.full(len(y), np.nan)
     # A finer step serves values close to the edge of the domain, such as 0.9999 in a logit.
     for relative in (1e-3, 1e-5, 1e-7, 1e-9):
-        wide, narrow = central(relative * y), central(relative * y / 2)
+        wide = derivative(at, y, relative * y)
+        narrow = derivative(at, y, relative * y / 2)
         settled = np.isnan(slope) & (np.abs(wide - narrow) <= 1e-4 * np.abs(narrow))
         slope[settled] = ((4 * narrow - wide) / 3)[settled]
         if not np.isnan(slope).any():

@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 
 from nbselect import NbselectError, glm, lm
 from nbselect.data.table import Table
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.inference.candidates.sample import as_candidate
 
 families = sm.families

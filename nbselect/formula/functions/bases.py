@@ -3,12 +3,11 @@
 Each takes a `state` dict, which is empty on the first call.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from formulaic.transforms import basis_spline
-from formulaic.transforms import poly as orthogonal_polynomial
 
 from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError
@@ -42,8 +41,27 @@ def poly(state: State, x: Any, *more: Any, degree: Any = None, raw: Any = False)
         raise NbselectError(f"the degree must be below the number of distinct values, {distinct}.")
     # Standardising changes no column, but keeps the recurrence accurate for years and dates.
     values = scale(state.setdefault("scale", {}), values)
-    basis = orthogonal_polynomial(values, degree, _state=state.setdefault("recurrence", {}))
-    return Columns.numbered(np.asarray(basis))
+    return Columns.numbered(_orthogonal_polynomials(state, values, degree))
+
+
+def _orthogonal_polynomials(state: State, x: Floats, degree: int) -> Floats:
+    """Degrees 1 to `degree`, orthonormal on the rows first seen, shaped (rows, degree).
+
+    Stieltjes' recurrence: b[k+1] p[k+1] = (x - a[k]) p[k] - b[k] p[k-1], where a[k] is the sum
+    of x p[k]^2, and b[k+1] gives p[k+1] unit length.
+    """
+    is_first = "centres" not in state
+    centres = state.setdefault("centres", [])
+    norms = state.setdefault("norms", [np.sqrt(len(x))])
+    columns = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
+    for k in range(degree):
+        if is_first:
+            centres.append(x @ columns[-1] ** 2)
+        column = (x - centres[k]) * columns[-1] - norms[k] * columns[-2]
+        if is_first:
+            norms.append(np.linalg.norm(column))
+        columns.append(column / norms[k + 1])
+    return np.column_stack(columns[2:])
 
 
 def bs(
@@ -55,20 +73,12 @@ def bs(
     intercept: bool = False,
     Boundary_knots: Any = None,
 ) -> Columns:
+    """R's B-splines. Past the boundary knots, the outermost polynomial pieces continue."""
     values = as_numbers(x, "Its argument")
     degree = _column_count("degree", degree, values)
-    inner, (low, high) = _knots(state, values, df, knots, degree + intercept, Boundary_knots)
-    columns = basis_spline(
-        values,
-        knots=list(inner),
-        degree=degree,
-        include_intercept=bool(intercept),
-        lower_bound=low,
-        upper_bound=high,
-        extrapolation="extend",
-        _state={},
-    )
-    return Columns.numbered(np.column_stack(list(columns.values())))
+    inner, ends = _knots(state, values, df, knots, degree + intercept, Boundary_knots)
+    splines = b_splines(np.append(inner, np.repeat(ends, degree + 1)), degree, intercept)
+    return Columns.numbered(splines(values))
 
 
 def ns(
@@ -80,16 +90,33 @@ def ns(
     Boundary_knots: Any = None,
 ) -> Columns:
     """R's natural spline: cubic B-splines, constrained to be linear past the boundary knots."""
-    from scipy.interpolate import BSpline  # Half of the package's import time, otherwise.
-
     values = as_numbers(x, "Its argument")
     inner, ends = _knots(state, values, df, knots, 1 + intercept, Boundary_knots)
-    padded = np.sort(np.concatenate([np.repeat(ends, 4), inner]))
-    splines = BSpline(padded, np.eye(len(padded) - 4)[:, 0 if intercept else 1 :], 3)
+    splines = b_splines(np.append(inner, np.repeat(ends, 4)), 3, intercept)
     inside = np.clip(values, *ends)
     basis = splines(inside) + (values - inside)[:, None] * splines(inside, 1)
+    # The last columns of Q span the splines with no second derivative at either end.
     rotation = np.linalg.qr(splines(ends, 2).T, mode="complete").Q
     return Columns.numbered(basis @ rotation[:, 2:])
+
+
+def b_splines(knots: Floats, degree: int, intercept: bool) -> Callable[..., Floats]:
+    """The basis as a function of x and an order of derivative, shaped (rows, columns).
+
+    `knots` hold each boundary knot `degree + 1` times.
+    """
+    from scipy.interpolate import BSpline  # Half of the package's import time, otherwise.
+
+    knots = np.sort(knots)
+    count = len(knots) - degree - 1
+    # SciPy continues the outermost pieces, which are empty if an inner knot ties with an end.
+    pieces = np.flatnonzero(np.diff(knots[degree : count + 1]))
+    if not len(pieces):
+        raise NbselectError("it needs at least two different values.")
+    first = pieces[0]
+    stop = pieces[-1] + degree + 1
+    coefficients = np.eye(count)[first:stop, 0 if intercept else 1 :]
+    return BSpline(knots[first : stop + degree + 1], coefficients, degree)
 
 
 def cut(

@@ -16,7 +16,8 @@ from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Coding, Design
 from nbselect.formula.functions.frozen import portable
 from nbselect.formula.response import Response
-from nbselect.formula.scope import Rows, Scope
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Name
 from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
 from nbselect.models.candidates.candidate import Blueprint

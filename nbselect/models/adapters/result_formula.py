@@ -16,6 +16,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing
 from nbselect.formula.environment import capture, function_key
 from nbselect.formula.functions import row_wise
+from nbselect.formula.functions.bases import b_splines
 from nbselect.formula.functions.frozen import portable
 from nbselect.formula.syntax import Call, Name
 
@@ -185,10 +186,7 @@ class _ExtendedSpline(BS):  # type: ignore[misc]
         lower_bound: Any = None,
         upper_bound: Any = None,
     ) -> Floats:
-        from scipy.interpolate import BSpline
-
-        unit = np.eye(len(self._all_knots) - self._degree - 1)[:, 0 if include_intercept else 1 :]
-        return np.asarray(BSpline(np.sort(self._all_knots), unit, self._degree)(np.ravel(x)))
+        return b_splines(self._all_knots, self._degree, include_intercept)(np.ravel(x))
 
 
 class _Summaries(ast.NodeTransformer):

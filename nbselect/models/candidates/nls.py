@@ -16,7 +16,8 @@ from nbselect.formula.curve import Curve, Parameter, indexes
 from nbselect.formula.environment import Environment
 from nbselect.formula.functions.builtin import CONSTANTS
 from nbselect.formula.response import continuous
-from nbselect.formula.scope import Rows, Scope, check_functions
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope, check_functions
 from nbselect.formula.syntax import names_in
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.nonlinear import NonlinearModel

@@ -77,7 +77,7 @@ class Landscape:
         """For training sets and resamples, which start from the full fit."""
         if not self.rugged:
             return self._problem.solve(starts, weights)
-        if not self._problem.curve._batched:
+        if not self._problem.curve.is_batched:
             theta = self._best_of(self._pool, 2, self.valleys[:1], weights)
             return self._finished(theta, weights)
         count = min(2 + 3 * len(self.guesses.free), 12)
@@ -113,7 +113,7 @@ class Landscape:
     def _affordable(self, count: int) -> int:
         cells = self._n * (self.guesses.linear.sum() + 1)
         # A function that takes one parameter vector at a time is many times dearer.
-        budget = _SCREEN_CELLS if self._problem.curve._batched else _SCREEN_CELLS // 32
+        budget = _SCREEN_CELLS if self._problem.curve.is_batched else _SCREEN_CELLS // 32
         return int(min(count, 2048, max(budget // cells, 48)))
 
     def _below(self, rss: Floats | float, other: Floats | float) -> Bools:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,24 @@ class Curve:
         return {
             p.index.text: p.factor.codes for p in self.parameters.values() if p.index and p.factor
         }
+
+    @cached_property
+    def learns(self) -> bool:
+        """Whether it holds summaries, knots or breaks that other rows would give otherwise."""
+        for call in self._constant_calls:
+            self._scope.evaluate(call)
+        return any(map(self._scope.learns, self._constant_calls))
+
+    def relearned(self, training: Ints) -> "Curve":
+        """The curve on all its rows, with what it learns taken from `training` alone."""
+        scope = self._scope.relearned(training, self._constant_calls)
+        return Curve(self._right, list(self.parameters), scope)
+
+    @property
+    def _constant_calls(self) -> list[Call]:
+        """Those that hold no parameter."""
+        calls = (node for node in walk(self._right) if isinstance(node, Call))
+        return [call for call in calls if call.text not in self._varying]
 
     def on_new_data(self, table: Table) -> tuple["Curve", Bools]:
         scope, complete = self._scope.on_new_data(table, [self._right])

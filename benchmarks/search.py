@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from benchmarks.timing import Race, in_python, in_r
 from benchmarks.workloads import formula, names, regression
 from nbselect import all_subsets, compare, glm, stepwise
-from nbselect.resampling.bootstrap import Resampler
+from nbselect.resampling.resamples import Resampler
 
 
 def _searched(model, data):

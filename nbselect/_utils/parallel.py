@@ -27,7 +27,8 @@ def spread(
         return
     from joblib import Parallel, delayed
 
-    pending, size = iter(jobs), 4 * worker_count(n_jobs)
+    pending = iter(jobs)
+    size = 4 * worker_count(n_jobs)
     while batch := list(islice(pending, size)):
         # Threads that each save and restore the process's warning filters leave them muddled.
         with warnings.catch_warnings():

@@ -16,10 +16,11 @@ from nbselect.comparison.settings import Settings
 from nbselect.comparison.study import Study
 from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.ranking import Ranking
-from nbselect.resampling.bootstrap import Bootstrap, Resampler, bootstrap
+from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.cross_validation import CrossValidation
 from nbselect.resampling.held_out import Predictions
 from nbselect.resampling.losses import check_folds_suit, choose_loss
+from nbselect.resampling.resamples import Resampler, bootstrap
 from nbselect.resampling.selection_error import selection_error
 
 _REPEATS_WHEN_OFF = 5
@@ -45,36 +46,45 @@ class Evaluation:
     def __init__(
         self, study: Study, settings: Settings, previous: "Evaluation | None" = None
     ) -> None:
-        self.study, self.settings, candidate_set = (
-            study,
-            study.settled(settings),
-            study.candidate_set,
-        )
-        if previous and (previous.settings.criterion, previous.settings.excluded) == (
-            settings.criterion,
-            settings.excluded,
-        ):
-            self.ranking: Ranking = previous.ranking
-        else:
-            active = np.ones(len(candidate_set), dtype=bool)
-            active[[candidate_set.index(name) for name in settings.excluded]] = False
-            if not active.any():
-                raise NbselectError("At least one candidate must stay in the comparison.")
-            self.ranking = Ranking(
-                candidate_set, study.criterion(settings.criterion), study.n, active
-            )
-        usable = {
-            name: model
-            for name, model in candidate_set.representatives.items()
-            if not model.failure
-        }
+        self.study = study
+        self.settings = study.settled(settings)
+        self.candidate_set = study.candidate_set
+        self.scale = study.candidate_set.scale
+        self.response = self.scale.response
+        """On the common scale."""
+        self.rows = study.sample.rows
+        self.ranking: Ranking = self._ranking(previous)
+        fitted = self.candidate_set.representatives.items()
+        usable = {name: model for name, model in fitted if not model.failure}
         self.folds = study.folds(settings) if settings.R and usable else None
-        self.loss = choose_loss(settings.loss, usable, candidate_set.scale)
+        self.loss = choose_loss(settings.loss, usable, self.scale)
         if self.folds:
-            check_folds_suit(self.loss.loss, candidate_set.scale.response.values, self.folds)
+            check_folds_suit(self.loss.loss, self.response.values, self.folds)
         self._inherited: CrossValidation | None = None
         if previous:
             self._inherited = vars(previous).get("validation") or previous._inherited
+
+    @classmethod
+    def of(
+        cls, *, criterion: Any, K: Any, R: Any, loss: Any, seed: Any, excluded: Any, **fixed: Any
+    ) -> "Evaluation":
+        """From all the arguments of `compare`."""
+        settings = Settings.checked(criterion, K, R, loss, seed, excluded)
+        return cls(Study(settings=settings, **fixed), settings)
+
+    def _ranking(self, previous: "Evaluation | None") -> Ranking:
+        criterion = self.settings.criterion
+        excluded = self.settings.excluded
+        if previous and (previous.settings.criterion, previous.settings.excluded) == (
+            criterion,
+            excluded,
+        ):
+            return previous.ranking
+        active = np.ones(len(self.candidate_set), dtype=bool)
+        active[[self.candidate_set.index(name) for name in excluded]] = False
+        if not active.any():
+            raise NbselectError("At least one candidate must stay in the comparison.")
+        return Ranking(self.candidate_set, self.study.criterion(criterion), self.study.n, active)
 
     def changed(self, **changes: Any) -> "Evaluation":
         if unknown := changes.keys() - vars(self.settings).keys():
@@ -94,7 +104,8 @@ class Evaluation:
     def validation(self) -> CrossValidation | None:
         if self.folds is None:
             return None
-        ranking, old = self.ranking, self._inherited
+        ranking = self.ranking
+        old = self._inherited
         indices = [index for index, model in ranking.detailed.items() if not model.failure]
         names = [ranking.names[index] for index in indices]
         self._inherited = None
@@ -106,20 +117,19 @@ class Evaluation:
 
     def cross_validation_of(self, indices: Ints) -> CrossValidation:
         """Of any fitted models of the set, on these folds. It has yet to be run."""
-        study, candidate_set = self.study, self.study.candidate_set
+        study = self.study
+        candidate_set = self.candidate_set
         assert self.folds is not None
         names = list(candidate_set.names(indices))
         entries = list(
             zip(
                 candidate_set.models(indices),
-                map(candidate_set.scale.conversion, names),
+                map(self.scale.conversion, names),
                 strict=True,
             )
         )
         predictions = Predictions(entries, self.folds, study.n, study.n_jobs)
-        return CrossValidation(
-            names, predictions, self.folds, self.loss, candidate_set.scale.response.values
-        )
+        return CrossValidation(names, predictions, self.folds, self.loss, self.response.values)
 
     def work(self) -> Task[None]:
         if self.validation:
@@ -132,20 +142,14 @@ class Evaluation:
     @property
     def se_factor(self) -> float:
         """Cluster-robust errors already allow for overdispersion."""
-        return (
-            1.0
-            if self.study.candidate_set.clustered
-            else float(np.sqrt(self.ranking.criterion.c_hat))
-        )
+        return 1.0 if self.candidate_set.clustered else float(np.sqrt(self.ranking.criterion.c_hat))
 
     def scores(self) -> dict[int, Score]:
         """By index in the set. Differences are from the best model that is switched on."""
         if not (self.validation and self.validation.scores.repeats):
             return {}
-        scores, index_of = (
-            self.validation.scores,
-            {name: i for i, name in self.ranking.names.items()},
-        )
+        scores = self.validation.scores
+        index_of = {name: i for i, name in self.ranking.names.items()}
         indices = [index_of[name] for name in self.validation.names]
         competing = np.where(
             self.ranking.active[indices] & np.isfinite(scores.mean), scores.mean, np.nan
@@ -174,8 +178,10 @@ class Evaluation:
 
     def columns(self, indices: Ints, scores: dict[int, Score]) -> dict[str, Floats]:
         """The table's columns for some models."""
-        candidate_set, ranking = self.study.candidate_set, self.ranking
-        k, loglik = candidate_set.k[indices], candidate_set.loglik[indices]
+        candidate_set = self.candidate_set
+        ranking = self.ranking
+        k = candidate_set.k[indices]
+        loglik = candidate_set.loglik[indices]
         columns = {
             "k": k if np.isnan(candidate_set.k).any() else k.astype(np.int64),
             "loglik": loglik,
@@ -191,9 +197,9 @@ class Evaluation:
         notes = _spread(
             {i: " ".join(self.remarks(i, scores)) for i in ranking.detailed}, indices, ""
         )
-        if candidate_set.generated:
-            notes[(notes == "") & np.isnan(loglik)] = "Failed: it has no finite likelihood."
-            notes[(notes == "") & np.isnan(ranking.values[indices])] = ranking.undefined_note
+        # Only the leading models of a search have remarks of their own.
+        notes[(notes == "") & np.isnan(loglik)] = "Failed: it has no finite likelihood."
+        notes[(notes == "") & np.isnan(ranking.values[indices])] = ranking.undefined_note
         return columns | {"note": notes}
 
     def remarks(self, index: int, scores: dict[int, Score]) -> list[str]:
@@ -203,21 +209,22 @@ class Evaluation:
     def table(self, most_rows: int | None = None) -> pd.DataFrame:
         scores = self.scores()
         order = self.order(scores)[:most_rows]
-        names = pd.Index(self.study.candidate_set.names(order), name="model")
+        names = pd.Index(self.candidate_set.names(order), name="model")
         return pd.DataFrame(self.columns(order, scores), names, copy=False)
 
     def notes(self) -> list[str]:
-        study, ranking = self.study, self.ranking
+        study = self.study
+        ranking = self.ranking
         overdispersion = study.overdispersion and study.overdispersion.note(
-            ranking.criterion, study.candidate_set.clustered
+            ranking.criterion, self.candidate_set.clustered
         )
-        validation = self.validation.notes(study.sample.rows) if self.validation else []
+        validation = self.validation.notes(self.rows) if self.validation else []
         notes = [
             overdispersion,
             ranking.mixture,
             *study.sample.notes,
-            *study.candidate_set.scale.notes,
-            *study.candidate_set.notes,
+            *self.scale.notes,
+            *self.candidate_set.notes,
             study.cluster_note,
             *validation,
         ]
@@ -229,33 +236,35 @@ class Evaluation:
 
     def tests_among(self, indices: Ints) -> pd.DataFrame:
         """For any models of the set, whether or not they are switched on or leading."""
-        return self.study.candidate_set.tests(indices, self.study.c_hat)
+        return self.candidate_set.tests(indices, self.study.c_hat)
 
     def simplest_within_one_se(self) -> str | None:
         close = {
             i: s for i, s in self.scores().items() if s.cv_delta == 0 or s.cv_delta <= s.cv_delta_se
         }
-        sizes = np.nan_to_num(self.study.candidate_set.k, nan=np.inf)
+        sizes = np.nan_to_num(self.candidate_set.k, nan=np.inf)
         return (
             self.ranking.names[min(close, key=lambda i: (sizes[i], close[i].cv))] if close else None
         )
 
     def fit(self, name: object) -> Fit:
-        candidate_set = self.study.candidate_set
+        candidate_set = self.candidate_set
         at = np.array([candidate_set.index(name)])
-        name, model = str(candidate_set.names(at)[0]), candidate_set.models(at)[0]
-        return Fit(
-            name, model, candidate_set.scale.conversion(name), self.study.sample, self.se_factor
-        )
+        name = str(candidate_set.names(at)[0])
+        model = candidate_set.models(at)[0]
+        return Fit(name, model, self.scale.conversion(name), self.study.sample, self.se_factor)
 
     def bootstrap(self, B: object) -> Task[Bootstrap]:
-        study, size = self.study, whole_number("B", B, least=1, most=MAX_RESAMPLES)
+        study = self.study
+        size = whole_number("B", B, least=1, most=MAX_RESAMPLES)
         units = np.arange(study.n) if study.groups is None else study.groups
         resampler = Resampler(units, self.settings.seed)
         return bootstrap(self.ranking, resampler, size, study.n_jobs)
 
     def selection_error(self) -> Task[pd.DataFrame]:
-        study, ranking, validated = self.study, self.ranking, self
+        study = self.study
+        ranking = self.ranking
+        validated = self
         ranking.require_weights("selection_error()")
         if not self.settings.R:
             validated = Evaluation(study, replace(self.settings, R=_REPEATS_WHEN_OFF), self)
@@ -266,7 +275,7 @@ class Evaluation:
             ranking, validation.folds, validation.scores.loss, study.groups, study.n_jobs
         )
         errors = yield from share_of(task, 0.1, 0.9)
-        own = validated.scores().get(study.candidate_set.chosen(ranking.competing) or 0)
+        own = validated.scores().get(self.candidate_set.chosen(ranking.competing) or 0)
         return errors.assign(optimism=errors["cv"] - (own.cv if own else np.nan))
 
 

@@ -1,6 +1,6 @@
 """`compare`, and the immutable result that it returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
@@ -13,7 +13,6 @@ from nbselect._utils.progress import finish
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.settings import Settings
-from nbselect.comparison.study import Study
 from nbselect.data.table import Table
 from nbselect.inference.averaging import coefficients as averaging
 from nbselect.inference.averaging.predictions import averaged_predictions
@@ -42,6 +41,7 @@ def compare(
     frequency: str | None = None,
     c_hat: float | None = None,
     n_jobs: int | None = None,
+    excluded: Sequence[str] = (),
 ) -> "Comparison":
     """Fit candidate models to the same rows, and compare them.
 
@@ -62,14 +62,9 @@ def compare(
         frequency: A column of how many times each row occurs.
         c_hat: The overdispersion; by default estimated from the largest candidate.
         n_jobs: Workers for joblib.
+        excluded: Names of candidates to leave out; they still decide the rows and folds.
     """
-    settings = Settings.checked(criterion, K, R, loss, seed)
-    return Comparison(
-        Evaluation(
-            Study(candidates, data, settings, folds, groups, strata, frequency, c_hat, n_jobs),
-            settings,
-        )
-    )
+    return Comparison(Evaluation.of(**locals()))
 
 
 class Comparison:
@@ -78,7 +73,7 @@ class Comparison:
     def __init__(self, evaluation: Evaluation) -> None:
         self._pending = evaluation
         # A search may be wanted for its weights alone, so its cross-validation waits.
-        if not evaluation.study.candidate_set.generated:
+        if not evaluation.candidate_set.is_search:
             _ = self._evaluation
 
     @cached_property

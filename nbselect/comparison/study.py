@@ -15,8 +15,9 @@ from nbselect._utils.phrases import counted
 from nbselect._utils.progress import finish
 from nbselect.comparison.settings import Settings
 from nbselect.data.values import Factor
-from nbselect.inference.candidates.candidate_set import CandidateSet, ListedSet
-from nbselect.inference.candidates.sample import common_sample, named_candidates, table_for
+from nbselect.inference.candidates.candidate_set import CandidateSet
+from nbselect.inference.candidates.listed_set import ListedSet
+from nbselect.inference.candidates.sample import common_sample
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.overdispersion import (
     Overdispersion,
@@ -24,11 +25,12 @@ from nbselect.inference.overdispersion import (
     quasi_criterion,
 )
 from nbselect.models.candidates.candidate import FormulaCandidate
+from nbselect.models.candidates.naming import named_candidates, table_for
 from nbselect.models.model import Cost, clusters_of, lies_within
 from nbselect.resampling.assignment import FoldAssigner
 from nbselect.resampling.folds import Folds, generated_folds
 from nbselect.resampling.supplied import supplied_folds
-from nbselect.search.generated import Search
+from nbselect.search.search import Search
 
 _MOST_NUMERIC_STRATA = 20
 _QUARTILES = (0.25, 0.5, 0.75)
@@ -85,7 +87,8 @@ class Study:
 
     def _strata(self, column: str) -> Ints:
         rows = self.sample.rows
-        codes, values = rows.identifiers(column), rows.columns[column]
+        codes = rows.identifiers(column)
+        values = rows.columns[column]
         if isinstance(values, Factor) or codes.max() < _MOST_NUMERIC_STRATA:
             return codes
         return np.asarray(pd.factorize(np.searchsorted(np.quantile(values, _QUARTILES), values))[0])

@@ -125,7 +125,7 @@ def _weights(evaluation: Evaluation) -> Figure:
     if len(unranked):
         which = (
             f"{len(unranked):,} of the models"
-            if ranking.candidate_set.generated
+            if ranking.candidate_set.is_search
             else quoted(ranking.candidate_set.names(unranked))
         )
         _footnote(figure, [f"No weight for {which}; the table's notes say why."])

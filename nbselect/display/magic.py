@@ -14,8 +14,8 @@ from IPython.display import display
 import nbselect
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing
-from nbselect.inference.candidates.sample import as_candidate, named_candidates
-from nbselect.search.generated import Search
+from nbselect.models.candidates.naming import as_candidate, named_candidates
+from nbselect.search.search import Search
 
 _BUILDERS = ("lm", "glm", "nls", "aft", "estimator", "all_subsets", "stepwise")
 _NUMBERS = ("K", "R", "seed", "c-hat")

@@ -27,7 +27,7 @@ class Sorting:
 
 
 def shown_by_rank(candidate_set: CandidateSet) -> bool:
-    return candidate_set.generated and len(candidate_set.terms) > _MOST_TERMS_NAMED
+    return candidate_set.is_search and len(candidate_set.terms) > _MOST_TERMS_NAMED
 
 
 def sorted_models(evaluation: Evaluation, sorting: Sorting) -> Ints:

@@ -149,7 +149,7 @@ class Verdict:
             words += " by group"
         if (
             validation
-            and study.candidate_set.generated
+            and study.candidate_set.is_search
             and len(self._ranking.detailed) < len(study.candidate_set)
         ):
             words += " of the leading models"
@@ -195,7 +195,7 @@ class Verdict:
         wordy = (
             shown_by_rank(candidate_set) or len(" + ".join(candidate_set.terms)) > _LONGEST_FORMULA
         )
-        if not (candidate_set.generated and wordy) or np.isnan(ranking.competing[index]):
+        if not (candidate_set.is_search and wordy) or np.isnan(ranking.competing[index]):
             return str(candidate_set.names(np.array([index]))[0])
         rank = int(np.flatnonzero(ranking.ranked == index)[0]) + 1
         return f"{'The' if opens else 'the'} {'top model' if rank == 1 else f'model ranked {rank}'}"

@@ -21,7 +21,8 @@ class Criterion:
     def __call__(self, loglik: Floats, k: Floats, n: Floats | int) -> Floats:
         """NaN where undefined."""
         if self.is_quasi:
-            loglik, k = loglik / self.c_hat, k + 1
+            loglik = loglik / self.c_hat
+            k = k + 1
         if self.name == "BIC":
             return np.asarray(k * np.log(n) - 2 * loglik)
         aic = 2 * k - 2 * loglik

@@ -86,7 +86,8 @@ def estimate_overdispersion(
 
 
 def _uncontained(models: Mapping[str, Model]) -> dict[str, Model]:
-    hierarchy, kept = Hierarchy(), dict[str, Model]()
+    hierarchy = Hierarchy()
+    kept = dict[str, Model]()
     for name in sorted(models, key=lambda name: -models[name].k):
         if not any(hierarchy.nesting(models[name], wider) for wider in kept.values()):
             kept[name] = models[name]

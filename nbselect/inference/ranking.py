@@ -23,12 +23,10 @@ class Ranking:
     def __init__(
         self, candidate_set: CandidateSet, criterion: Criterion, n: int, active: Bools
     ) -> None:
-        self.candidate_set, self.criterion, self.n, self.active = (
-            candidate_set,
-            criterion,
-            n,
-            active,
-        )
+        self.candidate_set = candidate_set
+        self.criterion = criterion
+        self.n = n
+        self.active = active
         self.values = criterion(candidate_set.loglik, candidate_set.k, n)
         self.mixture = self._mixture()
         self.competing = np.where(active & (self.mixture is None), self.values, np.nan)
@@ -39,13 +37,9 @@ class Ranking:
         self.best = None if np.isnan(self.competing).all() else int(np.nanargmin(self.competing))
 
     def _mixture(self) -> str | None:
-        if self.candidate_set.generated:
-            return None
         kinds: dict[bool, list[str]] = {}
-        for (name, model), active in zip(
-            self.candidate_set.representatives.items(), self.active, strict=True
-        ):
-            if active and model.traits.likelihood and not model.failure:
+        for name, model in self.candidate_set.representing(np.flatnonzero(self.active)).items():
+            if model.traits.likelihood and not model.failure:
                 kinds.setdefault(model.response.discrete, []).append(name)
         if len(kinds) < 2:
             return None
@@ -150,7 +144,8 @@ class Ranking:
             ],
             dtype=np.intp,
         )
-        loglik, k = self.candidate_set.loglik[indices], self.candidate_set.k[indices]
+        loglik = self.candidate_set.loglik[indices]
+        k = self.candidate_set.k[indices]
         tied = np.tril((np.abs(loglik[:, None] - loglik) < _TIE) & (k[:, None] == k), -1)
         twins: dict[int, int] = {}
         for later, earlier in indices[np.argwhere(tied)].tolist():

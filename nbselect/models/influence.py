@@ -52,7 +52,8 @@ def lone_directions(orthonormal: Floats, groups: Ints) -> tuple[Floats, Ints]:
     Gives the directions as columns, and the group of each.
     """
     leverage = np.bincount(groups, np.einsum("ij,ij->i", orthonormal, orthonormal))
-    found, owners = [np.zeros((0, orthonormal.shape[1]))], [np.zeros(0, dtype=np.intp)]
+    found = [np.zeros((0, orthonormal.shape[1]))]
+    owners = [np.zeros(0, dtype=np.intp)]
     for members, rows in _by_size(groups, np.flatnonzero(leverage > 1 - _ALONE)):
         _, sizes, directions = np.linalg.svd(orthonormal[rows], full_matrices=False)
         found.append(directions[sizes**2 > 1 - _ALONE])
@@ -74,7 +75,8 @@ def _by_size(groups: Ints, chosen: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Batches of equally large groups, with their rows shaped (groups, size)."""
     if not len(chosen):
         return
-    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)
+    order = np.argsort(groups, kind="stable")
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes[chosen]):
         members = chosen[sizes[chosen] == size]

@@ -120,7 +120,8 @@ class Model(ABC):
 
     def with_loglik(self, loglik: float, failure: str | None = None) -> Self:
         twin = copy(self)
-        twin.loglik, twin.failure = loglik, failure
+        twin.loglik = loglik
+        twin.failure = failure
         return twin
 
 

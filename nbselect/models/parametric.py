@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.differences import jacobian
 from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
 from nbselect.families.family import Family
@@ -62,8 +63,10 @@ class ParametricModel(LikelihoodModel):
 
     def _conclude(self, converged: bool, reason: str = "The fit did not converge.") -> None:
         """Set `loglik`, or the reason for which there is none."""
-        y, rank = self.response, self.k - self.family.nuisance_count
-        self.failure, self.loglik = None, np.nan
+        y = self.response
+        rank = self.k - self.family.nuisance_count
+        self.failure = None
+        self.loglik = np.nan
         # A density can grow without limit at a perfect fit; a probability cannot.
         if self.n <= rank and not y.discrete:
             self.failure = f"No residual degrees of freedom: {rank:g} coefficients, {self.n} rows."
@@ -132,20 +135,25 @@ class ParametricModel(LikelihoodModel):
         complete: Bools,
     ) -> Prediction:
         """For a batch of fits in this basis, by the delta method on the scale of the link."""
-        root, rank = covariance.of(gradient), gradient.shape[1]
-        for shape in range(covariance.root.shape[-2] - rank):
+        root = covariance.of(gradient)
+        rank = gradient.shape[1]
+        if covariance.root.shape[-2] > rank:
             # A lifetime's mean is exp(eta) times a function of the shapes.
-            step, origin = _SHAPE_STEP * np.eye(nuisance.shape[1])[shape], np.zeros((len(eta), 1))
-            up, down = (np.log(self.family.mean(origin, nuisance + side)) for side in (step, -step))
-            slope = (up - down) / (2 * _SHAPE_STEP)
-            root = root + slope[..., None] * covariance.root[..., None, rank + shape, :]
+            origin = np.zeros((len(eta), 1))
+            slopes = jacobian(
+                lambda at: np.log(self.family.mean(origin, at)), nuisance, _SHAPE_STEP
+            )
+            root = root + slopes @ covariance.root[..., rank:, :]
         spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
-        eta, spread = scatter(eta, complete), scatter(spread, complete)
-        means, link = self._means(eta, nuisance), LINKS[self.family.link]
+        eta = scatter(eta, complete)
+        spread = scatter(spread, complete)
+        means = self._means(eta, nuisance)
+        link = LINKS[self.family.link]
         centre = np.log(means.mean) if self.traits.lifetime else eta
         se = spread * np.abs(link.slope(centre))
         if self._link is not link:
-            centre, spread = means.mean, se
+            centre = means.mean
+            spread = se
         confidence = Confidence.symmetric(
             self._link, centre, spread, covariance.df, self.family.mean_range
         )
@@ -159,7 +167,8 @@ class ParametricModel(LikelihoodModel):
         return LINKS["identity"] if crosses else link
 
     def _means(self, eta: Floats, nuisance: Floats) -> Prediction:
-        least, (low, high) = self._link.predictors[0], self.family.mean_range
+        least = self._link.predictors[0]
+        (low, high) = self.family.mean_range
         # A fit on a boundary reaches it only to within rounding.
         margin = _AT_BOUNDARY * np.abs(self.eta).max() if self.family.can_hit_boundary else 0
         mean = self.family.mean(np.maximum(eta, least), nuisance)
@@ -225,7 +234,8 @@ class ParametricModel(LikelihoodModel):
 
     def _refitted_shifts(self, counts: Floats) -> Floats:
         """How the coordinates and `nuisance` move; NaN where a refit fails or diverges."""
-        refits, basis = self.refit(counts), self.basis
+        refits = self.refit(counts)
+        basis = self.basis
         moved = (refits.coefficients - self._estimates)[:, basis.kept]
         coordinates = np.linalg.solve(basis.to_coefficients, moved.T).T
         shifts = np.hstack([coordinates, refits.nuisance - self.nuisance])
@@ -243,7 +253,8 @@ class ParametricModel(LikelihoodModel):
 
     @property
     def _variance_error(self) -> VarianceError:
-        df, groups = self._residual_df, self.clusters
+        df = self._residual_df
+        groups = self.clusters
         if groups is None:
             return VarianceError(df, self.n / df)
         # Satterthwaite: chi2 / df has variance 2 / df, matched to the cluster-robust one.
@@ -279,7 +290,8 @@ class ParametricModel(LikelihoodModel):
         room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
         pearson = self._pearson
         if self.traits.least_squares and pearson:
-            residuals, kind = self.response.values - self._mean(), "Residual"
+            residuals = self.response.values - self._mean()
+            kind = "Residual"
             standardized = pearson[0] / (self._scale * np.sqrt(room))
         else:
             residuals = standardized = self._quantile_residuals()

@@ -48,7 +48,8 @@ class FoldAssigner:
         assert self._sizes is not None
         keys = [-self._sizes[order] * rng.uniform(0.3, 1, self.units)]
         order = order[np.lexsort(keys if self._strata is None else [*keys, self._strata[order]])]
-        labels, loads = np.empty(self.units, dtype=np.intp), [(0, fold) for fold in range(folds)]
+        labels = np.empty(self.units, dtype=np.intp)
+        loads = [(0, fold) for fold in range(folds)]
         for unit, size in zip(order.tolist(), self._sizes[order].tolist(), strict=True):
             load, labels[unit] = loads[0]
             heapq.heapreplace(loads, (load + size, loads[0][1]))
@@ -79,7 +80,10 @@ class _Constraints:
     def __init__(
         self, cells: list[tuple[int, ...]], units: int, strata: Ints | None, sizes: Ints | None
     ) -> None:
-        self._cells, self._units, self._strata, self._sizes = cells, units, strata, sizes
+        self._cells = cells
+        self._units = units
+        self._strata = strata
+        self._sizes = sizes
         self._members = np.concatenate(cells)
         self._starts = np.cumsum([0, *map(len, cells[:-1])])
         self._cells_of: dict[int, list[int]] = {}

@@ -8,7 +8,8 @@ import numpy as np
 from nbselect._utils.arrays import Floats, Ints
 
 # Predictions that are equal in theory differ by this much once they have been through a solver.
-_TIE, _NOISE = 1e-10, 1e-15
+_TIE = 1e-10
+_NOISE = 1e-15
 
 
 def discordance(y: Floats, mean: Floats, folds: Ints) -> Floats:
@@ -17,7 +18,9 @@ def discordance(y: Floats, mean: Floats, folds: Ints) -> Floats:
     Every fold must hold both outcomes.
     """
     order = np.lexsort((mean, folds))
-    y, mean, folds = y[order].astype(np.intp), mean[order], folds[order]
+    y = y[order].astype(np.intp)
+    mean = mean[order]
+    folds = folds[order]
     folds = np.append(0, np.cumsum(np.diff(folds) != 0))
     apart = np.diff(mean) > _TIE * np.abs(mean[1:]) + _NOISE
     ties = np.append(0, np.cumsum(apart | (np.diff(folds) != 0)))

@@ -36,7 +36,8 @@ class Scores:
 
     @classmethod
     def empty(cls, loss: Loss, models: int, rows: int) -> "Scores":
-        by_model, by_row = np.zeros(models, dtype=np.intp), np.zeros(rows, dtype=np.intp)
+        by_model = np.zeros(models, dtype=np.intp)
+        by_row = np.zeros(rows, dtype=np.intp)
         sums = np.zeros((models, 0)), np.zeros((models, rows)), np.zeros(0, dtype=bool)
         return cls(loss, *sums, by_row, by_row, by_model, by_model, by_model, by_model)
 
@@ -51,7 +52,8 @@ class Scores:
     def plus(self, chunk: Chunk, y: Floats, folds: Folds) -> "Scores":
         repeats = range(self.repeats, self.repeats + len(chunk))
         scored, labels = scorable(self.loss, y, chunk.scored, folds, repeats)
-        by_repeat, row_sums = np.empty(chunk.failed.shape), np.empty(self.row_sums.shape)
+        by_repeat = np.empty(chunk.failed.shape)
+        row_sums = np.empty(self.row_sums.shape)
         for index, mean in enumerate(chunk.mean):
             density = None if chunk.log_density is None else chunk.log_density[index]
             by_repeat[index], sums = score(self.loss, y, mean, density, scored, labels)
@@ -146,7 +148,8 @@ class CrossValidation:
         return [self.names[index] for index in np.flatnonzero(infinite)]
 
     def notes(self, rows: Rows) -> list[str]:
-        scores, notes = self.scores, [self.choice.note] if self.choice.note else []
+        scores = self.scores
+        notes = [self.choice.note] if self.choice.note else []
         if scores is not self._scores[0]:
             notes.append(
                 "Cross-validation uses squared error, "
@@ -167,7 +170,8 @@ class CrossValidation:
         return notes
 
     def note_on(self, index: int) -> str | None:
-        scores, (_, conversion) = self.scores, self.predictions.entries[index]
+        scores = self.scores
+        (_, conversion) = self.predictions.entries[index]
         sets = f"{self.folds.count * scores.repeats:,} training sets"
         if scores.failed[index]:
             return f"No CV: the fit failed in {scores.failed[index]:,} of {sets}."

@@ -61,7 +61,10 @@ class Predictions:
     """Keeps what it has predicted, when that is small, so a new loss or R refits nothing."""
 
     def __init__(self, entries: Sequence[Entry], folds: Folds, n: int, n_jobs: int | None) -> None:
-        self.entries, self._folds, self._n, self._n_jobs = entries, folds, n, n_jobs
+        self.entries = entries
+        self._folds = folds
+        self._n = n
+        self._n_jobs = n_jobs
         self._kept: dict[int, Chunk] = {}
 
     def chunk(self, first: int, repeats: int, densities: bool) -> Task[Chunk]:
@@ -98,7 +101,8 @@ class Predictions:
             scored=np.zeros(shape[1:], dtype=bool),
         )
         lacking = np.zeros(shape, dtype=bool)
-        done, total = 0, len(self.entries) * len(repeats) * self._folds.count
+        done = 0
+        total = len(self.entries) * len(repeats) * self._folds.count
         placed: tuple[Block, Ints] | None = None
         for index, block, held in predictions(
             self.entries, self._folds, repeats, self._n, wanted, self._n_jobs
@@ -109,7 +113,8 @@ class Predictions:
                     (block.repeat[:, None] * self._n + block.holdouts.rows)[block.tested],
                 )
                 chunk.tested.reshape(-1)[placed[1]] = True
-            at, whole = placed[1], placed[1].size == block.tested.size
+            at = placed[1]
+            whole = placed[1].size == block.tested.size
             for target, values in ((chunk.mean, held.mean), (chunk.log_density, held.log_density)):
                 if target is not None and values is not None:
                     target[index].reshape(-1)[at] = (
@@ -187,9 +192,11 @@ def predictions(
 
 def _block_size(model: Model, n: int, folds: Folds) -> tuple[int, int]:
     """The most members, and the most held-out rows."""
-    members, rows = _REFITS, _ITERATED_CELLS
+    members = _REFITS
+    rows = _ITERATED_CELLS
     if (cost := model.cost(relearn=folds.relearn)) is Cost.CLOSED_FORM:
-        members, rows = _CLOSED_FORM_ROWS // 8, _CLOSED_FORM_ROWS
+        members = _CLOSED_FORM_ROWS // 8
+        rows = _CLOSED_FORM_ROWS
     elif cost is Cost.BATCHED:
         members = max(_ITERATED_CELLS // n, _FEWEST_ITERATED)
     # Each held-out row of a wide design is wide too.

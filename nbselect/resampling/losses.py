@@ -103,7 +103,8 @@ def scorable(
     """For AUC, the rows whose fold holds both outcomes, and each row's fold."""
     if loss != "auc":
         return scored, None
-    labels, both = folds.labels(repeats, len(y)), scored.copy()
+    labels = folds.labels(repeats, len(y))
+    both = scored.copy()
     for rows, own in zip(both, labels, strict=True):
         ones, zeros = (np.bincount(own, rows & (y == outcome)) for outcome in (1, 0))
         rows &= (ones * zeros > 0)[own]
@@ -111,7 +112,8 @@ def scorable(
 
 
 def check_folds_suit(loss: Loss, y: Floats, folds: Folds) -> None:
-    everyone, repeats = np.ones((1, len(y)), dtype=bool), range(folds.repeats)
+    everyone = np.ones((1, len(y)), dtype=bool)
+    repeats = range(folds.repeats)
     if not any(scorable(loss, y, everyone, folds, repeats[at : at + 1])[0].any() for at in repeats):
         raise NbselectError(
             'loss="auc" compares rows within a fold, and no fold holds both outcomes. '
@@ -154,7 +156,8 @@ def _custom(
     loss: Callable[[Any, Any], Any], y: Floats, mean: Floats, scored: Bools
 ) -> tuple[Floats, Floats]:
     """A function that gives one number a repeat leaves the rows' shares unknown."""
-    by_repeat, by_row = np.full(len(mean), np.nan), np.zeros(len(y))
+    by_repeat = np.full(len(mean), np.nan)
+    by_row = np.zeros(len(y))
     for repeat, rows in enumerate(scored):
         if not (rows.any() and np.isfinite(mean[repeat, rows]).all()):
             by_repeat[repeat] = np.inf if np.isinf(mean[repeat, rows]).any() else np.nan

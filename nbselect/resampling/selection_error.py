@@ -10,7 +10,7 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.parallel import spread
 from nbselect._utils.progress import Task, share_of
-from nbselect.inference.averaging.coefficients import with_weight
+from nbselect.inference.averaging.moments import with_weight
 from nbselect.inference.criteria import Criterion, akaike_weights
 from nbselect.inference.ranking import Ranking
 from nbselect.models.results.refits import Wanted
@@ -18,7 +18,7 @@ from nbselect.resampling.cross_validation import paired_standard_error
 from nbselect.resampling.folds import Folds, blocks
 from nbselect.resampling.held_out import lacking_a_level, predictions, scored_rows
 from nbselect.resampling.losses import Loss, scorable, score
-from nbselect.search.generated import SearchedSet
+from nbselect.search.searched_set import SearchedSet
 
 PROCEDURES = ("best", "average")
 _NEGLIGIBLE = 1e-6
@@ -43,9 +43,11 @@ def selection_error(
 ) -> Task[pd.DataFrame]:
     ranking.require_weights("selection_error()")
     y = ranking.candidate_set.scale.response.values
-    by_repeat, by_row, times = np.zeros((2, folds.repeats)), np.zeros((2, len(y))), np.zeros(len(y))
+    by_repeat = np.zeros((2, folds.repeats))
+    by_row = np.zeros((2, len(y)))
+    times = np.zeros(len(y))
     scoring = np.zeros(folds.repeats, dtype=bool)
-    one_repeat = _searched if ranking.candidate_set.generated else _listed
+    one_repeat = _searched if isinstance(ranking.candidate_set, SearchedSet) else _listed
     for repeat in range(folds.repeats):
         task = one_repeat(ranking, folds, repeat, n_jobs)
         outcome = yield from share_of(task, repeat / folds.repeats, 1 / folds.repeats)
@@ -68,7 +70,8 @@ def selection_error(
 
 
 def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
-    candidate_set, n = ranking.candidate_set, ranking.n
+    candidate_set = ranking.candidate_set
+    n = ranking.n
     indices = np.flatnonzero(ranking.active & np.isfinite(candidate_set.loglik))
     entries = [
         (model, candidate_set.scale.conversion(name))
@@ -77,19 +80,19 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
         )
     ]
     mean, density, values = np.full((3, len(indices), n), np.nan)
-    tested, lacking = np.zeros(n, dtype=bool), np.zeros(mean.shape, dtype=bool)
+    tested = np.zeros(n, dtype=bool)
+    lacking = np.zeros(mean.shape, dtype=bool)
     done = 0
     for index, block, held in predictions(
         entries, folds, range(repeat, repeat + 1), n, Wanted(True, True), n_jobs
     ):
-        rows, size = block.holdouts.rows[block.tested], n - block.holdouts.valid.sum(axis=1)
+        rows = block.holdouts.rows[block.tested]
+        size = n - block.holdouts.valid.sum(axis=1)
         loglik = np.where(np.isinf(held.loglik), np.nan, held.loglik)
         value = ranking.criterion(loglik, candidate_set.k[indices[index]] - held.aliased, size)
         values[index, rows] = np.repeat(value, block.tested.sum(axis=1))
-        mean[index, rows], density[index, rows] = (
-            held.mean[block.tested],
-            np.asarray(held.log_density)[block.tested],
-        )
+        mean[index, rows] = held.mean[block.tested]
+        density[index, rows] = np.asarray(held.log_density)[block.tested]
         tested[rows] = True
         lacking[index, rows] = lacking_a_level(entries[index][0], block.holdouts, held)[
             block.tested
@@ -99,7 +102,8 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
     best = np.nan_to_num(weights).argmax(axis=0), np.arange(n)
     average = _mixture(weights, mean, density)
     unknown = np.where(np.isnan(weights).all(axis=0), np.nan, 0)
-    means, densities = np.array([mean[best], average[0]]), np.array([density[best], average[1]])
+    means = np.array([mean[best], average[0]])
+    densities = np.array([density[best], average[1]])
     return _Outcome(means + unknown, densities + unknown, scored_rows(tested, lacking)[0])
 
 
@@ -118,7 +122,8 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
         for block in singles
     )
     for done, (rows, part) in enumerate(spread(_search_again, jobs, n_jobs), 1):
-        outcome.mean[:, rows], outcome.log_density[:, rows] = part.mean, part.log_density
+        outcome.mean[:, rows] = part.mean
+        outcome.log_density[:, rows] = part.log_density
         outcome.scored[rows] = part.scored
         yield done / folds.count
     return outcome
@@ -138,12 +143,14 @@ def _search_again(
     except NbselectError:
         return rows, outcome  # The training rows cannot support a basis.
     values = candidate_set.competing(criterion, whole.membership[~active])
-    best, weights = candidate_set.chosen(values), akaike_weights(values)
+    best = candidate_set.chosen(values)
+    weights = akaike_weights(values)
     if best is None:
         return rows, outcome
     indices = np.union1d(with_weight(weights, _NEGLIGIBLE), [best])
     weights /= weights[indices].sum()
-    outcome.mean[1], outcome.log_density[1] = 0, -np.inf
+    outcome.mean[1] = 0
+    outcome.log_density[1] = -np.inf
     for some, held in candidate_set.held_out(indices, rows):
         density = np.asarray(held.log_density)
         mean, mixed = _mixture(weights[some, None], held.mean, density)
@@ -151,7 +158,8 @@ def _search_again(
         outcome.log_density[1] = np.logaddexp(outcome.log_density[1], mixed)
         outcome.scored[held.unpredictable.any(axis=0)] = False
         for at in np.flatnonzero(some == best):
-            outcome.mean[0], outcome.log_density[0] = held.mean[at], density[at]
+            outcome.mean[0] = held.mean[at]
+            outcome.log_density[0] = density[at]
     return rows, outcome
 
 

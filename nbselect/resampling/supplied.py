@@ -100,7 +100,8 @@ def _splits_of(splitter: Any, sample: Sample, y: Floats, groups: Ints | None) ->
 
 def _on_used_rows(splits: Iterable[Any], sample: Sample) -> Iterator[Split]:
     """From positions in the user's data, of which some rows are dropped and some repeated."""
-    offered, used = len(sample.offered), np.arange(len(sample.rows))
+    offered = len(sample.offered)
+    used = np.arange(len(sample.rows))
     for split in splits:
         training, test = (
             np.repeat(
@@ -128,7 +129,8 @@ def _from_splits(splits: Iterable[Split], n: int) -> list[Partition]:
     Repeats count equally, so if they test different rows, each split is a repeat of its own.
     """
     repeats: list[list[tuple[Ints, Bools]]] = []
-    tested, times = np.ones(n, dtype=bool), np.zeros(n, dtype=np.intp)
+    tested = np.ones(n, dtype=bool)
+    times = np.zeros(n, dtype=np.intp)
     for count, (training, test) in enumerate(splits, 1):
         check_limit(count, max(MAX_FOLD_FITS, n), "splits", "Ask the splitter for fewer.")
         if not len(test):

@@ -77,8 +77,10 @@ class Lattice:
             )
             if full.any():
                 complete.append(grown[:, full])
-                grown, grown_sizes = grown[:, ~full], grown_sizes[~full]
-            growing, sizes = np.hstack([growing, grown]), np.append(sizes, grown_sizes)
+                grown = grown[:, ~full]
+                grown_sizes = grown_sizes[~full]
+            growing = np.hstack([growing, grown])
+            sizes = np.append(sizes, grown_sizes)
             steps.append(Branching(True, take_in, full))
         return (np.hstack([*complete, growing]) if complete else growing).T, steps
 
@@ -111,7 +113,8 @@ class Naming:
             codes = np.zeros(len(members), dtype=np.uint16)
             for bit, column in enumerate(members.T[position * _TERMS_A_TABLE :][:_TERMS_A_TABLE]):
                 codes |= column.astype(np.uint16) << bit
-            going, beginning = begun & (codes > 0), ~begun & (codes > 0)
+            going = begun & (codes > 0)
+            beginning = ~begun & (codes > 0)
             names[going] += table[codes[going]]
             if beginning.any():
                 openings = np.array([opening + text[2:] for text in table], dtype=object)

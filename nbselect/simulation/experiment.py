@@ -13,9 +13,10 @@ from nbselect._utils.progress import Task, finish, share_of
 from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
 from nbselect.formula.syntax import Name
-from nbselect.inference.candidates.candidate_set import ListedSet
-from nbselect.inference.candidates.sample import common_sample, named_candidates
+from nbselect.inference.candidates.listed_set import ListedSet
+from nbselect.inference.candidates.sample import common_sample
 from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
+from nbselect.models.candidates.naming import named_candidates
 from nbselect.resampling.assignment import FoldAssigner
 from nbselect.simulation.along import along
 from nbselect.simulation.draws import (

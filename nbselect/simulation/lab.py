@@ -11,8 +11,8 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, positive_number, whole_number
 from nbselect._utils.progress import Task
 from nbselect.data.table import Table
-from nbselect.inference.candidates.sample import named_candidates
 from nbselect.models.candidates.candidate import FormulaCandidate
+from nbselect.models.candidates.naming import named_candidates
 from nbselect.models.model import Model
 from nbselect.simulation.design import Curve, anchor, cell_codes, resized
 from nbselect.simulation.experiment import Experiment

@@ -6,7 +6,7 @@ import statsmodels.formula.api as smf
 from nbselect import NbselectError, glm, lm
 from nbselect.data.table import Table
 from nbselect.formula.rows import Rows
-from nbselect.inference.candidates.sample import as_candidate
+from nbselect.models.candidates.naming import as_candidate
 
 families = sm.families
 SHARE = "I(successes / trials) ~ x"

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from nbselect import NbselectError, aft, all_subsets, compare, glm, nls, stepwise
-from nbselect.resampling.bootstrap import Resampler
+from nbselect.resampling.resamples import Resampler
 from tests.examples import CRAB_MODELS, cement, fold_labels, noise
 
 MIXED_KINDS = {

@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize
 
 from nbselect import compare, glm, nls
-from nbselect.resampling.bootstrap import Resampler
+from nbselect.resampling.resamples import Resampler
 from tests.examples import public, simulated
 
 

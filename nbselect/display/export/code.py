@@ -20,7 +20,7 @@ from nbselect.formula.scope import Rows
 from nbselect.models.adapters.estimator import EstimatorCandidate
 from nbselect.models.adapters.statsmodels_results import ResultCandidate
 from nbselect.models.candidates.candidate import Candidate
-from nbselect.search.generated import Search
+from nbselect.search.search import Search
 
 
 @dataclass(frozen=True)

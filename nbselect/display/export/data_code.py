@@ -16,11 +16,12 @@ from nbselect.data.table import Table
 from nbselect.display.export.script import WIDTH, Script, call_lines
 from nbselect.formula.scope import Rows
 from nbselect.formula.terms import expand
-from nbselect.inference.candidates.sample import common_sample, named_candidates
+from nbselect.inference.candidates.sample import common_sample
 from nbselect.models.adapters.statsmodels_results import ResultCandidate
 from nbselect.models.candidates.candidate import Candidate
+from nbselect.models.candidates.naming import named_candidates
 from nbselect.models.candidates.specifications import TermsCandidate
-from nbselect.search.generated import Search
+from nbselect.search.search import Search
 
 _MOST_WRITTEN_VALUES = 5_000
 

@@ -105,7 +105,7 @@ def save(text: str, target: object) -> None:
 
 def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
     table = _table(
-        evaluation, order, _GENERATED_ROWS if evaluation.study.candidate_set.generated else None
+        evaluation, order, _GENERATED_ROWS if evaluation.study.candidate_set.is_search else None
     )
     scores, criterion = evaluation.scores(), evaluation.settings.criterion
     columns = {

@@ -86,7 +86,7 @@ def _chosen(
         evaluation.order(evaluation.scores())[:_MOST_CHOICES],
         np.flatnonzero(~ranking.active)[:_MOST_CHOICES],
     )
-    if candidate_set.generated:
+    if candidate_set.is_search:
         fitted = np.isfinite(candidate_set.loglik[indices])
     else:
         fitted = np.array([not model.failure for model in candidate_set.models(indices)])

@@ -1,6 +1,5 @@
 """`ModelComparison`: a comparison with live controls."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +7,16 @@ import pandas as pd
 import traitlets
 
 from nbselect._utils.errors import NbselectError, quiet
+from nbselect._utils.signatures import taking_arguments_of
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
-from nbselect.comparison.result import Comparison
-from nbselect.comparison.settings import Settings
-from nbselect.comparison.study import Study
+from nbselect.comparison.result import Comparison, compare
 from nbselect.display.export.tables import Sheet, sheet
 from nbselect.display.widget.bound_list import BoundList
 from nbselect.display.widget.live import LiveWidget, SettingError, attended, static
 from nbselect.display.widget.overview import loss_option, options
 from nbselect.display.widget.session import Session
-from nbselect.resampling.losses import Loss, loss_name
+from nbselect.resampling.losses import loss_name
 
 _SETTINGS = ("criterion", "K", "R", "loss", "seed", "excluded")
 # Seconds of work before the page is updated: at once after a change, then at a steady pace.
@@ -58,31 +56,13 @@ class ModelComparison(LiveWidget):
     _panel = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
 
+    @taking_arguments_of(compare)
     @quiet
-    def __init__(
-        self,
-        candidates: object,
-        data: object = None,
-        *,
-        criterion: str = "AICc",
-        K: int | str = 5,
-        R: int = 25,
-        loss: Loss = "auto",
-        seed: int = 0,
-        folds: object = None,
-        groups: str | None = None,
-        strata: str | None = None,
-        frequency: str | None = None,
-        c_hat: float | None = None,
-        n_jobs: int | None = None,
-        excluded: Sequence[str] = (),
-    ) -> None:
-        settings = Settings.checked(criterion, K, R, loss, seed, excluded)
-        study = Study(candidates, data, settings, folds, groups, strata, frequency, c_hat, n_jobs)
-        self._proposed = self._last_good = _tried(Evaluation(study, settings))
+    def __init__(self, **arguments: Any) -> None:
+        self._proposed = self._last_good = _tried(Evaluation.of(**arguments))
         self._session = Session(self._proposed)
         self._session.advance(_FIRST_SLICE)
-        self._own_loss = loss if callable(loss) else None
+        self._own_loss = arguments["loss"] if callable(arguments["loss"]) else None
         self._result: Comparison | None = None
         self._turn = 0
         state = {

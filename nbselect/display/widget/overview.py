@@ -89,7 +89,7 @@ class Overview:
             "total": len(candidate_set),
             "paging": {"page": page, "size": PAGE} if paged else None,
             "by_rank": shown_by_rank(candidate_set),
-            "terms": self._terms() if candidate_set.generated else None,
+            "terms": self._terms() if candidate_set.is_search else None,
             "top_weight": None if best is None else evaluation.ranking.weight[best],
             "cv": validation
             and {
@@ -114,7 +114,7 @@ class Overview:
             dict(zip(keys, row, strict=True))
             for row in zip(*(columns[key].tolist() for key in keys), strict=True)
         ]
-        if candidate_set.generated:
+        if candidate_set.is_search:
             ranks = (
                 np.searchsorted(
                     evaluation.ranking.competing, columns["value"], sorter=self._by_value

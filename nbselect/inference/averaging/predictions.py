@@ -10,7 +10,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import named_rows, quoted
 from nbselect._utils.progress import Task
 from nbselect.data.table import Table
-from nbselect.inference.averaging.coefficients import NEGLIGIBLE, Moments, with_weight
+from nbselect.inference.averaging.moments import NEGLIGIBLE, Moments, with_weight
 from nbselect.inference.averaging.new_rows import in_blocks
 from nbselect.inference.averaging.tail_areas import Weighted, averaged_limit
 from nbselect.inference.ranking import Ranking
@@ -39,7 +39,8 @@ def averaged_predictions(
     # The last column is the model to blame for a row.
     values = np.full((len(table), len(COLUMNS) + 1), np.nan)
     yield from in_blocks(averaging.block, table, min(len(indices), _MOST_IN_LIMITS), values)
-    blamed, obstacle = values[:, -1], None
+    blamed = values[:, -1]
+    obstacle = None
     if (blamed >= 0).any():
         index = int(blamed[blamed >= 0][0])
         name = ranking.candidate_set.names(np.array([index]))[0]
@@ -88,7 +89,8 @@ class _Averaging:
         self._in_limits[self.indices] = weights
 
     def block(self, table: Table) -> Task[Floats]:
-        moments, done = Moments(), 0
+        moments = Moments()
+        done = 0
         models: list[Weighted] = []
         no_mean, no_error, heaviest = np.zeros((3, len(table)))
         blamed = np.full(len(table), -1)
@@ -107,7 +109,8 @@ class _Averaging:
                     at_fault.max(axis=0) > heaviest, at[at_fault.argmax(axis=0)], blamed
                 )
                 heaviest = np.maximum(heaviest, at_fault.max(axis=0))
-                weights, se = weights * np.isfinite(mean), np.where(np.isnan(se), 0, se)
+                weights = weights * np.isfinite(mean)
+                se = np.where(np.isnan(se), 0, se)
             moments.add(weights, mean, se)
             if (drawn := self._in_limits[at] > 0).any():
                 confidence = prediction.confidence.of_models(drawn).widened(self.se_factor)

@@ -15,7 +15,8 @@ from nbselect.models.results.confidence import Confidence
 Weighted = tuple[Floats, Confidence]
 """Some models' weights and their confidence distributions."""
 
-_NEWTON_STEPS, _BISECTIONS = 12, 64
+_NEWTON_STEPS = 12
+_BISECTIONS = 64
 # In standard errors. The Newton step that follows leaves about its square.
 _CLOSE = 1e-4
 
@@ -28,7 +29,8 @@ def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
     weights = np.concatenate([own for own, _ in models])
     limits = np.vstack([confidence.quantile(p) for _, confidence in models])
     low, high = np.fmin.reduce(limits), np.fmax.reduce(limits)
-    result, rows = high.copy(), np.flatnonzero(low < high)
+    result = high.copy()
+    rows = np.flatnonzero(low < high)
     low, high = low[rows], high[rows]
     guess = _start(weights, limits[:, rows])
     for step in range(_NEWTON_STEPS + _BISECTIONS):
@@ -48,13 +50,17 @@ def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
         close = (np.abs(miss) < _CLOSE) & (guess >= low) & (guess <= high)
         result[rows] = np.where(close, guess, high)
         going = np.flatnonzero(~(close | exhausted))
-        rows, guess, low, high = rows[going], guess[going], low[going], high[going]
+        rows = rows[going]
+        guess = guess[going]
+        low = low[going]
+        high = high[going]
     return np.asarray(result)
 
 
 def _start(weights: Floats, limits: Floats) -> Floats:
     """The weighted mean of the models' own limits, unless a light model drags it far away."""
-    leader, mean = limits[weights.argmax()], weights @ limits
+    leader = limits[weights.argmax()]
+    mean = weights @ limits
     return np.where(np.abs(mean - leader) <= 10 * np.abs(leader), mean, leader)
 
 

@@ -38,7 +38,7 @@ def variables_of(model: Model, columns: Collection[str]) -> list[str]:
 
 def _uses(candidate_set: CandidateSet, indices: Ints, columns: Collection[str]) -> dict[str, Bools]:
     """For each column that is in any term, which of these models use it."""
-    if not candidate_set.generated:
+    if not candidate_set.is_search:
         own = [variables_of(model, columns) for model in candidate_set.representatives.values()]
         names = dict.fromkeys(name for some in own for name in some)
         return {name: np.array([name in own[index] for index in indices]) for name in names}

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from nbselect._utils.arrays import Floats
+from nbselect._utils.differences import derivative
 from nbselect.families.links import LINKS, power_link
 from nbselect.formula.transform import Form
 from nbselect.models.results.confidence import Confidence, t_quantile
@@ -21,12 +22,12 @@ def back_transformed(own: Prediction, form: Form, tail: float) -> tuple[Floats, 
     """The standard error by the delta method, and the confidence distribution."""
     assert own.se is not None
     assert own.sd is not None
-    up, down = (form.mean(own.mean + side * own.se, own.sd) for side in (_STEP, -_STEP))
-    parts = [(up - down) / (2 * _STEP)]
+    mean, se, sd = own.mean, own.se, own.sd
+    parts = [derivative(lambda shift: form.mean(mean + shift * se, sd), 0.0, _STEP)]
     if own.variance_error:
         # The relative variance of a standard deviation is 1 / (2 df).
-        up, down = (form.mean(own.mean, own.sd * (1 + side)) for side in (_STEP, -_STEP))
-        parts.append((up - down) / (2 * _STEP) / np.sqrt(2 * own.variance_error.df))
+        slope = derivative(lambda factor: form.mean(mean, sd * factor), 1.0, _STEP)
+        parts.append(slope / np.sqrt(2 * own.variance_error.df))
     core = replace(form, inner_scale=1.0, inner_shift=0.0)
     confidence = _recovered(own, core, tail).rescaled(form.inner_scale, form.inner_shift)
     return np.abs(np.hypot.reduce(parts)), confidence
@@ -41,7 +42,8 @@ def _recovered(own: Prediction, core: Form, tail: float) -> Confidence:
     assert own.sd is not None
     links = {"log": LINKS["log"], "qlogis": LINKS["logit"]}
     link = links.get(core.core) or power_link(core.power)
-    centre, df = link.predictor(core.mean(own.mean, own.sd)), own.confidence.df
+    centre = link.predictor(core.mean(own.mean, own.sd))
+    df = own.confidence.df
     locations = [own.confidence.quantile(p)[0] for p in (tail, 1 - tail)]
     if core.core == "power":
         # An even power turns at zero, where the mean is lower than at either limit.

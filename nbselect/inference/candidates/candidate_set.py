@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,19 +10,13 @@ import pandas as pd
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError, blaming
-from nbselect._utils.limits import MAX_TOTAL_CELLS, check_limit
-from nbselect._utils.phrases import quoted, suggestion
 from nbselect.data.table import Table
-from nbselect.inference.candidates.identity import Identities
-from nbselect.inference.candidates.sample import Sample
-from nbselect.inference.candidates.scale import Scale, common_scale
+from nbselect.inference.candidates.scale import Scale
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.clustered import with_clustered_tests
 from nbselect.inference.testing.likelihood_ratio import nested_tests
-from nbselect.inference.testing.nesting import Hierarchy, restarted
-from nbselect.linalg.sharing import shared_bases
-from nbselect.models.candidates.candidate import Blueprint, Candidate
-from nbselect.models.model import Model, refittable
+from nbselect.inference.testing.nesting import Hierarchy
+from nbselect.models.model import Model
 from nbselect.models.results.estimates import Coefficients
 from nbselect.models.results.prediction import Prediction
 
@@ -53,7 +46,7 @@ class CandidateSet(ABC):
     """Shaped (models, terms)."""
     notes: Sequence[str] = ()
     path: pd.DataFrame | None = None
-    generated = False
+    is_search = False
     clustered: bool
     """Whether groups were declared."""
     resamples_at_once = 250
@@ -90,6 +83,10 @@ class CandidateSet(ABC):
     def entangled(self, indices: Ints) -> set[str]:
         """Coefficients that some of these models lack in name only."""
 
+    def representing(self, indices: Ints) -> Mapping[str, Model]:
+        """Models that between them show every response and family among these."""
+        return dict(zip(self.names(indices), self.models(indices), strict=True))
+
     def detailed(self, values: Floats) -> Ints:
         """The models that get tests, notes and cross-validation."""
         return np.arange(len(self))
@@ -115,7 +112,8 @@ class CandidateSet(ABC):
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
         for at, name, model in self._one_by_one(indices):
             own = self.spelled(name, model.coefficients())
-            se, present = np.linalg.norm(own.root, axis=1), ~np.isnan(own.estimate)
+            se = np.linalg.norm(own.root, axis=1)
+            present = ~np.isnan(own.estimate)
             yield Estimates(
                 at,
                 own.estimate[None],
@@ -130,89 +128,5 @@ class CandidateSet(ABC):
             yield at, self.names(at)[0], self.models(at)[0]
 
 
-class ListedSet(CandidateSet):
-    def __init__(self, candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> None:
-        models = _fit_all(candidates, table, sample)
-        self._position = {name: index for index, name in enumerate(models)}
-        self.scale = common_scale(models)
-        jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
-        self.hierarchy = Hierarchy()
-        models = restarted(models, jacobians, self.hierarchy)
-        self.clustered = sample.rows.groups is not None
-        self._names = list(models)
-        self._models = [model.clustered(sample.rows.groups) for model in models.values()]
-        self.representatives = dict(zip(self._names, self._models, strict=True))
-        self.k = np.array([model.k for model in self._models], dtype=float)
-        self.loglik = np.array([model.loglik + jacobians[name] for name, model in models.items()])
-
-    def names(self, indices: Ints) -> Any:
-        return np.array([self._names[index] for index in indices], dtype=object)
-
-    def index(self, name: object) -> int:
-        if not isinstance(name, str) or name not in self._position:
-            hint = suggestion(str(name), self._names) or f" There are {quoted(self._names)}."
-            raise UnknownCandidate(f"There is no candidate {name!r}.{hint}")
-        return self._position[name]
-
-    def models(self, indices: Ints) -> list[Model]:
-        return [self._models[index] for index in indices]
-
-    @cached_property
-    def _identities(self) -> Identities:
-        return Identities(self.representatives)
-
-    @cached_property
-    def terms(self) -> list[str]:  # type: ignore[override]
-        return list(dict.fromkeys(term for name in self._names for term in self.terms_of(name)))
-
-    @cached_property
-    def membership(self) -> Bools:  # type: ignore[override]
-        held = [set(self.terms_of(name)) for name in self._names]
-        return np.array([[term in own for term in self.terms] for own in held], dtype=bool)
-
-    def terms_of(self, name: str) -> list[str]:
-        return list(self._identities.terms[name].values())
-
-    def spelled(self, name: str, own: Coefficients) -> Coefficients:
-        common = self._identities.terms[name]
-        terms = [common.get(term, term) for term in own.terms]
-        return replace(own, names=self._identities.column_names(name), terms=terms)
-
-    def entangled(self, indices: Ints) -> set[str]:
-        return self._identities.entangled(self.names(indices))
-
-    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
-        values = np.full((len(counts), len(self)), np.nan)
-        for index in np.flatnonzero(active & np.isfinite(self.loglik)):
-            name = self._names[index]
-            with blaming(name):
-                refits = refittable(self._models[index]).refit(counts)
-            transform = self.scale.conversion(name).transform
-            loglik = refits.loglik + (counts @ transform.log_jacobian if transform else 0)
-            values[:, index] = criterion(
-                np.where(np.isinf(loglik), np.nan, loglik), refits.k, counts.sum(axis=1)
-            )
-        return [None if (best := self.chosen(row)) is None else self._names[best] for row in values]
-
-
 class UnknownCandidate(NbselectError, KeyError):
     __str__ = ValueError.__str__
-
-
-def _fit_all(candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> dict[str, Model]:
-    blueprints: dict[str, Blueprint] = {}
-    cells = 0
-    for name, candidate in candidates.items():
-        with blaming(name):
-            blueprint = blueprints[name] = candidate.prepare(table, sample.rows)
-        cells += len(sample.rows) * (len(blueprint.design.names) if blueprint.design else 1)
-        check_limit(
-            cells, MAX_TOTAL_CELLS, "design cells in all candidates", "Compare fewer at once."
-        )
-    designs = {name: (b.design, b.weights) for name, b in blueprints.items() if b.design}
-    bases = dict(zip(designs, shared_bases(list(designs.values())), strict=True))
-    models = {}
-    for name, blueprint in blueprints.items():
-        with blaming(name):
-            models[name] = blueprint.fit(bases.get(name))
-    return models

@@ -16,7 +16,8 @@ from nbselect.models.candidates.candidate import Candidate
 
 
 def declared_frequencies(table: Table, column: str, kept: Ints) -> Floats:
-    rows, name = Rows(table, [column], kept), f"The frequency {column}"
+    rows = Rows(table, [column], kept)
+    name = f"The frequency {column}"
     return whole_counts(as_numbers(rows.checked(column), name), rows, name)
 
 

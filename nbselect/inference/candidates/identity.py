@@ -134,8 +134,10 @@ class Identities:
         found: set[int] = set()
         for columns in {tuple(self._columns[model]) for model in models}:
             if absent := sorted({*wanted} - {*columns}):
-                basis, others = Basis.of(self._stacked(columns).T), self._stacked(absent)
-                coordinates, sizes = basis.project(others), np.linalg.norm(others, axis=1)
+                basis = Basis.of(self._stacked(columns).T)
+                others = self._stacked(absent)
+                coordinates = basis.project(others)
+                sizes = np.linalg.norm(others, axis=1)
                 left_over = np.linalg.norm(others - basis.expand(coordinates), axis=1)
                 made = left_over < _SAME * sizes
                 shares = np.abs(basis.coefficients(coordinates[made])) * basis.norms

@@ -48,7 +48,8 @@ class Conversion:
         """With its error too, if an interval is wanted at some `level`."""
         if self.transform is None:
             return own
-        mean, form = self.mean(own.mean, own.sd), self.transform.form
+        mean = self.mean(own.mean, own.sd)
+        form = self.transform.form
         if level is None or own.se is None or own.confidence is None or form is None:
             return Prediction(mean, impossible=own.impossible, distribution=own.distribution)
         if form.affine:

@@ -53,11 +53,13 @@ def clustered_test(reduced: Model, full: Model) -> ClusteredTest:
         return ClusteredTest()
     if reduced.failure or full.failure:
         return ClusteredTest()
-    covariance, shapes = full.covariance, _shape_restrictions(reduced, full)
+    covariance = full.covariance
+    shapes = _shape_restrictions(reduced, full)
     directions, gaps = _predictor_restrictions(reduced, full)
     if shapes is None or len(gaps) + len(shapes[0]) != full.k - reduced.k:
         return ClusteredTest(note="No test of this difference allows for the groups.")
-    gaps, root = np.append(gaps, shapes[0]), np.vstack([covariance.of(directions), shapes[1]])
+    gaps = np.append(gaps, shapes[0])
+    root = np.vstack([covariance.of(directions), shapes[1]])
     if not len(gaps):
         return ClusteredTest()
     if not (np.linalg.norm(root, axis=1) > 0).all():
@@ -75,9 +77,11 @@ def _predictor_restrictions(
     """The coordinates of `full` in which `reduced` cannot move, and how far apart the fits lie."""
     assert reduced.structure
     assert full.structure
-    eta, tangent = reduced.eta, reduced.basis.expand(np.eye(reduced.basis.rank))
+    eta = reduced.eta
+    tangent = reduced.basis.expand(np.eye(reduced.basis.rank))
     if reduced.structure.link != full.structure.link:
-        own, other = LINKS[reduced.structure.link], LINKS[full.structure.link]
+        own = LINKS[reduced.structure.link]
+        other = LINKS[full.structure.link]
         eta = other.predictor(own.mean(reduced.eta))
         tangent = tangent * own.slope(reduced.eta) / other.slope(eta)
     fixed = np.linalg.svd(full.basis.project(tangent))[2][reduced.basis.rank :]
@@ -90,7 +94,8 @@ def _shape_restrictions(
     """How far the shapes lie from the special case, and a root of the covariance of that."""
     assert reduced.structure
     assert full.structure
-    families, root = (reduced.structure.family, full.structure.family), full.covariance.root
+    families = (reduced.structure.family, full.structure.family)
+    root = full.covariance.root
     if families[0] == families[1]:
         return np.zeros(0), root[:0]
     if not (families in _SHAPES and isinstance(full, ParametricModel) and full.traits.lifetime):

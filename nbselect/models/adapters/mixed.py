@@ -49,7 +49,8 @@ class MixedModel(RefittedLikelihood):
         if fit is None:
             self.failure = "The fit did not converge."
             return
-        self._best, self.loglik = fit, fit.loglik
+        self._best = fit
+        self.loglik = fit.loglik
         self.eta = self._matrix @ fit.theta
         if not fit.entries.any():
             self.notes.append("The random effects have no variance left; k still counts them.")
@@ -72,7 +73,8 @@ class MixedModel(RefittedLikelihood):
         np.fill_diagonal(self._places[rank:, rank:], len(lower[0]) + own)
 
     def _use(self, design: Design) -> None:
-        self.design, self.basis = design, Basis.of(design.matrix())
+        self.design = design
+        self.basis = Basis.of(design.matrix())
         self._matrix = self.basis.matrix()
 
     def relearned(self, design: Design) -> Self:
@@ -87,7 +89,8 @@ class MixedModel(RefittedLikelihood):
         starts = [entries + 0.05 * unit for entries in known] + [0.2 * unit, 3.0 * unit]
         if count > 1:
             starts += list(arbitrary(2 if known else 6, count))
-        y, effects = self.response.values[rows], self._effects[rows]
+        y = self.response.values[rows]
+        effects = self._effects[rows]
         return Variances(y, matrix, effects, self._codes[rows], self._places).best(starts)
 
     def _sd(self, fit: VarianceFit, effects: Floats) -> Floats:
@@ -126,11 +129,10 @@ class MixedModel(RefittedLikelihood):
 
     def _new_sd(self, gradient: Floats) -> Floats:
         """New rows come without the random effects' columns, but the fixed ones may imply them."""
-        rank, fit = self._correlated.rank, self._best
-        correlated, others = (
-            self._effects[:, :rank].T,
-            self._effects * (np.arange(len(self._places)) >= rank),
-        )
+        rank = self._correlated.rank
+        fit = self._best
+        correlated = self._effects[:, :rank].T
+        others = self._effects * (np.arange(len(self._places)) >= rank)
         rest = self._sd(fit, others)
         if np.ptp(rest) <= 1e-9 * rest[0] and self.basis.holds(correlated, 1e-8):
             effects = np.tile(others[0], (len(gradient), 1))
@@ -164,7 +166,8 @@ class MixedModel(RefittedLikelihood):
         return Coefficients.in_basis(self.design, self.basis, self._best.theta, self.covariance)
 
     def parameters(self) -> dict[str, float]:
-        fit, rank = self._best, self._correlated.rank
+        fit = self._best
+        rank = self._correlated.rank
         factor = factor_of(fit.entries, self._places[:rank, :rank])
         correlated = np.linalg.norm(self._correlated.coefficients(factor.T), axis=0)
         components = np.abs(fit.entries[rank * (rank + 1) // 2 :]) / self._sizes

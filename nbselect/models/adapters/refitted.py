@@ -55,7 +55,8 @@ class RefittedModel(Model):
         result = HeldOut.blank(holdouts, normal=self._normal)
         relearn = self.design.relearn if holdouts.relearn else None
         for member, held in enumerate(holdouts.rows):
-            training, outcome = holdouts.training(member), None
+            training = holdouts.training(member)
+            outcome = None
             with recorded_warnings(), suppress(NbselectError):
                 model = self.relearned(relearn(training)) if relearn else self
                 outcome = model._fit_and_predict(training, held)
@@ -70,7 +71,8 @@ class RefittedModel(Model):
 
 class RefittedLikelihood(RefittedModel, LikelihoodModel):
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        result, matrix = super().held_out(holdouts, wanted), self.design.matrix()
+        result = super().held_out(holdouts, wanted)
+        matrix = self.design.matrix()
         for member in map(int, np.flatnonzero(self.basis.without(holdouts).weak)):
             training = Basis.of(matrix[holdouts.training(member)])
             result.unpredictable[member] = ~training.determines(matrix[holdouts.rows[member]])

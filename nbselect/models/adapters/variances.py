@@ -29,7 +29,8 @@ class Variances:
     def __init__(
         self, y: Floats, matrix: Floats, effects: Floats, groups: Ints, places: Ints
     ) -> None:
-        self._n, self._places = len(y), places
+        self._n = len(y)
+        self._places = places
         self._least_squares = y @ matrix
         # The matrix is orthonormal, and residuals keep digits that a large mean would take.
         fixed = np.column_stack([matrix, y - matrix @ self._least_squares])
@@ -64,7 +65,8 @@ class Variances:
     def _at(self, entries: Floats) -> tuple[VarianceFit, Floats]:
         """The profiled fit, and the gradient of its log-likelihood."""
         factor = factor_of(entries, self._places)
-        spread, crossed = self._random @ factor, factor.T @ self._crossed
+        spread = self._random @ factor
+        crossed = factor.T @ self._crossed
         system = factor.T @ spread + np.eye(len(factor))
         inverse = np.linalg.inv(system)
         modes = inverse @ crossed
@@ -77,7 +79,8 @@ class Variances:
         left_over = self._crossed @ residual - (spread @ u[..., None])[..., 0]
         slopes = self._n / rss * left_over.T @ u - (spread @ inverse).sum(axis=0)
         gradient = np.bincount(self._places.ravel() + 1, slopes.ravel(), len(entries) + 1)[1:]
-        sigma, theta = float(np.sqrt(rss / self._n)), self._least_squares + shift
+        sigma = float(np.sqrt(rss / self._n))
+        theta = self._least_squares + shift
         return VarianceFit(entries, float(loglik), theta, sigma, products[:-1, :-1]), gradient
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.differences import jacobian
 from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
 from nbselect.families.links import LINKS
@@ -25,6 +26,7 @@ from nbselect.models.structure import Span, Structure
 _SMALLEST_LOG_ALPHA = -15.0
 # In log-likelihood: a peak this near the highest may be the highest for a training set.
 _REACH = 10.0
+_STEP = 1e-6
 
 
 class ZeroInflatedModel(RefittedLikelihood):
@@ -38,7 +40,8 @@ class ZeroInflatedModel(RefittedLikelihood):
         self.description = f"Zero-inflated {counts}"
         inflation = np.asarray(original.exog_infl, dtype=float)[rows]
         self._inflation_names = list(original.exog_names[: inflation.shape[1]])
-        self._inflation, self._original = Basis.of(inflation), original
+        self._inflation = Basis.of(inflation)
+        self._original = original
         self._size = np.sqrt(self.n)  # Unit-sized columns suit BFGS's first steps.
         self._use(design)
         self.k = self._split[1] + self._dispersed
@@ -76,7 +79,8 @@ class ZeroInflatedModel(RefittedLikelihood):
 
     def _use(self, design: Design) -> None:
         original = self._original
-        self.design, self.basis = design, Basis.of(design.matrix())
+        self.design = design
+        self.basis = Basis.of(design.matrix())
         self._split = [self._inflation.rank, self._inflation.rank + self.basis.rank]
         self._model = type(original)(
             self.response.values,
@@ -98,8 +102,11 @@ class ZeroInflatedModel(RefittedLikelihood):
 
     def _starts(self, result: Any, inflation: Floats) -> list[Floats]:
         """The user's fit, and ways to share the zeros between the two parts, each a likely peak."""
-        given, width = np.asarray(result.params, dtype=float), inflation.shape[1]
-        y, offset, matrix = self.response.values, self.design.offset, self.design.matrix()
+        given = np.asarray(result.params, dtype=float)
+        width = inflation.shape[1]
+        y = self.response.values
+        offset = self.design.offset
+        matrix = self.design.matrix()
         theirs = inflation @ given[:width], matrix @ given[width:][: len(self.design.names)]
         level = np.full(self.n, np.log(y.mean() + 0.1) - offset.mean())
         positive = matrix @ np.linalg.lstsq(matrix[y > 0], (np.log(y) - offset)[y > 0])[0]
@@ -189,7 +196,7 @@ class ZeroInflatedModel(RefittedLikelihood):
             counts = np.exp(matrix @ np.split(parameters, self._split)[1] + design.offset)
             return np.asarray((1 - self._parts(parameters)[0][0]) * counts)
 
-        gradient = self._counts_first(_derivative(mean, self._parameters).T).T / self._size
+        gradient = self._counts_first(jacobian(mean, self._parameters, _STEP).T).T / self._size
         se = np.linalg.norm(self.covariance.of(gradient), axis=1)
         means = scatter(mean(self._parameters), complete)
         return Prediction.symmetric(LINKS["log"], means, scatter(se, complete), self.covariance.df)
@@ -203,7 +210,9 @@ class ZeroInflatedModel(RefittedLikelihood):
 
     @cached_property
     def _root(self) -> Floats:
-        information = -_derivative(lambda at: self._gradient(at, np.ones(self.n)), self._parameters)
+        information = -jacobian(
+            lambda at: self._gradient(at, np.ones(self.n)), self._parameters, _STEP
+        )
         roots, vectors = np.linalg.eigh((information + information.T) / 2)
         return np.asarray(vectors / np.sqrt(np.maximum(roots, 1e-10)))
 
@@ -234,9 +243,3 @@ class ZeroInflatedModel(RefittedLikelihood):
 
     def parameters(self) -> dict[str, float]:
         return {"theta": float(np.exp(-self._parameters[-1]))} if self._dispersed else {}
-
-
-def _derivative(function: Any, at: Floats) -> Floats:
-    from statsmodels.tools.numdiff import approx_fprime
-
-    return np.asarray(approx_fprime(at, function, centered=True)).reshape(-1, len(at))

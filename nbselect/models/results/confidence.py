@@ -102,6 +102,7 @@ def _student(t: Floats, df: Floats) -> tuple[Floats, Floats]:
     if df.min() < _MANY_DF:
         return special.stdtr(df, t), density
     # Hill (1970), Algorithm 395: several times as fast as the incomplete beta function.
-    y, b = np.minimum((df - 0.5) * logged, 1e3), 48 * (df - 0.5) ** 2
+    y = np.minimum((df - 0.5) * logged, 1e3)
+    b = 48 * (df - 0.5) ** 2
     correction = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
     return special.ndtr(np.copysign((1 + correction / b) * np.sqrt(y), t)), density

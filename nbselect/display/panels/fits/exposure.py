@@ -13,7 +13,7 @@ from nbselect.formula.syntax import Call, Node, is_call, walk
 from nbselect.models.model import Model
 from nbselect.models.results.prediction import scatter
 from nbselect.models.structure import same
-from nbselect.search.generated import Search
+from nbselect.search.search import Search
 
 
 @dataclass(frozen=True, eq=False)

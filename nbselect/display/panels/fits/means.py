@@ -18,7 +18,7 @@ from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.fits.exposure import Exposure, exposure_among, offset_of
 from nbselect.display.panels.fits.facets import Facet
 from nbselect.display.wire import Payload, rounded
-from nbselect.inference.averaging.coefficients import with_weight
+from nbselect.inference.averaging.moments import with_weight
 from nbselect.inference.averaging.predictions import averaged_predictions
 
 _GRID = 80

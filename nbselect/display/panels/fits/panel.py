@@ -44,7 +44,7 @@ def _leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
     candidate_set, order = ranking.candidate_set, evaluation.order({})
     fits = [
         evaluation.fit(name)
-        for name in candidate_set.names(order[: _MOST_CURVES if candidate_set.generated else None])
+        for name in candidate_set.names(order[: _MOST_CURVES if candidate_set.is_search else None])
     ]
     failed = [fit.name for fit in fits if fit.failure]
     fits = [fit for fit in fits if not fit.failure][:_MOST_CURVES]

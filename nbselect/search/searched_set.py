@@ -1,7 +1,6 @@
 """Sets of submodels that a search produces. Models are made only when asked for."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,22 +11,17 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-from nbselect._utils.errors import NbselectError, blaming
-from nbselect._utils.limits import MAX_SEARCH_TERMS, check_limit
-from nbselect._utils.phrases import listing, suggestion
+from nbselect._utils.errors import NbselectError
 from nbselect._utils.progress import Task, complete
 from nbselect.data.table import Table
-from nbselect.formula.scope import Scope
-from nbselect.formula.syntax import parse, parse_formula
-from nbselect.formula.terms import Terms, expand
+from nbselect.formula.syntax import parse_formula
+from nbselect.formula.terms import expand
 from nbselect.inference.candidates.candidate_set import CandidateSet, Estimates, UnknownCandidate
 from nbselect.inference.candidates.identity import Identities, term_key
-from nbselect.inference.candidates.sample import Sample
 from nbselect.inference.candidates.scale import common_scale
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.nesting import Hierarchy
 from nbselect.linalg.holdouts import unseen
-from nbselect.models.candidates.specifications import RegressionCandidate, lm
 from nbselect.models.model import Model
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.prediction import Prediction
@@ -52,7 +46,8 @@ class Universe:
     @property
     def groups(self) -> Ints | None:
         """The declared groups of the rows that it is fitted to."""
-        groups, rows = self.submodels.scope.rows.groups, self.submodels.rows
+        groups = self.submodels.scope.rows.groups
+        rows = self.submodels.rows
         return groups if groups is None or rows is None else pd.factorize(groups[rows])[0]
 
     def models(self, members: Bools) -> list[Model]:
@@ -60,78 +55,22 @@ class Universe:
         return [model.clustered(groups) for model in self.submodels.models(members)]
 
 
-class Search(ABC):
-    """What `all_subsets` and `stepwise` return."""
-
-    def __init__(self, model: object, keep: object, max_terms: int | None) -> None:
-        model = lm(model) if isinstance(model, str) else model
-        if not isinstance(model, RegressionCandidate):
-            raise NbselectError(
-                f"A search needs a formula, lm(), glm() or aft(), not {model!r:.80}."
-            )
-        keep = [keep] if isinstance(keep, str) else keep
-        if not isinstance(keep, list | tuple | set) or not all(
-            isinstance(term, str) for term in keep
-        ):
-            raise NbselectError(f"keep must list terms of the formula, not be {keep!r}.")
-        self.model, self._keep, self._max_terms = model, list(keep), max_terms
-
-    def generate(
-        self, table: Table, sample: Sample, c_hat: float | None, n_jobs: int | None
-    ) -> Task["SearchedSet"]:
-        with blaming(self.model.formula):
-            terms, scope = self.model.terms(table), Scope(sample.rows, self.model.environment)
-            check_limit(
-                len(terms.terms),
-                MAX_SEARCH_TERMS,
-                "terms to search",
-                "Neither max_terms, keep nor stepwise() lifts this limit: "
-                "drop terms from the formula.",
-            )
-            lattice, distribution = self._lattice(terms), self.model.distribution(scope)
-            self._check_size(lattice, distribution.is_linear)
-            submodels = Submodels.of(terms, scope, distribution)
-        offsets = [offset.text for offset in terms.offsets]
-        naming = Naming(self.model.left.text, submodels.labels, terms.intercept, offsets)
-        return self.search(Universe(submodels, lattice, naming, c_hat, n_jobs))
-
-    def _check_size(self, lattice: Lattice, linear: bool) -> None:  # noqa: B027
-        """Refuse a search that is too large, before anything is built."""
-
-    @abstractmethod
-    def search(self, universe: Universe) -> Task["SearchedSet"]: ...
-
-    def _lattice(self, terms: Terms) -> Lattice:
-        sets = [frozenset(term) for term in terms.terms]
-        needs = np.array([[inner < outer for inner in sets] for outer in sets], dtype=bool).reshape(
-            len(sets), len(sets)
-        )
-        kept = np.zeros(len(sets), dtype=bool)
-        for text in self._keep:
-            for term in expand(parse(text), [], lambda _: None).terms:
-                if frozenset(term) not in sets:
-                    labels = [":".join(known) for known in terms.terms]
-                    hint = suggestion(":".join(term), labels) or f" It has {listing(labels)}."
-                    raise NbselectError(
-                        f"keep names {':'.join(term)!r}, which is not a term of the formula.{hint}"
-                    )
-                kept[sets.index(frozenset(term))] = True
-        kept |= kept @ needs
-        most = len(sets) if self._max_terms is None else min(self._max_terms, len(sets))
-        if most < kept.sum():
-            raise NbselectError(f"max_terms is {most}, but keep already needs {kept.sum()} terms.")
-        return Lattice(needs, kept, most)
+Searcher = Callable[[Universe], Task["SearchedSet"]]
 
 
 class SearchedSet(CandidateSet):
-    generated = True
+    is_search = True
     resamples_at_once = 5
 
     def __init__(
-        self, search: Search, universe: Universe, membership: Bools, loglik: Floats, k: Floats
+        self, search: Searcher, universe: Universe, membership: Bools, loglik: Floats, k: Floats
     ) -> None:
-        self._search, self._universe, self._submodels = search, universe, universe.submodels
-        self.membership, self.loglik, self.k = membership, loglik, k
+        self._search = search
+        self._universe = universe
+        self._submodels = universe.submodels
+        self.membership = membership
+        self.loglik = loglik
+        self.k = k
         self.terms = universe.submodels.labels
         self.hierarchy = Hierarchy()
         self.clustered = universe.submodels.scope.rows.groups is not None
@@ -194,6 +133,9 @@ class SearchedSet(CandidateSet):
         assert member is not None
         return list(compress(self.terms, member))
 
+    def representing(self, indices: Ints) -> Mapping[str, Model]:
+        return self.representatives
+
     def entangled(self, indices: Ints) -> set[str]:
         """Only where columns are aliased or recoded; the leading models show which."""
         if self._submodels.predict_together:
@@ -222,7 +164,7 @@ class SearchedSet(CandidateSet):
             scope = submodels.scope.relearned(rows, submodels.terms.nodes)
             submodels = Submodels.of(submodels.terms, scope, submodels.whole_distribution)
         universe = replace(self._universe, submodels=submodels.on_rows(rows), n_jobs=None)
-        return complete(self._search.search(universe))
+        return complete(self._search(universe))
 
     def competing(self, criterion: Criterion, switched_off: Bools) -> Floats:
         """Criterion values, with NaN for the submodels that are rows of `switched_off`."""
@@ -253,7 +195,8 @@ class SearchedSet(CandidateSet):
                 held.unpredictable &= unseen(whole.cells.values(), submodels.rows, rows)
                 yield at, held
             return
-        design, full = submodels.whole_design.take(rows), submodels.full
+        design = submodels.whole_design.take(rows)
+        full = submodels.full
         coordinates = full.basis.coordinates(design.matrix())
         y = submodels.whole_distribution.response.take(rows)
         for batch in submodels.batches(self.membership[indices], len(rows)):
@@ -289,7 +232,8 @@ class SearchedSet(CandidateSet):
         if not self._batched or submodels.full.warm_start is None:
             yield from super().coefficients(indices)
             return
-        basis, design = submodels.full.basis, submodels.design
+        basis = submodels.full.basis
+        design = submodels.design
         for batch in submodels.batches(self.membership[indices]):
             at = indices[batch.positions]
             value = basis.coefficients(batch.parameters[:, : basis.rank])

@@ -1,0 +1,94 @@
+"""Line up the coefficients of several models, and say which do not mean one thing in all."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from nbselect._utils.arrays import Ints
+from nbselect._utils.errors import NbselectError
+from nbselect.inference.candidates.candidate_set import CandidateSet
+from nbselect.inference.candidates.identity import term_key
+from nbselect.models.structure import Span, same
+
+_BASIS = re.compile(r"(?:poly|bs|ns)\(([^,:]+),[^:]*\)")
+
+
+def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
+    """Coefficients mean the same only under one family, link, response and offset."""
+    models = candidate_set.representing(indices)
+    first, reference = next(iter(models.items()))
+    for name, model in models.items():
+        if model.failure:
+            continue
+        mine, theirs = model.structure, reference.structure
+        if not (mine and isinstance(mine.predictors, Span)) or mine.inflation:
+            problem = f"{name!r} is not a sum of terms"
+        elif (
+            theirs
+            and isinstance(theirs.predictors, Span)
+            and (mine.family, mine.link) == (theirs.family, theirs.link)
+        ):
+            if same(mine.values, theirs.values) and same(
+                mine.predictors.offset, theirs.predictors.offset
+            ):
+                continue
+            problem = f"{first!r} and {name!r} differ in their response or offset"
+        else:
+            problem = f"{first!r} and {name!r} differ in their family or link"
+        raise NbselectError(
+            f"Coefficients cannot be averaged: {problem}. Average predictions with predict()."
+        )
+
+
+class Layout:
+    """The coefficients of several models, lined up."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._terms: list[frozenset[str]] = []
+        self._position: dict[frozenset[str], int] = {}
+        self._codings: dict[frozenset[str], set[frozenset[frozenset[str]]]] = {}
+
+    def add(self, names: Iterable[str], terms: Iterable[str], *, counts: bool = True) -> None:
+        """A model that has no weight to speak of does not count against the others' coding."""
+        coding: dict[frozenset[str], set[frozenset[str]]] = {}
+        for name, term in zip(names, terms, strict=True):
+            coding.setdefault(term_key(term), set()).add(term_key(name))
+            if self._position.setdefault(term_key(name), len(self.names)) == len(self.names):
+                self.names.append(name)
+                self._terms.append(term_key(term))
+        for key, columns in coding.items() if counts else ():
+            self._codings.setdefault(key, set()).add(frozenset(columns))
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        return [self._position[term_key(name)] for name in names]
+
+    def objections(self, candidate_set: CandidateSet, indices: Ints) -> list[str]:
+        """For each coefficient, why it does not mean one thing in all these models, if so."""
+        membership = candidate_set.membership[indices]
+        used = np.flatnonzero(membership.any(axis=0))
+        terms = [candidate_set.terms[at] for at in used]
+        keys = [term_key(term) for term in terms]
+        membership = membership[:, used]
+        recoded = {key for key, codings in self._codings.items() if len(codings) > 1}
+        reasons = dict.fromkeys(
+            recoded, "Not averaged: its term is coded differently in some models."
+        )
+        # poly(x, 2), poly(x, 3) and x overlap, so leaving one out is not setting it to zero.
+        variables = [match[1] if (match := _BASIS.fullmatch(term)) else term for term in terms]
+        for key, variable in zip(keys, variables, strict=True):
+            if variables.count(variable) > 1:
+                reasons[key] = f"Not averaged: the models use different bases for {variable}."
+        for position, key in enumerate(keys):
+            if wider := [other for other, outer in enumerate(keys) if key < outer]:
+                held = membership[:, [position, *wider]]
+                held = held[held.any(axis=1), 1:]
+                if (held != held[:1]).any():
+                    reasons[key] = "Not averaged: the models differ in its interactions."
+        rewritten = "Not averaged: some models hold the same effect in other columns or units."
+        entangled = dict.fromkeys(candidate_set.entangled(indices), rewritten)
+        return [
+            reasons.get(term) or entangled.get(name, "")
+            for name, term in zip(self.names, self._terms, strict=True)
+        ]

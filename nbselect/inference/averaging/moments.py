@@ -1,0 +1,43 @@
+"""Weighted means over models, and their unconditional standard errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats, Ints
+
+# The least likely models are left out while their weights sum to less than this.
+NEGLIGIBLE = 1e-10
+
+
+@dataclass
+class Moments:
+    """A running weighted mean and Burnham and Anderson's variance, sum w (se^2 + (x - mean)^2)."""
+
+    weight: Floats | float = 0.0
+    mean: Floats | float = 0.0
+    squares: Floats | float = 0.0
+
+    def add(self, weights: Floats, values: Floats, se: Floats) -> None:
+        values = np.where(weights > 0, values, 0)
+        se = np.where(weights > 0, se, 0)
+        weight = weights.sum(axis=0)
+        mean = (weights * values).sum(axis=0) / np.where(weight > 0, weight, 1)
+        squares = (weights * (se**2 + (values - mean) ** 2)).sum(axis=0)
+        total = self.weight + weight
+        share = weight / np.where(total > 0, total, 1)
+        gap = mean - self.mean
+        self.squares = self.squares + squares + self.weight * share * gap**2
+        self.weight = total
+        self.mean = self.mean + share * gap
+
+    @property
+    def se(self) -> Floats:
+        return np.sqrt(self.squares / self.weight)
+
+
+def with_weight(weights: Floats, negligible: float = NEGLIGIBLE) -> Ints:
+    """The models that matter to an average."""
+    indices = np.flatnonzero(weights > 0)
+    indices = indices[np.argsort(weights[indices])]
+    return np.sort(indices[np.cumsum(weights[indices]) > negligible])

@@ -1,15 +1,21 @@
-"""What the solvers need from a distribution."""
+"""The protocol of a response's distribution, with defaults that keep a new family small."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from types import MappingProxyType
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nbselect._utils.arrays import Floats
+from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.differences import Stencil
+from nbselect.families.domains import Domain
+from nbselect.families.links import LINKS, Interval, Link
 from nbselect.formula.response import Response
 
-_SHAPE_STEP = 1e-4
+_STEP = 1e-4
 
 
 class Derivatives(NamedTuple):
@@ -22,69 +28,208 @@ class Derivatives(NamedTuple):
     """The lower triangle, row by row."""
 
 
-class Shape(NamedTuple):
+class Parameter(NamedTuple):
+    """Solvers see `link.predictor` of it, and keep that between `lower` and `upper`."""
+
+    name: str
+    link: Link
     lower: float = -np.inf
     upper: float = np.inf
 
 
-class Family(ABC):
-    """`eta` is the linear predictor, shaped (members, rows).
+@dataclass(frozen=True)
+class SpecialCase:
+    """How a family becomes a simpler one."""
 
-    `nuisance` is shaped (members, count). It holds either the shapes, which are searched
-    along with the coefficients, or one dispersion, which is found after them.
+    restriction: Callable[[Mapping[str, float]], list[float]] | None = None
+    """Functions of the `named` parameters that are then zero, if a Wald test of them holds."""
+    boundaries: int = 0
+    """How many parameters are then on a boundary."""
+
+
+class Family(ABC):
+    """A distribution for each row, for a batch of fits (its members) at once.
+
+    `eta` is the linear predictor, shaped (members, rows). `nuisance` holds the predictors of the
+    `nuisance_parameters`, shaped (members, count), or (members, count, rows) if they vary.
     """
 
     name: str
+    title: str
+    domain: Domain
+    links: tuple[str, ...]
+    """The names of those that it allows. The default comes first."""
     link: str
-    shapes: tuple[Shape, ...] = ()
-    has_dispersion = False
+    nuisance_parameters: tuple[Parameter, ...] = ()
+    has_dispersion: bool = False
+    """Whether they are one dispersion, found after the coefficients. If not they are shapes,
+    searched along with the coefficients."""
+    takes_weights: bool = False
+    """Whether its methods allow for the response's weights."""
+
+    # What kind of model it makes.
+    is_glm: bool = False
+    """Whether standard errors come from the coefficients' expected information, as in R's glm.
+    If not they come from the observed information, shapes included."""
+    is_normal: bool = False
+    is_lifetime: bool = False
+    assumes_no_overdispersion: bool = False
+    """Whether the dispersion is fixed at one, so that c-hat applies."""
+    without_overdispersion: "Family | None" = None
+    """The family that it adds overdispersion to."""
+    name_on_log_scale: str | None = None
+    """If a log link only shifts log(y): the name by which nesting knows that distribution."""
+    special_cases: Mapping[str, SpecialCase] = MappingProxyType({})
+
+    # What its likelihood is like, for the solvers.
+    concave_links: tuple[str, ...] = ()
+    """Under which the log-likelihood is concave in the linear predictor, at any fixed shapes."""
+    shapes_make_peaks: bool = False
+    """Whether the shapes can give even a concave family a second maximum."""
+    can_hit_boundary: bool = False
+    """Whether the link can reach an impossible mean while the likelihood still rises."""
+    can_separate: bool = True
+    """Whether the predictor can run to infinity as it fits some outcomes with certainty."""
     simpler: Sequence["Family"] = ()
     """Special cases, fitted first to give a starting point."""
-    mean_range = (0.0, np.inf)
-    can_hit_boundary = False
-    """Whether the link can reach an impossible mean while the likelihood still rises."""
-    is_concave = True
-    """Whether the log-likelihood is concave in the linear predictor, at any fixed shapes."""
-    limit_note = ""
     ladder: tuple[float, ...] = ()
     """Sizes through which the last shape is led, if it can run away to either side."""
+    limit_note: str = ""
+    """What to tell the user when a shape ends on a bound."""
+
+    def __init__(self, link: str | None = None) -> None:
+        self.link = link or self.links[0]
+
+    @classmethod
+    def for_response(cls, link: str, y: Response) -> Self:
+        return cls(link)
+
+    @property
+    def description(self) -> str:
+        return f"{self.title} lifetimes" if self.is_lifetime else f"{self.title}, {self.link} link"
+
+    @property
+    def link_function(self) -> Link:
+        return LINKS[self.link]
+
+    @property
+    def mean_range(self) -> Interval:
+        return self.domain.bounds
+
+    @property
+    def shapes(self) -> tuple[Parameter, ...]:
+        return () if self.has_dispersion else self.nuisance_parameters
 
     @property
     def nuisance_count(self) -> int:
-        return len(self.shapes) + self.has_dispersion
+        return len(self.nuisance_parameters)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.is_normal and self.link == "identity"
+
+    @property
+    def is_concave(self) -> bool:
+        return self.link in self.concave_links
 
     @property
     def has_one_peak(self) -> bool:
         """Whether a fit can do without scattered starts."""
-        return self.is_concave
+        return self.is_concave and not self.shapes_make_peaks
 
     @property
-    @abstractmethod
-    def description(self) -> str: ...
+    def may_stop_short(self) -> bool:
+        """False if the solver is sure to reach the maximum."""
+        return not (self.assumes_no_overdispersion and self.is_concave)
 
-    @abstractmethod
-    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives: ...
+    def named(self, nuisance: Floats) -> dict[str, float]:
+        """One member's constant `nuisance`, as users know it."""
+        pairs = zip(self.nuisance_parameters, nuisance, strict=True)
+        with np.errstate(divide="ignore"):
+            return {parameter.name: float(parameter.link.mean(at)) for parameter, at in pairs}
+
+    # The distribution.
 
     @abstractmethod
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats: ...
 
     @abstractmethod
-    def mean(self, eta: Floats, nuisance: Floats) -> Floats: ...
+    def logcdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        """log P(Y <= y)."""
 
-    @abstractmethod
+    def logsf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        """log P(Y > y)."""
+        return np.log(-np.expm1(np.minimum(self.logcdf(y, eta, nuisance), 0)))
+
     def cdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
-        """P(Y <= y)."""
+        with np.errstate(divide="ignore"):
+            return np.exp(self.logcdf(y, eta, nuisance))
 
-    @abstractmethod
-    def rough_predictor(self, y: Response) -> Floats:
-        """The linear predictor that would put the mean near each observation."""
+    def mean(self, eta: Floats, nuisance: Floats) -> Floats:
+        return self.link_function.mean(eta)
+
+    def sd(self, y: Response, nuisance: Floats) -> Floats | None:
+        """The standard deviation of each row, if the family is normal."""
+        return None
+
+    def quantile(self, y: Response, eta: Floats, nuisance: Floats, p: Floats | float) -> Floats:
+        """The least value with P(Y <= value) >= p. Only the trials and weights of `y` are read."""
+
+        def reached(trial: Response) -> Bools:
+            return np.asarray(self.logcdf(trial, eta, nuisance) >= np.log(p))
+
+        blank = np.zeros(np.broadcast_shapes(eta.shape, np.shape(p)))
+        with np.errstate(all="ignore"):
+            found = self.domain.least(reached, replace(y, values=blank))
+            undefined = np.isnan(self.logcdf(replace(y, values=found), eta, nuisance) + p)
+        return np.where(undefined, np.nan, found)
+
+    def sample(
+        self, y: Response, eta: Floats, nuisance: Floats, random: np.random.Generator
+    ) -> Floats:
+        """One draw for each element of `eta`."""
+        return self.quantile(y, eta, nuisance, random.random(eta.shape))
+
+    # Fitting.
+
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        """By central differences of `logpdf`, unless the family knows better."""
+
+        def by_predictor(*shapes: Floats) -> Derivatives:
+            at = stack(shapes) if shapes else nuisance
+            around = Stencil(lambda moved: self.logpdf(y, moved, at), eta, _STEP)
+            return Derivatives(around.centre, [around.slope()], [[around.second()]])
+
+        return with_shapes(by_predictor, unstack(nuisance)[: len(self.shapes)])
 
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         """The first derivatives alone, where that is quicker. It may overwrite `eta`."""
         return self.derivatives(y, eta, nuisance).first
 
+    def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats] | None:
+        """Each row's score over the root of its information, and that information.
+
+        For a GLM these are the Pearson residuals and Fisher weights at unit dispersion. A family
+        that does not know its expected information gives the size of the observed.
+        """
+        _, first, second = self.derivatives(y, eta, nuisance)
+        information = np.maximum(np.abs(second[0][0]), 1e-300)
+        return first[0] / np.sqrt(information), information
+
+    def dispersion(self, y: Response, eta: Floats, weights: Floats) -> Floats:
+        """Its maximum-likelihood value for each member, if it `has_dispersion`."""
+        raise NotImplementedError
+
+    def rough_predictor(self, y: Response) -> Floats:
+        """The linear predictor that would put the mean near each observation."""
+        return self.link_function.predictor(y.values)
+
     def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         return np.zeros((len(eta), len(self.shapes)))
+
+    def dispersed_shapes(self, y: Response) -> Floats:
+        """Shapes so wide that a search from them can give up an outlying row."""
+        return np.zeros(len(self.shapes))
 
     def shapes_from(
         self, simpler: "Family", nuisance: Floats, y: Response, eta: Floats, weights: Floats
@@ -96,30 +241,40 @@ class Family(ABC):
         """For a family with a ladder: the same, but a search leaves its last shape alone."""
         raise NotImplementedError
 
-    def dispersion(self, y: Response, eta: Floats, weights: Floats) -> Floats:
-        """Its maximum-likelihood value for each member."""
-        raise NotImplementedError
 
-    def sd(self, y: Response, nuisance: Floats) -> Floats | None:
-        """The standard deviation of each row, if the family is normal."""
-        return None
-
-    def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats] | None:
-        """Pearson residuals and Fisher weights at unit dispersion, if this is a GLM."""
-        return None
-
-    def named(self, nuisance: Floats) -> dict[str, float]:
-        """One member's `nuisance`, as users know it."""
-        return {}
+def by_row(nuisance: Floats) -> Floats:
+    """Shaped (members, count, rows), with one row for all if the parameters are constant."""
+    return nuisance if nuisance.ndim == 3 else nuisance[..., None]
 
 
-def with_shape(derivatives: Callable[[Floats], Derivatives], shape: Floats) -> Derivatives:
-    """Add a shape by central differences: incomplete gamma functions have no closed form."""
-    here, up, down = (derivatives(shape + step) for step in (0, _SHAPE_STEP, -_SHAPE_STEP))
-    crossed = [(a - b) / (2 * _SHAPE_STEP) for a, b in zip(up.first, down.first, strict=True)]
-    bend = (up.value - 2 * here.value + down.value) / _SHAPE_STEP**2
-    slope = (up.value - down.value) / (2 * _SHAPE_STEP)
-    return Derivatives(here.value, [*here.first, slope], [*here.second, [*crossed, bend]])
+def unstack(nuisance: Floats) -> list[Floats]:
+    """One array for each parameter, which broadcasts against (members, rows)."""
+    return list(by_row(nuisance).swapaxes(0, 1))
+
+
+def stack(parameters: Sequence[Floats]) -> Floats:
+    """The reverse of `unstack`."""
+    return np.stack(np.broadcast_arrays(*parameters), axis=1)
+
+
+def with_shapes(derivatives: Callable[..., Derivatives], shapes: Sequence[Floats]) -> Derivatives:
+    """Extend `derivatives(*shapes)` to the shapes themselves, by central differences."""
+    if not shapes:
+        return derivatives()
+
+    def by_the_others(last: Floats) -> Derivatives:
+        return with_shapes(lambda *others: derivatives(*others, last), shapes[:-1])
+
+    around = Stencil(by_the_others, shapes[-1], _STEP)
+    value, first, second = around.centre
+    crossed = [around.slope(partial(_first, index)) for index in range(len(first))]
+    slope = around.slope(lambda at: at.value)
+    bend = around.second(lambda at: at.value)
+    return Derivatives(value, [*first, slope], [*second, [*crossed, bend]])
+
+
+def _first(index: int, derivatives: Derivatives) -> Floats:
+    return derivatives.first[index]
 
 
 def total(values: Floats, weights: Floats) -> Floats:

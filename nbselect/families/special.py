@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from nbselect._utils.arrays import Floats
+from nbselect._utils.arrays import Bools, Floats
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
@@ -31,7 +31,7 @@ def log_minus_digamma(x: Floats) -> Floats:
     return np.where(x > 1e4, 1 / (2 * x) + 1 / (12 * x * x), np.log(x) - special.digamma(x))
 
 
-def log_gamma_tail(shape: Floats, log_x: Floats, upper: Floats) -> Floats:
+def log_gamma_tail(shape: Floats, log_x: Floats, upper: Bools | bool) -> Floats:
     """The log of a gamma distribution's upper or lower tail, even where x underflows."""
     shape, log_x, upper = np.broadcast_arrays(shape, log_x, upper)
     tail = np.empty(log_x.shape)

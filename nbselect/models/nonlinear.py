@@ -10,8 +10,8 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.phrases import listing
 from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
+from nbselect.families.continuous import Normal
 from nbselect.families.family import total
-from nbselect.families.glm import Normal
 from nbselect.formula.curve import Curve
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis

@@ -12,7 +12,6 @@ from nbselect._utils.differences import jacobian
 from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
 from nbselect.families.family import Family
-from nbselect.families.lifetimes import Lifetime
 from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
 from nbselect.models.influence import Influence, lone_directions
@@ -48,7 +47,7 @@ class ParametricModel(LikelihoodModel):
             mean=response.events is None,
             least_squares=family.name == "normal",
             unit_dispersion=family.name in ("poisson", "binomial"),
-            lifetime=isinstance(family, Lifetime),
+            lifetime=family.is_lifetime,
         )
 
     def cost(self, *, relearn: bool = False) -> Cost:

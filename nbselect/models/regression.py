@@ -66,16 +66,8 @@ class Regression(ParametricModel):
         self._conclude(converged)
         aliased = [self.design.names[column] for column in self.basis.dropped]
         self.notes = [f"Aliased and not counted in k: {listing(aliased)}."] if aliased else []
-        family, link = self.family.name, self.family.link
-        logged = link == "log" and family not in ("normal", "inverse_gaussian")
-        logged &= not self.response.discrete
-        self.structure = Structure(
-            "normal" if family == "lognormal" else family,
-            "identity" if logged else link,
-            self.response,
-            Span(self.basis, self.design.offset, theta),
-            logged,
-        )
+        span = Span(self.basis, self.design.offset, theta)
+        self.structure = Structure.of(self.family, self.response, span)
 
     def on_rows(self, rows: Ints) -> Self:
         return type(self)(self.design.take(rows), self.response.take(rows), self.family)

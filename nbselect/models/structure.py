@@ -1,32 +1,19 @@
 """The set of distributions that a model can produce, and when one set lies inside another."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from nbselect._utils.arrays import Floats
-from nbselect.families.glm import Normal
+from nbselect.families.family import Family, SpecialCase
+from nbselect.families.links import LINKS
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis, arbitrary
 
 PROBES = 3
 _EXACT = 1e-8
-
-# (special case, general family) -> how many parameters the special case puts on a boundary.
-_FAMILIES = {
-    ("exponential", "weibull"): 0,
-    ("exponential", "gamma"): 0,
-    ("exponential", "gengamma"): 0,
-    ("weibull", "gengamma"): 0,
-    ("gamma", "gengamma"): 0,
-    ("normal", "gengamma"): 0,
-    ("poisson", "negative_binomial"): 1,
-    ("poisson", "zero_inflated_poisson"): 1,
-    ("negative_binomial", "zero_inflated_negative_binomial"): 1,
-    ("zero_inflated_poisson", "zero_inflated_negative_binomial"): 1,
-    ("poisson", "zero_inflated_negative_binomial"): 2,
-}
 
 
 @dataclass(frozen=True)
@@ -92,6 +79,24 @@ class Structure:
     """Group codes, then one column for each effect."""
     runaway: str = ""
     """What has no finite estimate, if that leaves a likelihood ratio without its chi-square."""
+    special_cases: Mapping[str, SpecialCase] = field(default_factory=dict)
+    """The other families that this one holds."""
+
+    @classmethod
+    def of(
+        cls, family: Family, response: Response, predictors: Predictors, **fields: Any
+    ) -> "Structure":
+        on_log_scale = family.name_on_log_scale if family.link == "log" else None
+        name = on_log_scale or family.name
+        link = "identity" if on_log_scale else family.link
+        cases = dict(family.special_cases)
+        if fields.get("inflation"):
+            name, cases = _zero_inflated(name, cases)
+        logged = on_log_scale is not None
+        return cls(name, link, response, predictors, logged, special_cases=cases, **fields)
+
+    def same_family(self, other: "Structure") -> bool:
+        return (self.family, self.link) == (other.family, other.link)
 
     @property
     def values(self) -> Floats:
@@ -120,7 +125,10 @@ class Structure:
                 return None
             if self.inflation.basis.rank > 1 and self.inflation_link != other.inflation_link:
                 return None
-        return 0 if self.family == other.family else _FAMILIES.get((other.family, self.family))
+        if self.family == other.family:
+            return 0
+        case = self.special_cases.get(other.family)
+        return None if case is None else case.boundaries
 
     def _random_boundary(self, other: "Structure") -> int | None:
         mine, theirs = self.random_effects, other.random_effects
@@ -137,8 +145,18 @@ class Structure:
         if isinstance(mine, Span) and isinstance(theirs, Span):
             return Nesting() if self.link == other.link and mine.contains(theirs) else None
         # A nonlinear model has no link, so the two meet on the scale of the mean.
-        means = Normal(other.link).mean(theirs.probes(), np.zeros(0))
-        return mine.reproduces(Normal(self.link).linear_predictor(means))
+        means = LINKS[other.link].mean(theirs.probes())
+        return mine.reproduces(LINKS[self.link].predictor(means))
+
+
+def _zero_inflated(name: str, cases: dict[str, SpecialCase]) -> tuple[str, dict[str, SpecialCase]]:
+    """Each special case may keep the inflation, or lose it at one more boundary."""
+    kept = {f"zero_inflated_{case}": how for case, how in cases.items()}
+    lost = {
+        case: SpecialCase(boundaries=how.boundaries + 1)
+        for case, how in {name: SpecialCase(), **cases}.items()
+    }
+    return f"zero_inflated_{name}", kept | lost
 
 
 def same(

@@ -150,7 +150,7 @@ class Likelihood:
         else:
             information = self.evaluate(parameters, np.ones((members, n), dtype=bool))[2]
             for at, shape in enumerate(self.family.shapes, self.rank):
-                free[np.isin(parameters[:, at], shape), at, at] = 0
+                free[np.isin(parameters[:, at], (shape.lower, shape.upper)), at, at] = 0
         roots, vectors = np.linalg.eigh(np.nan_to_num(restricted(information, free)))
         floor = 1e-15 * roots.max(axis=1, keepdims=True, initial=0)
         return np.asarray(

@@ -101,13 +101,14 @@ def test_generalized_gamma_at_its_limit_is_the_power_function_distribution():
 
 def test_generalized_gamma_is_smooth_through_the_lognormal():
     from nbselect.families.lifetimes import GeneralizedGamma
+    from nbselect.families.wrappers import Censored
     from nbselect.formula.response import Response
 
     y = Response("t", np.exp([-3.0, -0.5, 0.4, 3.0] * 2), events=np.repeat([True, False], 4))
     q = np.array([-0.0101, -0.0099, 0.0099, 0.0101, 0.3])[:, None]
     with np.errstate(all="ignore"):
         found, at_zero = (
-            GeneralizedGamma().logpdf(
+            Censored(GeneralizedGamma()).logpdf(
                 y, np.zeros((len(v), 8)), np.hstack([np.log(np.hypot(1, v)), np.arcsinh(v)])
             )
             for v in (q, 0 * q)

@@ -8,7 +8,8 @@ import statsmodels.api as sm
 from scipy import stats
 
 from nbselect import all_subsets, compare, glm
-from nbselect.families.glm import InverseGaussian, NegativeBinomial, Poisson
+from nbselect.families.continuous import InverseGaussian
+from nbselect.families.counts import NegativeBinomial, Poisson
 from nbselect.formula.response import Response
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.results.refits import Wanted

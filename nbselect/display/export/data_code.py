@@ -18,9 +18,8 @@ from nbselect.formula.scope import Rows
 from nbselect.formula.terms import expand
 from nbselect.inference.candidates.sample import common_sample
 from nbselect.models.adapters.statsmodels_results import ResultCandidate
-from nbselect.models.candidates.candidate import Candidate
+from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
 from nbselect.models.candidates.naming import named_candidates
-from nbselect.models.candidates.specifications import TermsCandidate
 from nbselect.search.search import Search
 
 _MOST_WRITTEN_VALUES = 5_000
@@ -54,7 +53,7 @@ def _subtracted(study: Study) -> list[str]:
     """Columns that must exist though nothing reads them, as `id` in `y ~ . - id`."""
     used, named = list(study.sample.rows.columns), list[str]()
     for candidate in _named(study).values():
-        if isinstance(candidate, TermsCandidate):
+        if isinstance(candidate, FormulaCandidate) and candidate.has_terms:
             expand(candidate.right, used, named.append)
     return [name for name in dict.fromkeys(named) if name not in used]
 

@@ -20,8 +20,7 @@ from nbselect.formula.rows import Rows
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Name
 from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_warnings
-from nbselect.models.candidates.candidate import Blueprint
-from nbselect.models.candidates.specifications import TermsCandidate
+from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.model import Traits
 from nbselect.models.results.estimates import Coefficients, Diagnostics
 from nbselect.models.results.prediction import Prediction, scatter
@@ -37,7 +36,9 @@ def estimator(sklearn_estimator: Any, formula: str) -> "EstimatorCandidate":
     return EstimatorCandidate(sklearn_estimator, formula)
 
 
-class EstimatorCandidate(TermsCandidate):
+class EstimatorCandidate(FormulaCandidate):
+    takes_weights = False
+
     def __init__(self, template: Any, formula: str) -> None:
         # A stack shows its `predict` only once it is fitted.
         predicts = hasattr(template, "predict") or hasattr(template, "final_estimator")

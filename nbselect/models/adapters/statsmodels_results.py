@@ -20,6 +20,7 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError, blaming
 from nbselect._utils.phrases import listing
 from nbselect.data.table import NoCompleteRow, Table
+from nbselect.families.registry import GLM_FAMILIES
 from nbselect.formula import response as responses
 from nbselect.formula.design import INTERCEPT, Design
 from nbselect.formula.environment import capture
@@ -31,7 +32,7 @@ from nbselect.models.adapters.mixed import MixedModel
 from nbselect.models.adapters.result_columns import Inputs, Source, new_rows, place_in
 from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
 from nbselect.models.candidates.candidate import Blueprint, Candidate
-from nbselect.models.candidates.specifications import DISCRETE_FAMILIES, glm, glm_distribution
+from nbselect.models.candidates.specifications import Distribution, family_and_link
 from nbselect.models.model import Model
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ class ResultCandidate(Candidate):
         if self._kind != "GLM":
             return
         result, scale = self.result, float(self.result.scale)
-        if self._family in DISCRETE_FAMILIES:
+        if GLM_FAMILIES[self._family].domain.discrete:
             if scale != 1:
                 raise NbselectError(
                     f"It was fitted with scale = {scale:.4g}, so it is a quasi-likelihood model. "
@@ -146,12 +147,12 @@ class ResultCandidate(Candidate):
         family = self._model.family
         link = type(family.link).__name__.lower().replace("_", "")
         link = _POWER_NAMES.get(getattr(family.link, "power", 0), _LINK_NAMES.get(link, link))
-        checked = glm("y ~ 1", type(family).__name__, link)
-        if checked.family == "negative_binomial":
+        names = family_and_link(type(family).__name__, link)
+        if names[0] == "negative_binomial":
             self._notes.append(
                 f"Its dispersion is estimated, not fixed at alpha = {family.alpha:g}."
             )
-        return checked.family, checked.link
+        return names
 
     @property
     def _response_name(self) -> str:
@@ -242,7 +243,7 @@ class ResultCandidate(Candidate):
     def _frequencies_and_weights(self, own: Ints) -> tuple[Floats | None, Floats | None]:
         """The weights that repeat rows, and the others."""
         vectors = {name: vector[own] for name, vector in self._weight_vectors().items()}
-        discrete = self._family in DISCRETE_FAMILIES
+        discrete = GLM_FAMILIES[self._family].domain.discrete
         outcome = np.asarray(self._model.data.endog, dtype=float)[own]
         repeating = {"freq_weights", "var_weights"} if discrete else {"freq_weights"}
         if self._family == "binomial" and outcome.ndim == 1 and not responses.is_binary(outcome):
@@ -271,7 +272,9 @@ class ResultCandidate(Candidate):
         if (common := np.count_nonzero(np.bincount(own))) < len(self._positions):
             notes.append(f"Refitted on the {common:,} common rows of its {len(self._positions):,}.")
         design = self._design(own, rows)
-        distribution = glm_distribution(self._family, self._link, self._response(own, rows), rows)
+        distribution = Distribution.of(
+            GLM_FAMILIES[self._family], self._link, self._response(own, rows), rows
+        )
         blueprint = distribution.blueprint(design)
         if self._kind == "MixedLM":
             model = _detached(self._model)
@@ -280,7 +283,7 @@ class ResultCandidate(Candidate):
             blueprint = Blueprint(
                 lambda _: ZeroInflatedModel(self.result, own, design, distribution.response)
             )
-        return replace(blueprint, fit=_with_notes(blueprint.fit, notes))
+        return replace(blueprint, fit=_with_notes(blueprint.fit, notes), notes=tuple(notes))
 
     def _response(self, own: Ints, rows: Rows) -> Response:
         weights = self._frequencies_and_weights(own)[1]
@@ -291,8 +294,6 @@ class ResultCandidate(Candidate):
         if values.ndim == 2:
             return responses.from_successes_and_failures(name, values, rows, weights)
         response = Response(name, values, source=self._source(own, values))
-        if self._family == "binomial":
-            return responses.as_proportions(response, rows, weights)
         return replace(response, weights=weights)
 
     def _source(self, own: Ints, values: Floats) -> tuple[Node, Scope] | None:

@@ -11,6 +11,7 @@ from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.differences import jacobian
 from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
+from nbselect.families.counts import NegativeBinomial, Poisson
 from nbselect.families.links import LINKS
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
@@ -68,9 +69,8 @@ class ZeroInflatedModel(RefittedLikelihood):
         if self._diverged and not uninflated:
             self.notes.append("Separation: the inflation's coefficients have no finite estimate.")
         if not self._dispersed or original.model_main.parameterization == 2:
-            self.structure = Structure(
-                f"zero_inflated_{counts.lower().replace(' ', '_')}",
-                "log",
+            self.structure = Structure.of(
+                NegativeBinomial("log") if self._dispersed else Poisson("log"),
                 response,
                 Span(self.basis, design.offset),
                 inflation=Span(self._inflation, np.zeros(self.n)),

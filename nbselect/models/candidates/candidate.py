@@ -14,8 +14,10 @@ from nbselect.data.table import Table
 from nbselect.formula.design import Design
 from nbselect.formula.environment import Environment, capture
 from nbselect.formula.response import response_nodes
+from nbselect.formula.row_labels import is_row_label
 from nbselect.formula.scope import Rows, Scope, columns_used
-from nbselect.formula.syntax import Node, is_call, name_node, parse_formula
+from nbselect.formula.syntax import Node, is_call, name_node, names_in, parse_formula
+from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis
 from nbselect.models.model import Model
 
@@ -27,15 +29,30 @@ class Blueprint:
     fit: Callable[[Basis | None], Model]
     design: Design | None = None
     weights: Floats | None = None
+    notes: tuple[str, ...] = ()
+    """How the fit differs from the object that the user handed over."""
 
 
 class Candidate(ABC):
+    """A model before it has met the data: what `lm`, `glm`, `aft`, `nls` and `estimator` return.
+
+    Pass it to `compare` or `ModelComparison`, alone or in a list or dict.
+
+    Examples
+    --------
+    >>> from nbselect import Candidate, glm
+    >>> isinstance(glm("count ~ x", "poisson"), Candidate)
+    True
+    """
+
     formula: str
     variant: str
     """What tells it from other candidates with its formula."""
 
     code: str | None = None
     """The Python that makes it, if that can be written down."""
+    takes_weights = True
+    """If not, it follows the frequencies of the other candidates."""
 
     def __repr__(self) -> str:
         return self.code or f"<{self.variant}: {self.formula}>"
@@ -68,13 +85,17 @@ class Candidate(ABC):
 
 
 class FormulaCandidate(Candidate):
+    has_terms = True
+    """False if the right side is arithmetic. It then says for itself which columns it reads."""
+
     def __init__(self, formula: str, variant: str, weights: str | None = None) -> None:
         self.left, self.right = parse_formula(formula)
         if weights is not None and not isinstance(weights, str):
             raise NbselectError(
                 f"weights must name a column of the data, not be a {type(weights).__name__}."
             )
-        self.formula, self.weights = " ".join(formula.split()), weights
+        self.formula = " ".join(formula.split())
+        self.weights = weights
         self.variant = variant if weights is None else f"{variant}, weights {weights}"
         self._captured = capture(self.left, self.right)
 
@@ -89,8 +110,31 @@ class FormulaCandidate(Candidate):
         twin._captured = self.environment
         return twin
 
-    @abstractmethod
-    def _predictor_columns(self, table: Table, environment: Environment) -> list[str]: ...
+    def terms(self, table: Table) -> Terms:
+        labels = self._row_labels(table)
+        return expand(
+            self.right, [name for name in self._dot(table) if name not in labels], table.series
+        )
+
+    def _dot(self, table: Table) -> list[str]:
+        if "." not in names_in(self.right):
+            return []
+        taken = {*names_in(self.left), self.weights, *table.reserved, *table.added}
+        return [name for name in table.names if name not in taken]
+
+    def _row_labels(self, table: Table) -> list[str]:
+        """A column that the formula names is there, or removed, on purpose."""
+        named = names_in(self.right)
+        return [n for n in self._dot(table) if n not in named and is_row_label(n, table)]
+
+    def notes(self, table: Table) -> list[str]:
+        return [
+            f"'.' leaves out {name!r}, which labels the rows. To keep it, name it in the formula."
+            for name in self._row_labels(table)
+        ]
+
+    def _predictor_columns(self, table: Table, environment: Environment) -> list[str]:
+        return columns_used(self.terms(table).nodes, table, environment)
 
     def predictors(self, table: Table) -> list[str]:
         return self._predictor_columns(table, self.environment)

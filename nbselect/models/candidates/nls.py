@@ -39,6 +39,8 @@ def nls(
 
 
 class NlsCandidate(FormulaCandidate):
+    has_terms = False
+
     def __init__(self, formula: str, start: Any, bounds: Any, weights: str | None) -> None:
         super().__init__(formula, "nls", weights)
         if not isinstance(start, Mapping) or not start:

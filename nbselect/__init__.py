@@ -12,7 +12,7 @@ from nbselect.models.candidates.candidate import Candidate
 from nbselect.models.candidates.nls import nls
 from nbselect.models.candidates.specifications import aft, glm, lm
 from nbselect.resampling.bootstrap import Bootstrap
-from nbselect.search.generated import Search
+from nbselect.search.search import Search
 from nbselect.search.stepwise import stepwise
 from nbselect.search.subsets import all_subsets
 from nbselect.simulation import Simulation, bias_variance

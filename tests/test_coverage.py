@@ -135,6 +135,26 @@ def test_a_lognormal_mean_beside_a_linear_model(n, level):
     assert np.mean(covered) == pytest.approx(level, abs=3 * np.sqrt(level * (1 - level) / 400))
 
 
+@pytest.mark.parametrize("end", [np.inf, 30])
+@pytest.mark.parametrize(
+    ("dist", "draw", "factor"),
+    [
+        ("lognormal", lambda rng: rng.lognormal(0, 2, 20), np.exp(2)),
+        ("weibull", lambda rng: rng.weibull(0.5, 20), 2),
+        ("loglogistic", lambda rng: np.exp(rng.logistic(0, 0.6, 20)), 1 / np.sinc(0.6)),
+    ],
+)
+def test_few_widely_spread_lifetimes(dist, draw, factor, end):
+    rng, covered = np.random.default_rng(6), []
+    for _ in range(300):
+        data = independent_rows(rng, 20).assign(end=min(end, 1e300))
+        data["y"] = np.exp(1 + 0.8 * data["x"]) * draw(rng)
+        result = compare({"m": lifetimes(dist)("x", data)}, data, R=0)
+        if np.isfinite(result["m"].predict(NEW)).all():
+            covered.append(covers(result, np.exp(ETA) * factor))
+    assert 0.91 < np.mean(covered) < 0.99
+
+
 @pytest.mark.parametrize("name", ["lm", "poisson", "negative binomial", "nls", "weibull", "logged"])
 def test_groups(name):
     candidate, draw, truth = KINDS.get(name) or (

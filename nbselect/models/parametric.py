@@ -19,6 +19,7 @@ from nbselect.models.model import Cost, LikelihoodModel, Model, Traits
 from nbselect.models.results.confidence import Confidence
 from nbselect.models.results.covariance import Covariance, hinging
 from nbselect.models.results.estimates import Diagnostics
+from nbselect.models.results.lifetime_mean import LifetimeMean
 from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
 from nbselect.models.results.refits import HeldOut, Refits
 
@@ -113,7 +114,9 @@ class ParametricModel(LikelihoodModel):
 
     def predict(self, table: Table) -> Prediction:
         eta, gradient, complete = self._linearised(table)
-        batch = self.predicted(eta[None], gradient, self.nuisance[None], self.covariance, complete)
+        batch = self.predicted(
+            eta[None], gradient, self.nuisance[None], self.covariance, complete, self.basis.rank
+        )
         assert batch.se is not None
         return replace(
             batch,
@@ -132,6 +135,7 @@ class ParametricModel(LikelihoodModel):
         nuisance: Floats,
         covariance: Covariance,
         complete: Bools,
+        ranks: Ints | int,
     ) -> Prediction:
         """For a batch of fits in this basis, by the delta method on the scale of the link."""
         root = covariance.of(gradient)
@@ -156,6 +160,10 @@ class ParametricModel(LikelihoodModel):
         confidence = Confidence.symmetric(
             self._link, centre, spread, covariance.df, self.family.mean_range
         )
+        if self.traits.lifetime and self.family.shapes:
+            events = self.n if self.response.events is None else int(self.response.events.sum())
+            mean = LifetimeMean(self.family, nuisance, covariance, gradient, root, complete)
+            confidence = mean.skewed(confidence, events, ranks)
         return replace(means, se=se, confidence=confidence)
 
     @property

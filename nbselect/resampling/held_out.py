@@ -134,7 +134,7 @@ class Predictions:
                 counts[index] += np.bincount(block.repeat[flags], minlength=len(repeats))
             done += len(block.holdouts)
             yield done / total * len(repeats)
-        chunk.scored[:], chunk.blind[:] = scored_rows(chunk.tested, lacking)
+        chunk.scored[:], chunk.blind[:] = _scored_rows(chunk.tested, lacking)
         return chunk
 
 
@@ -148,7 +148,7 @@ def lacking_a_level(model: Model, holdouts: Holdouts, held: HeldOut) -> Bools:
     return lacking
 
 
-def scored_rows(tested: Bools, lacking: Bools) -> tuple[Bools, Bools]:
+def _scored_rows(tested: Bools, lacking: Bools) -> tuple[Bools, Bools]:
     """The rows that all models can be scored on, and the models that are blind.
 
     `lacking` has a first axis for the models. One that can predict under half of the rows, as a

@@ -89,11 +89,12 @@ def _refuse_a_score(loss: Callable[[Any, Any], Any], y: Floats) -> None:
         return
     if good - bad > 1e-6 * max(abs(good), abs(bad), 1e-6 * np.ptp(y)):
         name = "score" if loss_name(loss) == "custom" else loss_name(loss)
-        built_in = ', or loss="auc"' if "auc" in name else ""
+        # Pooled over folds, an AUC also ranks the folds, so even a constant would miss 0.5.
+        remedy = 'loss="auc"' if "auc" in name else f"loss=lambda y, p: -{name}(y, p)"
         raise NbselectError(
             f"The loss function is a score: it gives {good:.3g} to right predictions and {bad:.3g} "
             f"to wrong ones, but lower must be better. "
-            f"Use loss=lambda y, p: -{name}(y, p){built_in}."
+            f"Use {remedy}."
         )
 
 

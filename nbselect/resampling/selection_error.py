@@ -16,7 +16,7 @@ from nbselect.inference.ranking import Ranking
 from nbselect.models.results.refits import Wanted
 from nbselect.resampling.cross_validation import paired_standard_error
 from nbselect.resampling.folds import Folds, blocks
-from nbselect.resampling.held_out import lacking_a_level, predictions, scored_rows
+from nbselect.resampling.held_out import lacking_a_level, predictions
 from nbselect.resampling.losses import Loss, scorable, score
 from nbselect.search.searched_set import SearchedSet
 
@@ -30,12 +30,14 @@ class _Outcome:
 
     mean: Floats
     log_density: Floats
-    scored: Bools
+    tested: Bools
+    lacking: Bools
+    """Rows with a level that some model of weight needs, and that their training set lacks."""
 
     @classmethod
-    def unknown(cls, rows: int, *, scored: bool) -> "_Outcome":
+    def unknown(cls, rows: int) -> "_Outcome":
         mean, log_density = np.full((2, len(PROCEDURES), rows), np.nan)
-        return cls(mean, log_density, np.full(rows, scored))
+        return cls(mean, log_density, np.zeros(rows, dtype=bool), np.zeros(rows, dtype=bool))
 
 
 def selection_error(
@@ -46,18 +48,28 @@ def selection_error(
     by_repeat = np.zeros((2, folds.repeats))
     by_row = np.zeros((2, len(y)))
     times = np.zeros(len(y))
+    tested = lacking = 0
     scoring = np.zeros(folds.repeats, dtype=bool)
     one_repeat = _searched if isinstance(ranking.candidate_set, SearchedSet) else _listed
     for repeat in range(folds.repeats):
         task = one_repeat(ranking, folds, repeat, n_jobs)
         outcome = yield from share_of(task, repeat / folds.repeats, 1 / folds.repeats)
-        rows, labels = scorable(loss, y, outcome.scored[None], folds, range(repeat, repeat + 1))
+        tested += outcome.tested.sum()
+        lacking += outcome.lacking.sum()
+        predictable = outcome.tested & ~outcome.lacking
+        rows, labels = scorable(loss, y, predictable[None], folds, range(repeat, repeat + 1))
         for procedure in range(len(PROCEDURES)):
             own = outcome.mean[[procedure]], outcome.log_density[[procedure]]
             by_repeat[procedure, [repeat]], sums = score(loss, y, *own, rows, labels)
             by_row[procedure] += sums
         times += rows[0]
         scoring[repeat] = rows.any()
+    if 2 * lacking > tested:
+        raise NbselectError(
+            "selection_error() cannot score this selection: most held-out rows have a level or "
+            "cell that the chosen models need and their training set lacks, as with a saturated "
+            "model. Leave those models out with .replace(excluded=[...])."
+        )
     scored = times > 0
     errors = [
         paired_standard_error((sums / times)[scored], None if groups is None else groups[scored])
@@ -104,11 +116,16 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
     unknown = np.where(np.isnan(weights).all(axis=0), np.nan, 0)
     means = np.array([mean[best], average[0]])
     densities = np.array([density[best], average[1]])
-    return _Outcome(means + unknown, densities + unknown, scored_rows(tested, lacking)[0])
+    return _Outcome(
+        means + unknown,
+        densities + unknown,
+        tested,
+        (lacking & (weights > _NEGLIGIBLE)).any(axis=0),
+    )
 
 
 def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
-    outcome = _Outcome.unknown(ranking.n, scored=False)
+    outcome = _Outcome.unknown(ranking.n)
     singles = blocks([folds.partition(repeat)], ranking.n, 1, ranking.n)
     jobs = (
         (
@@ -124,7 +141,8 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
     for done, (rows, part) in enumerate(spread(_search_again, jobs, n_jobs), 1):
         outcome.mean[:, rows] = part.mean
         outcome.log_density[:, rows] = part.log_density
-        outcome.scored[rows] = part.scored
+        outcome.tested[rows] = True
+        outcome.lacking[rows] = part.lacking
         yield done / folds.count
     return outcome
 
@@ -137,7 +155,7 @@ def _search_again(
     rows: Ints,
     relearn: bool,
 ) -> tuple[Ints, _Outcome]:
-    outcome = _Outcome.unknown(len(rows), scored=True)
+    outcome = _Outcome.unknown(len(rows))
     try:
         candidate_set = whole.on_rows(training, relearn=relearn)
     except NbselectError:
@@ -156,7 +174,7 @@ def _search_again(
         mean, mixed = _mixture(weights[some, None], held.mean, density)
         outcome.mean[1] += mean
         outcome.log_density[1] = np.logaddexp(outcome.log_density[1], mixed)
-        outcome.scored[held.unpredictable.any(axis=0)] = False
+        outcome.lacking[held.unpredictable.any(axis=0)] = True
         for at in np.flatnonzero(some == best):
             outcome.mean[0] = held.mean[at]
             outcome.log_density[0] = density[at]

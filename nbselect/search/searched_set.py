@@ -208,15 +208,13 @@ class SearchedSet(CandidateSet):
         """Whether standard errors can be had in batches; a jackknife is a batch by itself."""
         return self._submodels.predict_together and not self.clustered
 
-    def predictions(
-        self, indices: Ints, table: Table, level: float
-    ) -> Iterator[tuple[Ints, Prediction]]:
+    def predictions(self, indices: Ints, table: Table) -> Iterator[tuple[Ints, Prediction]]:
         submodels = self._submodels
         # A few models are asked one by one, so that new rows need no column that they all lack.
         if not self._batched or (
             len(indices) <= _MODELS_KEPT and not self.membership[indices].any(axis=0).all()
         ):
-            yield from super().predictions(indices, table, level)
+            yield from super().predictions(indices, table)
             return
         design, complete_rows = submodels.design.replay(table)
         full = submodels.full
@@ -224,7 +222,9 @@ class SearchedSet(CandidateSet):
         for batch in submodels.batches(self.membership[indices], gradient.size):
             eta = batch.parameters[:, : full.basis.rank] @ gradient.T + design.offset
             covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
-            prediction = full.predicted(eta, gradient, batch.nuisance, covariance, complete_rows)
+            prediction = full.predicted(
+                eta, gradient, batch.nuisance, covariance, complete_rows, batch.rank
+            )
             yield indices[batch.positions], prediction
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:

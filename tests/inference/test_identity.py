@@ -97,3 +97,11 @@ def test_sums_over_a_path_are_not_called_importance(data):
     result = compare(stepwise("y ~ x + z + w", "backward"), data, R=0)
     assert result.importance.name == "weight on the path"
     assert any("do not measure a term's importance" in note for note in result.notes)
+
+
+def test_raw_polynomials_are_their_powers(mtcars):
+    one, other = (
+        compare(["mpg ~ wt", f"mpg ~ {square}"], mtcars, R=0).averaged_coefficients()
+        for square in ("poly(wt, 2, raw = TRUE)", "wt + I(wt^2)")
+    )
+    np.testing.assert_allclose(one["estimate"], other["estimate"])

@@ -166,3 +166,19 @@ def test_blocks_of_new_rows_and_a_sample_of_models_agree_with_the_whole(monkeypa
     pd.testing.assert_frame_equal(result.predict(new), whole, rtol=1e-12)
     monkeypatch.setattr("nbselect.inference.averaging.predictions._MOST_IN_LIMITS", 1000)
     assert (result.predict(new) - whole).abs().div(whole["se"], axis=0).max(axis=None) < 0.03
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_a_lognormal_mean_has_one_interval_however_it_is_written(level):
+    data = simulated(25).assign(positive=lambda d: d["positive"] ** 3)
+    logged = compare(["log(positive) ~ x", "positive ~ 1"], data, R=0, excluded=["positive ~ 1"])
+    lifetimes = compare([aft("Surv(positive) ~ x", "lognormal")], data, R=0)
+    one, other = (result.predict(data, level)[["mean", *LIMITS]] for result in (logged, lifetimes))
+    pd.testing.assert_frame_equal(one, other, rtol=1e-6)
+
+
+def test_a_model_of_no_weight_takes_no_standard_error_away():
+    chicks, models = public("datasets", "ChickWeight"), ["weight ~ Time", "weight ~ factor(Chick)"]
+    result = compare(models, chicks, groups="Chick", R=0)
+    own = result[models[0]].coefficients["se"]
+    pd.testing.assert_series_equal(result.averaged_coefficients()["se"][own.index], own)

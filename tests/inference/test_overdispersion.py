@@ -71,3 +71,14 @@ def test_a_saturated_binomial_model():
     trials = np.add(data["s"], data["f"])
     expected = stats.binom.logpmf(data["s"], trials, data["s"] / trials).sum()
     assert table["loglik"].iloc[0] == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_selection_that_picks_the_saturated_model_cannot_be_cross_validated():
+    admissions = public("datasets", "UCBAdmissions")
+    search = compare(all_subsets(SATURATED), admissions, criterion="AIC", R=2)
+    listed = compare([SATURATED, glm("Freq ~ Dept", "poisson")], admissions, criterion="AIC", R=2)
+    for result in (search, listed):
+        with pytest.raises(NbselectError, match="saturated"):
+            result.selection_error()
+        rest = result.replace(excluded=[result.table.index[0]])
+        assert np.isfinite(rest.selection_error()["cv"]).all()

@@ -74,7 +74,7 @@ def test_binary_losses_need_binary_outcomes_and_pairs(data):
     ],
 )
 def test_a_score_is_refused_and_its_remedy_works(score, data):
-    with pytest.raises(NbselectError, match=r"is a score.*lambda y, p: -"):
+    with pytest.raises(NbselectError, match=r'is a score.*(lambda y, p: -(?!roc)|loss="auc")'):
         compare(LOGISTIC, data, loss=score)
     models = {right: LOGISTIC[right] for right in ("g", "x + z")}
     assert np.isfinite(compare(models, data, loss=lambda y, p: -score(y, p), R=1).table["cv"]).all()

@@ -44,7 +44,9 @@ def averaged_coefficients(
 
     def frame() -> pd.DataFrame:
         estimate, se = np.where(notes == "", np.array([merged.mean, merged.se]), np.nan)
-        return pd.DataFrame({"estimate": estimate, "se": se, "note": notes}, layout.names)[seen]
+        lacking = "No standard error: a model of some weight has none for it."
+        reasons = np.where(np.isnan(se) & (notes == ""), lacking, notes)
+        return pd.DataFrame({"estimate": estimate, "se": se, "note": reasons}, layout.names)[seen]
 
     conditional = frame()
     absent = np.maximum(ranking.weight[indices].sum() - np.asarray(merged.weight), 0)[None]

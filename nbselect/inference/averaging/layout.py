@@ -11,7 +11,7 @@ from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.candidates.identity import term_key
 from nbselect.models.structure import Span, same
 
-_BASIS = re.compile(r"(?:poly|bs|ns)\(([^,:]+),[^:]*\)")
+_BASIS = re.compile(r"(?:poly|bs|ns)\(([^,:]+),(?![^:]*raw = T)[^:]*\)")
 
 
 def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
@@ -75,7 +75,7 @@ class Layout:
         reasons = dict.fromkeys(
             recoded, "Not averaged: its term is coded differently in some models."
         )
-        # poly(x, 2), poly(x, 3) and x overlap, so leaving one out is not setting it to zero.
+        # ns(x, 3), ns(x, 4) and x overlap, so leaving one out is not setting it to zero.
         variables = [match[1] if (match := _BASIS.fullmatch(term)) else term for term in terms]
         for key, variable in zip(keys, variables, strict=True):
             if variables.count(variable) > 1:

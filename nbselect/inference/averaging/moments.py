@@ -8,6 +8,8 @@ from nbselect._utils.arrays import Floats, Ints
 
 # The least likely models are left out while their weights sum to less than this.
 NEGLIGIBLE = 1e-10
+# Models that lack a value or its error are passed over while they hold less than this share.
+FORGIVEN = 1e-6
 
 
 @dataclass
@@ -17,10 +19,15 @@ class Moments:
     weight: Floats | float = 0.0
     mean: Floats | float = 0.0
     squares: Floats | float = 0.0
+    unknown: Floats | float = 0.0
+    """The weight of the values that have no standard error."""
 
     def add(self, weights: Floats, values: Floats, se: Floats) -> None:
         values = np.where(weights > 0, values, 0)
         se = np.where(weights > 0, se, 0)
+        if np.isnan(se.sum()):
+            self.unknown = self.unknown + (weights * np.isnan(se)).sum(axis=0)
+            se = np.where(np.isnan(se), 0, se)
         weight = weights.sum(axis=0)
         mean = (weights * values).sum(axis=0) / np.where(weight > 0, weight, 1)
         squares = (weights * (se**2 + (values - mean) ** 2)).sum(axis=0)
@@ -33,7 +40,9 @@ class Moments:
 
     @property
     def se(self) -> Floats:
-        return np.sqrt(self.squares / self.weight)
+        return np.where(
+            self.unknown > FORGIVEN * self.weight, np.nan, np.sqrt(self.squares / self.weight)
+        )
 
 
 def with_weight(weights: Floats, negligible: float = NEGLIGIBLE) -> Ints:

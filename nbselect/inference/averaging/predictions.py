@@ -10,14 +10,12 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import named_rows, quoted
 from nbselect._utils.progress import Task
 from nbselect.data.table import Table
-from nbselect.inference.averaging.moments import NEGLIGIBLE, Moments, with_weight
+from nbselect.inference.averaging.moments import FORGIVEN, NEGLIGIBLE, Moments, with_weight
 from nbselect.inference.averaging.new_rows import in_blocks
 from nbselect.inference.averaging.tail_areas import Weighted, averaged_limit
 from nbselect.inference.ranking import Ranking
 from nbselect.models.results.prediction import NO_FINITE_MEAN
 
-# Models that have no prediction are passed over while their weights sum to less than this.
-_FORGIVEN = 1e-6
 # Past this many models, limits come from a systematic sample that is drawn by weight.
 _MOST_IN_LIMITS = 1 << 14
 COLUMNS = ["mean", "se", "lower", "upper"]
@@ -61,7 +59,7 @@ def _with_a_mean(ranking: Ranking, indices: Ints) -> Ints:
     meanless = np.intersect1d(indices, [candidate_set.index(name) for name in names]).astype(
         np.intp
     )
-    if ranking.weight[meanless].sum() > _FORGIVEN:
+    if ranking.weight[meanless].sum() > FORGIVEN:
         names = list(candidate_set.names(meanless))
         raise NbselectError(
             f"{quoted(names)} has no predictive mean, so predictions cannot be averaged. Leave "
@@ -92,34 +90,34 @@ class _Averaging:
         moments = Moments()
         done = 0
         models: list[Weighted] = []
-        no_mean, no_error, heaviest = np.zeros((3, len(table)))
+        no_mean, heaviest = np.zeros((2, len(table)))
         blamed = np.full(len(table), -1)
-        for at, prediction in self.ranking.candidate_set.predictions(
-            self.indices, table, self.level
-        ):
+        for at, prediction in self.ranking.candidate_set.predictions(self.indices, table):
             assert prediction.se is not None
             assert prediction.confidence is not None
             weights = self.ranking.weight[at, None]
             mean, se = np.atleast_2d(prediction.possible_mean, prediction.se * self.se_factor)
             if not np.isfinite((mean + se).sum()):
                 no_mean += (weights * ~np.isfinite(mean)).sum(axis=0)
-                no_error += (weights * np.isnan(se)).sum(axis=0)
                 at_fault = weights * (np.isinf(mean) | prediction.impossible)
                 blamed = np.where(
                     at_fault.max(axis=0) > heaviest, at[at_fault.argmax(axis=0)], blamed
                 )
                 heaviest = np.maximum(heaviest, at_fault.max(axis=0))
                 weights = weights * np.isfinite(mean)
-                se = np.where(np.isnan(se), 0, se)
             moments.add(weights, mean, se)
             if (drawn := self._in_limits[at] > 0).any():
-                confidence = prediction.confidence.of_models(drawn).widened(self.se_factor)
+                confidence = (
+                    prediction.confidence.at_level(self.level)
+                    .of_models(drawn)
+                    .widened(self.se_factor)
+                )
                 models.append((self._in_limits[at[drawn]], confidence))
             yield (done := done + len(at)) / len(self.indices)
         tail = (1 - self.level) / 2
         limits = [averaged_limit(models, p) for p in (tail, 1 - tail)]
         values = np.column_stack([moments.mean, moments.se, *limits, blamed])
-        values[no_error > _FORGIVEN, 1:-1] = np.nan
-        values[no_mean > _FORGIVEN, :-1] = np.nan
-        values[no_mean <= _FORGIVEN, -1] = -1
+        values[np.isnan(values[:, 1]), 1:-1] = np.nan
+        values[no_mean > FORGIVEN, :-1] = np.nan
+        values[no_mean <= FORGIVEN, -1] = -1
         return values

@@ -100,13 +100,11 @@ class CandidateSet(ABC):
         tests = nested_tests(self.hierarchy, models, logliks, c_hat)
         return with_clustered_tests(tests, models) if self.clustered else tests
 
-    def predictions(
-        self, indices: Ints, table: Table, level: float
-    ) -> Iterator[tuple[Ints, Prediction]]:
+    def predictions(self, indices: Ints, table: Table) -> Iterator[tuple[Ints, Prediction]]:
         """On the common scale, a model or a batch of models at a time."""
         for at, name, model in self._one_by_one(indices):
             with blaming(name):
-                prediction = self.scale.conversion(name).prediction(model.predict(table), level)
+                prediction = self.scale.conversion(name).prediction(model.predict(table))
             yield at, prediction
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:

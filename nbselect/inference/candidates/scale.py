@@ -44,19 +44,19 @@ class Conversion:
             if held.log_density is not None:
                 held.log_density += jacobian
 
-    def prediction(self, own: Prediction, level: float | None = None) -> Prediction:
-        """With its error too, if an interval is wanted at some `level`."""
+    def prediction(self, own: Prediction) -> Prediction:
         if self.transform is None:
             return own
         mean = self.mean(own.mean, own.sd)
         form = self.transform.form
-        if level is None or own.se is None or own.confidence is None or form is None:
-            return Prediction(mean, impossible=own.impossible, distribution=own.distribution)
+        if own.se is None or own.confidence is None or form is None:
+            return replace(own, mean=mean, se=None, sd=None, confidence=None)
         if form.affine:
             confidence = own.confidence.rescaled(form.scale, form.shift)
-            return Prediction(mean, own.se / abs(form.scale), None, confidence, own.impossible)
-        se, confidence = back_transformed(own, form, (1 - level) / 2)
-        return Prediction(mean, se, None, confidence, own.impossible)
+            se = own.se / abs(form.scale)
+        else:
+            se, confidence = back_transformed(own, form)
+        return replace(own, mean=mean, se=se, sd=None, confidence=confidence)
 
 
 @dataclass(frozen=True, eq=False)

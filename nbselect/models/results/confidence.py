@@ -1,6 +1,6 @@
 """Confidence distributions: what one model's intervals say of a mean, at every level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +31,8 @@ class Confidence:
     """On scale * m + shift. The tails beyond them pile up there."""
     scale: float = 1.0
     shift: float = 0.0
+    skew: Callable[[float], tuple[Floats, Floats]] | None = None
+    """Where the spreads depend on the level: both, for a given tail area."""
 
     def rescaled(self, scale: float, shift: float) -> "Confidence":
         """For the quantity q with m = scale * q + shift."""
@@ -42,6 +44,12 @@ class Confidence:
     ) -> "Confidence":
         centre, se = np.atleast_2d(centre, se)
         return cls(link, centre, se, se, np.broadcast_to(df, len(centre))[:, None], bounds)
+
+    def at_level(self, level: float) -> "Confidence":
+        if self.skew is None:
+            return self
+        below, above = self.skew((1 - level) / 2)
+        return replace(self, below=below, above=above, skew=None)
 
     def widened(self, factor: float) -> "Confidence":
         return self if factor == 1 else self._with(self.centre, lambda spread: spread * factor)
@@ -85,6 +93,20 @@ class Confidence:
             area[:, outside] = ((own > inside) == (self.scale > 0))[outside]
             density[:, outside] = 0
         return area, density
+
+
+def recovered_spreads(gaps: Sequence[Floats], df: Floats, tail: float) -> tuple[Floats, Floats]:
+    """Zou and Donner's (2008) MOVER: add in squares how far each parameter's limits move a mean.
+
+    Each of `gaps` is one parameter's, with a first axis for its limits. Gives the spreads below
+    and above with which a t distribution reaches the result at this `tail`.
+    """
+    below, above = (
+        np.hypot.reduce([(side * gap).max(axis=0, initial=0) for gap in gaps])
+        / t_quantile(df, 1 - tail)
+        for side in (-1, 1)
+    )
+    return below, above
 
 
 def t_quantile(df: Floats, p: float) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats
 from nbselect.families.family import Family
@@ -31,8 +32,15 @@ class Predictive:
 class VarianceError(NamedTuple):
     """The maximum-likelihood variance, times `correction`, is the true one times chi2 / df."""
 
-    df: float
-    correction: float = 1.0
+    df: Floats | float
+    correction: Floats | float = 1.0
+
+    def sd_ratios(self, tail: float) -> list[Floats]:
+        """The limits of the standard deviation, over its estimate."""
+        return [
+            np.sqrt(self.correction * self.df / special.chdtri(self.df, p))
+            for p in (tail, 1 - tail)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@ import type { AnyModel } from "@anywidget/types";
 import { type ComponentType, render } from "preact";
 import { useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import { Connection, type Kernel } from "./connection";
-import { Cover, keepSaved } from "./saved";
+import { Cover, keepSaved, lendSaved } from "./saved";
 import { Tips } from "./ui/Tips";
 
 export interface WidgetProps<State> {
@@ -65,7 +65,9 @@ export function widget<State>(
       root.className = "nbs tex2jax_ignore mathjax_ignore";
       root.addEventListener("keydown", keepKeys);
       render(<Root model={model} el={el} />, root);
+      const takeBack = lendSaved(model, root);
       return () => {
+        takeBack();
         render(null, root);
         root.remove();
       };

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 
 from nbselect._utils.phrases import counted
 from nbselect.comparison.evaluation import Evaluation, Score
-from nbselect.display.verdict import Sentence as Sentence
-from nbselect.display.verdict import Verdict
 from nbselect.resampling.losses import loss_name
 
 LOSS_LABELS = {
@@ -33,10 +31,6 @@ def context(evaluation: Evaluation) -> str:
         repeats = f", {folds.repeats} repeats" if folds.repeats > 1 else ""
         parts.append(f"CV: {folds.description}{repeats}, {loss_label(evaluation)}")
     return " · ".join(parts)
-
-
-def headline(evaluation: Evaluation, scores: dict[int, Score]) -> Sentence:
-    return Verdict(evaluation, scores).sentences()
 
 
 def cv_decimals(scores: Iterable[Score]) -> int | None:

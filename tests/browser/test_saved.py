@@ -187,8 +187,40 @@ def test_with_widget_state_saved_the_widget_comes_back_and_says_it_has_no_kernel
         page.goto("about:blank")
 
 
-def test_a_widget_in_an_output_widget_is_shown_once(run):
-    notebook = run(PAIR + "out = ipywidgets.Output()\ndisplay(out)\nwith out: display(mc)")
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "out = ipywidgets.Output(); display(out)\nwith out: display(mc)",
+        "out = ipywidgets.Output()\nwith out: display(mc)\nipywidgets.VBox([out])",
+        "out = ipywidgets.Output(); out.append_display_data(mc); out",
+        "box = ipywidgets.VBox(); display(box); box.children = [mc]",
+        "handle = display('Wait', display_id=True); handle.update(mc)",
+    ],
+    ids=["captured", "captured first", "appended", "box filled later", "display handle"],
+)
+def test_a_widget_that_reaches_the_page_indirectly_is_kept(cell, run):
+    notebook = run(PAIR + cell)
     enter(notebook.widget, "Folds (K)", 7)
     expect(notebook.widget).to_contain_text("7-fold")
-    expect_widgets(notebook, 1)
+    expect(notebook.widgets).to_have_count(1)
+    expect(notebook.saved_forms.last).to_contain_text("7-fold")
+    expect(notebook.saved_forms.filter(visible=True)).to_have_count(0)
+    reopen(notebook)
+    expect_saved_forms(notebook, 1)
+    expect(notebook.saved_forms).to_contain_text("7-fold")
+
+
+def test_interact_keeps_only_its_last_comparison(run, page):
+    notebook = run(
+        PAIR + "@ipywidgets.interact(K=[3, 4, None, 6])\n"
+        "def show(K):\n    display(ModelComparison(CRAB_MODELS, crabs(), K=K) if K else 'Off')"
+    )
+    menu = page.locator(".widget-dropdown select")
+    for K in ("4", "None", "6"):
+        menu.select_option(K)
+        # One table in the Output widget, and one in the cell.
+        expect(notebook.saved_forms).to_contain_text([] if K == "None" else [f"{K}-fold"] * 2)
+        expect(notebook.saved_forms).to_have_count(0 if K == "None" else 2)
+    reopen(notebook)
+    expect_saved_forms(notebook, 1)
+    expect(notebook.saved_forms).to_contain_text("6-fold")

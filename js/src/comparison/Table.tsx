@@ -1,3 +1,4 @@
+import { briefly } from "../chart/labels";
 import { count } from "../format";
 import { Scroller } from "../ui/Sheet";
 import { moveFocus } from "../ui/Tabs";
@@ -32,6 +33,8 @@ export function Table(props: Props) {
   const { overview, rows, notes, selected, excluded } = props;
   const tip = useTip();
   const byRank = overview.by_rank;
+  // A search's names are cut to fit, and would all begin with its response.
+  const brief = briefly(overview.terms ? rows.map(({ name }) => name) : []);
   const numbers = columns(overview, rows);
   const sorting =
     props.sorting.sort === null ? { sort: "value", descending: false } : props.sorting;
@@ -88,7 +91,10 @@ export function Table(props: Props) {
               {...tip(mark ? row.note : undefined)}
             >
               {byRank && <span aria-hidden="true">{row.rank ? count(row.rank) : "–"}</span>}
-              <span class={byRank ? "nbs-hidden" : undefined}>{row.name}</span>
+              <span class={byRank ? "nbs-hidden" : undefined}>
+                <span class="nbs-hidden">{row.name.slice(0, -brief(row.name).length)}</span>
+                {brief(row.name)}
+              </span>
             </button>
           </div>
         </th>

@@ -14,9 +14,10 @@ import pandas as pd
 from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError, quiet
 from nbselect._utils.phrases import counted, listing
-from nbselect.comparison.evaluation import Evaluation
+from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display import wording
 from nbselect.display.export import latex
+from nbselect.display.verdict import Verdict
 
 _GENERATED_ROWS = 50
 
@@ -104,11 +105,32 @@ def save(text: str, target: object) -> None:
 
 
 def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
-    table = _table(
-        evaluation, order, _GENERATED_ROWS if evaluation.study.candidate_set.is_search else None
-    )
-    scores, criterion = evaluation.scores(), evaluation.settings.criterion
-    columns = {
+    """Without pandas, which would take longer than the statistics: each change makes one."""
+    scores = evaluation.scores()
+    order = evaluation.order(scores) if order is None else order
+    if evaluation.study.candidate_set.is_search:
+        order = order[:_GENERATED_ROWS]
+    names = list(evaluation.study.candidate_set.names(order))
+    columns = {key: values.tolist() for key, values in evaluation.columns(order, scores).items()}
+    formats = _formats(evaluation.settings.criterion, scores)
+    cells = [[number(value, places) for value in columns[key]] for key, places in formats.values()]
+    below = [
+        *filter(None, [_unfinished(evaluation)]),
+        *_left_out(evaluation, len(order)),
+        *evaluation.notes(),
+        *_by_note(names, columns["note"]),
+    ]
+    shuffled = evaluation.folds and evaluation.folds.repeats > 1 and not evaluation.study.supplied
+    seed = f", seed {evaluation.settings.seed}" if shuffled else ""
+    headline = "".join(Verdict(evaluation, scores).sentences())
+    above = [headline, f"{wording.context(evaluation)}{seed}."]
+    rows = [list(row) for row in zip(names, *cells, strict=True)]
+    return Sheet(["Model", *formats], rows, above, below, {"Weight": columns["weight"]})
+
+
+def _formats(criterion: str, scores: dict[int, Score]) -> dict[str, tuple[str, int | None]]:
+    """By heading, the table's column and its decimals."""
+    formats: dict[str, tuple[str, int | None]] = {
         "k": ("k", 0),
         "logLik": ("loglik", 2),
         criterion: (criterion, 2),
@@ -116,38 +138,19 @@ def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
         "Weight": ("weight", 3),
         "Cum. weight": ("cum_weight", 3),
     }
-    places: dict[str, tuple[str, int | None]] = dict(columns)
     if scores:
         decimals = wording.cv_decimals(scores.values())
-        places |= {
-            "CV": ("cv", decimals),
-            "ΔCV": ("cv_delta", decimals),
-            "SE": ("cv_delta_se", decimals),
-        }
-    cells = [[number(value, decimals) for value in table[key]] for key, decimals in places.values()]
-    below = [
-        *filter(None, [_unfinished(evaluation)]),
-        *_left_out(evaluation, len(table)),
-        *evaluation.notes(),
-        *_by_note(table["note"]),
-    ]
-    generated = evaluation.folds and evaluation.folds.repeats > 1 and not evaluation.study.supplied
-    seed = f", seed {evaluation.settings.seed}" if generated else ""
-    above = ["".join(wording.headline(evaluation, scores)), f"{wording.context(evaluation)}{seed}."]
-    return Sheet(
-        ["Model", *places],
-        [list(row) for row in zip(table.index, *cells, strict=True)],
-        above,
-        below,
-        {"Weight": table["weight"].tolist()},
-    )
+        formats["CV"] = ("cv", decimals)
+        formats["ΔCV"] = ("cv_delta", decimals)
+        formats["SE"] = ("cv_delta_se", decimals)
+    return formats
 
 
-def _table(evaluation: Evaluation, order: Ints | None, most: int | None = None) -> pd.DataFrame:
+def _table(evaluation: Evaluation, order: Ints | None) -> pd.DataFrame:
     if order is None:
-        return evaluation.table(most)
-    names = pd.Index(evaluation.study.candidate_set.names(order[:most]), name="model")
-    return pd.DataFrame(evaluation.columns(order[:most], evaluation.scores()), names)
+        return evaluation.table()
+    names = pd.Index(evaluation.study.candidate_set.names(order), name="model")
+    return pd.DataFrame(evaluation.columns(order, evaluation.scores()), names)
 
 
 def _unfinished(evaluation: Evaluation) -> str | None:
@@ -178,10 +181,11 @@ def number(value: float, decimals: int | None) -> str:
     )
 
 
-def _by_note(notes: "pd.Series[str]") -> list[str]:
+def _by_note(models: list[str], notes: list[str]) -> list[str]:
     names: dict[str, list[str]] = {}
-    for name, note in notes[notes != ""].items():
-        names.setdefault(note, []).append(str(name))
+    for name, note in zip(models, notes, strict=True):
+        if note:
+            names.setdefault(note, []).append(name)
     return [f"{'; '.join(models)}: {note}" for note, models in names.items()]
 
 

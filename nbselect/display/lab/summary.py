@@ -4,8 +4,8 @@ import math
 
 from nbselect.display.export.tables import Sheet, number
 from nbselect.display.panels.points import thinned
+from nbselect.display.verdict import Sentence
 from nbselect.display.wire import Payload, plain, records, rounded
-from nbselect.display.wording import Sentence
 from nbselect.simulation import Simulation
 from nbselect.simulation.draws import SCHEME_LABELS
 

@@ -1,6 +1,7 @@
 """What both widgets share: the bundle, checked settings, a line to the browser, a saved form."""
 
 import secrets
+import traceback
 from collections.abc import Iterator
 from importlib.resources import files
 from threading import RLock
@@ -9,6 +10,7 @@ from typing import Any, ClassVar
 import anywidget
 import ipywidgets
 import traitlets
+from IPython.core.formatters import DisplayFormatter
 from IPython.core.getipython import get_ipython
 
 from nbselect._utils.errors import NbselectError
@@ -95,6 +97,9 @@ class LiveWidget(anywidget.AnyWidget):
             return
         with self._lock:
             try:
+                if not self._saved and _in_kernel():
+                    # It is on a page though never displayed, as when put into a box later.
+                    self._save(update=True)
                 if isinstance(changes := content.get("changes"), dict):
                     self.set_state(changes)
                 else:
@@ -103,6 +108,7 @@ class LiveWidget(anywidget.AnyWidget):
                 self._answered = content.get("ticket")
 
     def _ipython_display_(self) -> None:
+        _require_free_outputs()
         _display(self, [self])
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
@@ -115,7 +121,7 @@ class LiveWidget(anywidget.AnyWidget):
 
     def _keep(self, edition: object) -> None:
         """Bring the notebook's copies up to date, unless they already show this edition."""
-        if self._saved and edition != self._edition and hasattr(_shell(), "kernel"):
+        if self._saved and edition != self._edition and _in_kernel():
             self._edition = edition
             self._save(update=True)
 
@@ -144,6 +150,24 @@ def _shell() -> Any:
     return get_ipython()
 
 
+def _in_kernel() -> bool:
+    return hasattr(_shell(), "kernel")
+
+
+def _require_free_outputs() -> None:
+    """Decline to display, by IPython's sign for it, if the caller needs one bundle.
+
+    IPython's formatter calls `_ipython_display_` for everyone, and then returns nothing. That
+    would leave `Output.append_display_data` and `display(..., display_id=)` empty-handed.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code is DisplayFormatter.format.__code__ and (caller := frame.f_back):
+            displays = caller.f_globals["__name__"].startswith("IPython.core.display")
+            if not displays or caller.f_locals.get("display_id"):
+                raise NotImplementedError
+            return
+
+
 def _display(outer: Any, widgets: list[LiveWidget]) -> None:
     """The view of `outer`, and after it the saved form of each of the widgets that it shows."""
     for widget in widgets:
@@ -163,6 +187,7 @@ def _display_box(box: Any) -> None:
     if hasattr(box, "_ipython_display_"):
         box._ipython_display_()
     elif widgets := list(dict.fromkeys(_within(box))):
+        _require_free_outputs()
         _display(box, widgets)
     else:
         raise NotImplementedError  # IPython's sign to display it as usual.

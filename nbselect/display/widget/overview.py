@@ -11,6 +11,7 @@ from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.comparison.study import Study
 from nbselect.display import wording
 from nbselect.display.ordering import Sorting, resorted, shown_by_rank
+from nbselect.display.verdict import Verdict
 from nbselect.display.wire import Payload
 from nbselect.inference.criteria import CRITERIA
 from nbselect.resampling.losses import LOSSES, Loss, choose_loss, loss_name
@@ -82,7 +83,7 @@ class Overview:
         settings = vars(evaluation.settings) | {"loss": loss_name(evaluation.settings.loss)}
         return {
             "settings": settings,
-            "headline": wording.headline(evaluation, scores),
+            "headline": Verdict(evaluation, scores).sentences(),
             "context": wording.context(evaluation),
             "notes": evaluation.notes(),
             "rows": self._rows(order[page * PAGE :][:PAGE] if paged else order, scores),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,21 @@ class Code(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+class Writer(Protocol):
+    """What a candidate needs in order to write itself into a script."""
+
+    def imported(self, module: str, name: str) -> Code: ...
+
+    def variable(self, value: object) -> Code | None:
+        """The user's variable that holds this very object."""
+
+    def value(self, value: object, name: str, meaning: str) -> Any:
+        """An equal value whose `repr` runs."""
+
+    def gap(self, name: str, meaning: str) -> Code:
+        """An undefined name, for what cannot be written."""
 
 
 def literal(value: Any, other: Callable[[Any], object] = lambda value: value) -> Any:

@@ -15,11 +15,13 @@ from nbselect.comparison.fit import Fit
 from nbselect.comparison.settings import Settings
 from nbselect.comparison.study import Study
 from nbselect.inference.criteria import Criterion, differences
+from nbselect.inference.overdispersion import Overdispersion
 from nbselect.inference.ranking import Ranking
+from nbselect.resampling import losses
 from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.cross_validation import CrossValidation
 from nbselect.resampling.held_out import Predictions
-from nbselect.resampling.losses import check_folds_suit, choose_loss
+from nbselect.resampling.losses import Loss, check_folds_suit, choose_loss
 from nbselect.resampling.resamples import Resampler, bootstrap
 from nbselect.resampling.selection_error import selection_error
 
@@ -53,6 +55,10 @@ class Evaluation:
         self.response = self.scale.response
         """On the common scale."""
         self.rows = study.sample.rows
+        self.n = study.n
+        self.predictors = study.sample.predictors
+        self.groups = study.groups
+        self.supplied = study.supplied
         self.ranking: Ranking = self._ranking(previous)
         fitted = self.candidate_set.representatives.items()
         usable = {name: model for name, model in fitted if not model.failure}
@@ -140,6 +146,10 @@ class Evaluation:
         return self.validation is None or self.validation.finished
 
     @property
+    def overdispersion(self) -> Overdispersion | None:
+        return self.study.overdispersion
+
+    @property
     def se_factor(self) -> float:
         """Cluster-robust errors already allow for overdispersion."""
         return 1.0 if self.candidate_set.clustered else float(np.sqrt(self.ranking.criterion.c_hat))
@@ -167,6 +177,16 @@ class Evaluation:
             )
             for slot, index in enumerate(indices)
         }
+
+    def training_error(self, name: str, loss: Loss) -> float:
+        """The loss on the very rows that the model was fitted to."""
+        fit = self.fit(name)
+        if loss == "log":
+            return fit.model.training_log_loss() - fit.log_jacobian / self.n
+        every_row = np.ones((1, self.n), dtype=bool)
+        return float(
+            losses.score(loss, self.response.values, fit.means[None], None, every_row)[0][0]
+        )
 
     def order(self, scores: dict[int, Score]) -> Ints:
         """Models with a weight; then the others by cross-validation; then failures."""

@@ -249,7 +249,7 @@ class Comparison:
 
     def plot(self, kind: str = "weights", **options: Any) -> "Figure":
         """A matplotlib figure: "weights", "cv", "residuals" (`model=`) or "fit" (`x=`, `by=`)."""
-        from nbselect.display.figures import draw
+        from nbselect.display.figures.comparison import draw
 
         return draw(self._evaluation, kind, **options)
 

@@ -77,7 +77,8 @@ class CompareMagic(Magics):
         entries = _entries(cell, namespace)
         candidates: object
         if len(entries) == 1 and isinstance(search := entries[0].candidate, Search):
-            candidates, lines = search, {search.model.formula: entries[0].line}
+            candidates = search
+            lines = {search.model.formula: entries[0].line}
         else:
             named = _named(entries)
             candidates = {name: entry.candidate for name, entry in named.items()}

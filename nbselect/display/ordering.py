@@ -8,11 +8,8 @@ import numpy as np
 
 from nbselect._utils.arrays import Ints
 from nbselect.comparison.evaluation import Evaluation, Score
+from nbselect.display.layout import layout_of
 from nbselect.display.wire import Payload
-from nbselect.inference.candidates.candidate_set import CandidateSet
-
-# Past this the grid of terms leaves no room for formulas, and says the same.
-_MOST_TERMS_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -24,10 +21,6 @@ class Sorting:
     def from_browser(cls, view: Payload) -> "Sorting":
         sort = view.get("sort")
         return cls(sort if isinstance(sort, str) else None, view.get("descending") is True)
-
-
-def shown_by_rank(candidate_set: CandidateSet) -> bool:
-    return candidate_set.is_search and len(candidate_set.terms) > _MOST_TERMS_NAMED
 
 
 def sorted_models(evaluation: Evaluation, sorting: Sorting) -> Ints:
@@ -49,8 +42,9 @@ def resorted(
 
 def _sort_values(evaluation: Evaluation, sort: str | None, scores: dict[int, Score]) -> Any:
     """None of them depends on which models are switched on, so unticking moves no row."""
-    ranking, candidate_set = evaluation.ranking, evaluation.study.candidate_set
-    if sort == "name" and not shown_by_rank(candidate_set):
+    ranking = evaluation.ranking
+    candidate_set = evaluation.candidate_set
+    if sort == "name" and not layout_of(candidate_set).ranks_in_table:
         names = [_natural(name) for name in candidate_set.names(np.arange(len(candidate_set)))]
         return np.unique(names, return_inverse=True)[1]
     if sort in ("name", "delta", "weight", "cum_weight") and ranking.best is not None:

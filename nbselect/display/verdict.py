@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbselect.comparison.evaluation import Evaluation, Score
-from nbselect.display.ordering import shown_by_rank
+from nbselect.display.layout import layout_of
 
 # Text and model names take turns, starting with text, so that names can be set in bold.
 Sentence = list[str]
 
 # Two solvers give the same model to about this precision: absolute for criteria, relative for CV.
 _TIE = 1e-6
-_LONGEST_FORMULA = 40
 _MOST_NAMED = 3
 
 
@@ -24,6 +23,7 @@ class Verdict:
         self._evaluation = evaluation
         self._ranking = ranking = evaluation.ranking
         self._criterion = ranking.criterion.name
+        self._grouped = evaluation.rows.groups is not None
         self._scores = {
             index: score
             for index, score in scores.items()
@@ -39,11 +39,12 @@ class Verdict:
         self._leaders = ranking.ranked[: np.count_nonzero(ranking.delta < _TIE)].tolist()
 
     def sentences(self) -> Sentence:
-        study, weighed = self._evaluation.study, len(self._ranking.ranked)
-        grouped = study.options["groups"] is not None
+        overdispersion = self._evaluation.overdispersion
+        weighed = len(self._ranking.ranked)
+        grouped = self._grouped
         parts = []
-        if study.overdispersion and study.overdispersion.notable:
-            parts.append([f"The data are overdispersed (c-hat {study.overdispersion.c_hat:.1f})."])
+        if overdispersion and overdispersion.notable:
+            parts.append([f"The data are overdispersed (c-hat {overdispersion.c_hat:.1f})."])
         if self._by_cv and (not weighed or (len(self._scores) > 1 and (grouped or weighed == 1))):
             parts += [self._prediction(), self._second_opinion(), self._unscored()]
         elif weighed:
@@ -105,7 +106,8 @@ class Verdict:
 
     def _prediction(self) -> Sentence:
         """What cross-validation says, where it leads."""
-        winners, validation = self._cv_leaders, self._validation()
+        winners = self._cv_leaders
+        validation = self._validation()
         if len(winners) > 1:
             return self._say(f"{{}} tie for the best score in {validation}.", winners)
         if len(self._scores) == 1:
@@ -143,15 +145,11 @@ class Verdict:
         return self._say("There is no CV score for {}.", missing)
 
     def _validation(self) -> str:
-        study, validation = self._evaluation.study, self._evaluation.validation
+        evaluation = self._evaluation
         words = "cross-validation"
-        if study.options["groups"] is not None:
+        if self._grouped:
             words += " by group"
-        if (
-            validation
-            and study.candidate_set.is_search
-            and len(self._ranking.detailed) < len(study.candidate_set)
-        ):
+        if evaluation.validation and len(self._ranking.detailed) < len(evaluation.candidate_set):
             words += " of the leading models"
         return words
 
@@ -161,9 +159,10 @@ class Verdict:
 
     def _is_beaten(self, index: int) -> bool:
         """Whether some model scores better by more than the standard error of the difference."""
-        own, validation = self._scores[index], self._evaluation.validation
+        own = self._scores[index]
+        validation = self._evaluation.validation
         assert validation is not None
-        groups = self._evaluation.study.groups
+        groups = self._evaluation.groups
         return math.isinf(own.cv) or any(
             not own.cv - rival.cv <= validation.scores.standard_error(own.slot, rival.slot, groups)
             for rival in map(self._scores.__getitem__, self._by_cv)
@@ -172,7 +171,8 @@ class Verdict:
 
     def _assumes_independence(self) -> bool:
         return any(
-            model.groups is None for model in self._ranking.candidate_set.representatives.values()
+            model.groups is None
+            for model in self._evaluation.candidate_set.representatives.values()
         )
 
     def _say(self, template: str, *lists: Sequence[int]) -> Sentence:
@@ -190,12 +190,9 @@ class Verdict:
         return sentence
 
     def _name(self, index: int, *, opens: bool) -> str:
-        """A search's long formulas would bury the sentence, so those models go by their rank."""
-        ranking, candidate_set = self._ranking, self._ranking.candidate_set
-        wordy = (
-            shown_by_rank(candidate_set) or len(" + ".join(candidate_set.terms)) > _LONGEST_FORMULA
-        )
-        if not (candidate_set.is_search and wordy) or np.isnan(ranking.competing[index]):
+        ranking = self._ranking
+        candidate_set = ranking.candidate_set
+        if not layout_of(candidate_set).ranks_in_headline or np.isnan(ranking.competing[index]):
             return str(candidate_set.names(np.array([index]))[0])
         rank = int(np.flatnonzero(ranking.ranked == index)[0]) + 1
         return f"{'The' if opens else 'the'} {'top model' if rank == 1 else f'model ranked {rank}'}"

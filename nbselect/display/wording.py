@@ -24,9 +24,9 @@ def loss_label(evaluation: Evaluation) -> str:
 
 
 def context(evaluation: Evaluation) -> str:
-    study, folds = evaluation.study, evaluation.folds
+    folds = evaluation.folds
     models = counted(int(evaluation.ranking.active.sum()), "model")
-    parts = [f"{models} of {study.candidate_set.scale.response.text}", f"n = {study.n:,}"]
+    parts = [f"{models} of {evaluation.response.text}", f"n = {evaluation.n:,}"]
     if folds:
         repeats = f", {folds.repeats} repeats" if folds.repeats > 1 else ""
         parts.append(f"CV: {folds.description}{repeats}, {loss_label(evaluation)}")

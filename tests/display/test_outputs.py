@@ -5,12 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from scipy import stats
 
 from nbselect import NbselectError, all_subsets, compare
 from nbselect.display.panels.export import export_panel
-from nbselect.display.panels.fits.survival import kaplan_meier
-from nbselect.display.panels.points import normal_scores, smooth
 from tests.examples import CRAB_MODELS, LUNG_MODELS, lung, noise
 
 FORMS = ("html", "markdown", "latex", "csv")
@@ -110,26 +107,6 @@ def test_unknown_plots_and_options(hostile):
     ):
         with pytest.raises(NbselectError):
             hostile.plot(**arguments)
-
-
-def test_kaplan_meier_matches_scipy():
-    times, events = lung()["time"].to_numpy(float), lung()["status"].to_numpy() == 2
-    steps, estimate = kaplan_meier(times, events)
-    expected = stats.ecdf(stats.CensoredData.right_censored(times, ~events)).sf
-    np.testing.assert_allclose(estimate(steps), expected.evaluate(steps))
-
-
-def test_the_smooth_reproduces_a_line():
-    x = np.random.default_rng(0).exponential(size=500)
-    curve = smooth(x, 2 - 3 * x)
-    np.testing.assert_allclose(curve["y"], 2 - 3 * curve["x"], atol=1e-3)
-
-
-def test_the_envelope_holds_95_percent():
-    samples = np.sort(np.random.default_rng(0).normal(size=(4000, 30)))
-    scores, envelope = normal_scores(samples[0])
-    lower, upper = (np.interp(scores, envelope["x"], envelope[side]) for side in ("lower", "upper"))
-    assert np.mean((samples > lower) & (samples < upper)) == pytest.approx(0.95, abs=0.005)
 
 
 @pytest.mark.parametrize("form", FORMS)

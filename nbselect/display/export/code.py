@@ -31,7 +31,8 @@ class Program:
 
 
 def python_for(evaluation: Evaluation, sorting: Sorting) -> Program:
-    study, script = evaluation.study, Script()
+    study = evaluation.study
+    script = Script()
     data, definition = data_code(study, script)
     lines = [*definition, _candidates(study, script)]
     arguments = {"criterion": evaluation.settings.criterion, **_validation(evaluation)}
@@ -61,8 +62,9 @@ def python_for(evaluation: Evaluation, sorting: Sorting) -> Program:
 
 
 def _validation(evaluation: Evaluation) -> dict[str, Any]:
-    settings, validation = evaluation.settings, evaluation.validation
-    if evaluation.study.supplied:
+    settings = evaluation.settings
+    validation = evaluation.validation
+    if evaluation.supplied:
         return {"R": None if settings.R else 0, "seed": settings.seed}
     # Each repeat has its own stream, so a shorter run is the start of a longer one.
     done = validation.scores.repeats if validation and not evaluation.finished else settings.R
@@ -142,7 +144,8 @@ def _with_variables(code: str, environment: Environment, rows: Rows, script: Scr
 
 def _has_drifted(function: FunctionType, frozen: FunctionType) -> bool:
     """Whether a global number or array that it reads has changed since it was compared."""
-    before, now = frozen.__globals__, function.__globals__
+    before = frozen.__globals__
+    now = function.__globals__
     return any(
         isinstance(before.get(name), int | float | str | np.generic | np.ndarray)
         and repr(literal(before[name])) != repr(literal(now.get(name)))

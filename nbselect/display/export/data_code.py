@@ -27,7 +27,8 @@ _MOST_WRITTEN_VALUES = 5_000
 
 def data_code(study: Study, script: Script) -> tuple[str | None, list[str]]:
     """The user's variable if it still holds what was compared, or else the values themselves."""
-    given, sample = study.given["data"], study.sample
+    given = study.given["data"]
+    sample = study.sample
     if given is None:
         return None, []
     unchanged = _is_unchanged(study)
@@ -39,7 +40,8 @@ def data_code(study: Study, script: Script) -> tuple[str | None, list[str]]:
     if has_results or frame.size > _MOST_WRITTEN_VALUES:
         reason = "which no variable holds" if unchanged else "as it was before it was changed"
         return script.gap("data", f"the data of {len(sample.offered):,} rows, {reason}"), []
-    pandas, name = script.module("pandas", "pd"), script.new_variable("data")
+    pandas = script.module("pandas", "pd")
+    name = script.new_variable("data")
     columns = [f"{key!r}: {_column(values, pandas)}," for key, values in frame.items()]
     columns += [f"{key!r}: None,  # Not used." for key in _subtracted(study)]
     arguments = ["\n".join(["{", *(indent(column, "    ") for column in columns), "}"])]
@@ -51,7 +53,8 @@ def data_code(study: Study, script: Script) -> tuple[str | None, list[str]]:
 
 def _subtracted(study: Study) -> list[str]:
     """Columns that must exist though nothing reads them, as `id` in `y ~ . - id`."""
-    used, named = list(study.sample.rows.columns), list[str]()
+    used = list(study.sample.rows.columns)
+    named = list[str]()
     for candidate in _named(study).values():
         if isinstance(candidate, FormulaCandidate) and candidate.has_terms:
             expand(candidate.right, used, named.append)
@@ -100,7 +103,8 @@ def _frame(rows: Rows) -> pd.DataFrame:
 
 def folds_code(study: Study, script: Script, only_used_rows: bool) -> object:
     """A splitter that would split alike again, or else the labels that were used."""
-    given, sample = study.given["folds"], study.sample
+    given = study.given["folds"]
+    sample = study.sample
     used = sample.rows.positions[sample.distinct]
     same_rows = not only_used_rows or len(used) == len(sample.offered)
     is_splitter = hasattr(given, "split")
@@ -119,7 +123,8 @@ def folds_code(study: Study, script: Script, only_used_rows: bool) -> object:
 
 def _labels(study: Study) -> Ints | None:
     """The supplied folds as a label for each row of the data, if they can be put so."""
-    folds, positions = study.supplied, study.sample.rows.positions
+    folds = study.supplied
+    positions = study.sample.rows.positions
     assert folds is not None
     for partition in map(folds.partition, range(folds.repeats)):
         each_once = np.array_equal(np.sort(partition.rows), np.arange(study.n))

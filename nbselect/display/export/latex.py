@@ -108,7 +108,8 @@ def _rows(header: list[str], rows: list[list[str]], columns: dict[int, float]) -
     beside = max(_width(row[0]) for row in rows) + sum(columns.values()) <= _LINE_WIDTH
     pieces = []
     for row in rows:
-        name, lines = escaped(row[0]), 1
+        name = escaped(row[0])
+        lines = 1
         if not beside:
             box = rf"\parbox[t]{{\linewidth}}{{\raggedright {name}\strut}}"
             name = rf"\rlap{{{box}}} \\" + "\n"

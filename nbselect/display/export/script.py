@@ -98,7 +98,8 @@ class Script:
 
     def _importable(self, value: object) -> Code | None:
         """A function or class, from the shortest public module that has it."""
-        name, home = getattr(value, "__name__", None), getattr(value, "__module__", None)
+        name = getattr(value, "__name__", None)
+        home = getattr(value, "__module__", None)
         if not isinstance(name, str):
             return None
         if getattr(np, name, None) is value:

@@ -17,9 +17,8 @@ from nbselect._utils.phrases import counted, listing
 from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display import wording
 from nbselect.display.export import latex
+from nbselect.display.layout import layout_of
 from nbselect.display.verdict import Verdict
-
-_GENERATED_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -108,9 +107,8 @@ def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
     """Without pandas, which would take longer than the statistics: each change makes one."""
     scores = evaluation.scores()
     order = evaluation.order(scores) if order is None else order
-    if evaluation.study.candidate_set.is_search:
-        order = order[:_GENERATED_ROWS]
-    names = list(evaluation.study.candidate_set.names(order))
+    order = order[: layout_of(evaluation.candidate_set).static_rows]
+    names = list(evaluation.candidate_set.names(order))
     columns = {key: values.tolist() for key, values in evaluation.columns(order, scores).items()}
     formats = _formats(evaluation.settings.criterion, scores)
     cells = [[number(value, places) for value in columns[key]] for key, places in formats.values()]
@@ -120,7 +118,7 @@ def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
         *evaluation.notes(),
         *_by_note(names, columns["note"]),
     ]
-    shuffled = evaluation.folds and evaluation.folds.repeats > 1 and not evaluation.study.supplied
+    shuffled = evaluation.folds and evaluation.folds.repeats > 1 and not evaluation.supplied
     seed = f", seed {evaluation.settings.seed}" if shuffled else ""
     headline = "".join(Verdict(evaluation, scores).sentences())
     above = [headline, f"{wording.context(evaluation)}{seed}."]
@@ -149,7 +147,7 @@ def _formats(criterion: str, scores: dict[int, Score]) -> dict[str, tuple[str, i
 def _table(evaluation: Evaluation, order: Ints | None) -> pd.DataFrame:
     if order is None:
         return evaluation.table()
-    names = pd.Index(evaluation.study.candidate_set.names(order), name="model")
+    names = pd.Index(evaluation.candidate_set.names(order), name="model")
     return pd.DataFrame(evaluation.columns(order, evaluation.scores()), names)
 
 

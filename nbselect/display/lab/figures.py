@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nbselect._utils.errors import choose
-from nbselect.display.figures import COLOURS, DASHES, GREY, draw_kind, literal, new_figure
+from nbselect.display.figures.canvas import COLOURS, DASHES, GREY, draw_kind, literal, new_figure
 from nbselect.display.lab.summary import best, short_names
 from nbselect.simulation import Simulation
 from nbselect.simulation.draws import SCHEME_LABELS
@@ -89,7 +89,8 @@ def _criteria(simulation: Simulation) -> Figure:
 
 
 def _curves(simulation: Simulation, models: Sequence[str] | None = None) -> Figure:
-    along, names = simulation.along, list(simulation.table.index)
+    along = simulation.along
+    names = list(simulation.table.index)
     models = (
         list(dict.fromkeys([names[0], best(simulation), names[-1]]))
         if models is None

@@ -66,7 +66,8 @@ def sheet(simulation: Simulation) -> Sheet:
 
 
 def payload(simulation: Simulation) -> Payload:
-    along, figures = simulation.along, simulation.table.to_dict("index")
+    along = simulation.along
+    figures = simulation.table.to_dict("index")
     tick_label, ticks = short_names(list(along.mean))
     shown = thinned(simulation.n, [], _POINTS_SHOWN)
     candidates = [

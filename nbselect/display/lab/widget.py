@@ -27,10 +27,50 @@ def _wave(x: Any) -> Any:
 
 
 class BiasVariance(LiveWidget):
-    """`bias_variance` as a widget. With no arguments, polynomials chase a wave.
+    """Explore bias, variance and model selection on simulated data, with live controls.
 
-    `n`, `sigma`, `spread` and `seed` can be set from Python or in the page. Another `n` keeps
-    the share of each cell of the discrete predictors; `spread` stretches the continuous ones.
+    Each data set is `y = truth(design) + noise`. With no arguments, polynomials chase a wave.
+    `n`, `sigma`, `spread` and `seed` are also attributes, which can be set from Python or in the
+    page.
+
+    Parameters
+    ----------
+    truth : callable
+        The true mean. It gets the design in the form that it was given.
+    candidates : dict or list, optional
+        Formulas, or unweighted `lm` and `nls` candidates. By default, degrees 1 to 10 in `x`.
+    design : DataFrame or array, optional
+        The predictors; formulas call a single array `x`. By default, 50 points from -1 to 1.
+    sigma : float
+        The standard deviation of the normal noise.
+    n : int, optional
+        Resizes the design. Each cell of the discrete predictors keeps its share.
+    spread : float
+        Stretches each continuous predictor about its mean.
+    draws : int
+        The number of data sets.
+    seed : int
+        For the noise and the folds.
+
+    See Also
+    --------
+    bias_variance : The same numbers, without a widget.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, chapter 7.
+
+    Examples
+    --------
+    More data favour a more flexible model:
+
+    >>> from nbselect import BiasVariance
+    >>> lab = BiasVariance(draws=200)
+    >>> lab.table["prediction_error"].idxmin()
+    'degree 3'
+    >>> lab.n = 300
+    >>> lab.table["prediction_error"].idxmin()
+    'degree 5'
     """
 
     _esm = static("lab.js")
@@ -85,6 +125,7 @@ class BiasVariance(LiveWidget):
 
     @property
     def table(self) -> pd.DataFrame:
+        """`Simulation.table` for the current settings. Any pending work is finished first."""
         return self.result.table
 
     @traitlets.validate(*_SETTINGS)

@@ -20,7 +20,8 @@ _INFINITIES = {np.inf: "∞", -np.inf: "−∞"}
 
 
 def across_panel(evaluation: Evaluation) -> Task[Payload]:
-    ranking, candidate_set = evaluation.ranking, evaluation.study.candidate_set
+    ranking = evaluation.ranking
+    candidate_set = evaluation.candidate_set
     members = ranking.confidence_set(0.95)
     panel: Payload = {
         "importance": None if candidate_set.path is not None else _importance(evaluation),
@@ -63,7 +64,7 @@ def _shares(variables: pd.DataFrame, terms: "pd.Series[float]") -> Payload:
 
 def _importance(evaluation: Evaluation) -> Payload:
     ranking = evaluation.ranking
-    variables = variable_importance(ranking, evaluation.study.sample.predictors)
+    variables = variable_importance(ranking, evaluation.predictors)
     shares = _shares(
         variables.rename(columns={"importance": "share"}), averaging.importance(ranking)
     )
@@ -81,7 +82,7 @@ def _path(path: pd.DataFrame) -> Payload:
 
 def resamples(evaluation: Evaluation) -> int:
     """Fewer where each one repeats a slow search."""
-    return 1000 if evaluation.study.candidate_set.resamples_at_once >= 50 else 200
+    return 1000 if evaluation.candidate_set.resamples_at_once >= 50 else 200
 
 
 def bootstrap_job(evaluation: Evaluation) -> Task[Payload]:
@@ -95,8 +96,7 @@ def bootstrap_job(evaluation: Evaluation) -> Task[Payload]:
     models["notes"].append(f"From {result.B - result.failed:,} resamples{failed}.")
     if result.separated:
         models["notes"].append(f"The winner is separated in {result.separated:,} of them.")
-    study = evaluation.study
-    variables = variable_wins(study.candidate_set, result.models, study.sample.predictors)
+    variables = variable_wins(evaluation.candidate_set, result.models, evaluation.predictors)
     shares = _shares(variables.to_frame("share"), result.terms)
     return shares | {"models": models, "intervals": intervals}
 

@@ -56,7 +56,8 @@ class Catalogue:
         """Equal keys give equal panels. None if there is no such panel."""
         if not isinstance(name, str) or name not in _PANELS:
             return None
-        recipe, settings = _PANELS[name], vars(evaluation.settings)
+        recipe = _PANELS[name]
+        settings = vars(evaluation.settings)
         arguments = tuple(
             value if isinstance(value := view.get(key), str | bool) else None for key in recipe.view
         )

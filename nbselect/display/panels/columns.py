@@ -23,12 +23,12 @@ _LONGEST_VALUE = 60
 class Columns:
     def __init__(self, evaluation: Evaluation, models: Iterable[Model]) -> None:
         """`models` are those on show. A search's largest model speaks for the rest."""
-        study = evaluation.study
-        self.rows, self.predictors = study.sample.rows, study.sample.predictors
-        self._ranking, self._shown = evaluation.ranking, list(models)
-        self._models = [*self._shown, *study.candidate_set.representatives.values()][
-            :_MODELS_CONSULTED
-        ]
+        self.rows = evaluation.rows
+        self.predictors = evaluation.predictors
+        self._ranking = evaluation.ranking
+        self._shown = list(models)
+        representatives = evaluation.candidate_set.representatives.values()
+        self._models = [*self._shown, *representatives][:_MODELS_CONSULTED]
         self._kinds: dict[str, set[bool]] = {}
         self.in_terms = self.used_by(self._models)
         """The predictors that are more than an offset."""

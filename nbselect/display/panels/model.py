@@ -11,6 +11,7 @@ from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.tests import tests_of_model
 from nbselect.display.wire import Payload, records, rounded
 from nbselect.formula.scope import Rows
+from nbselect.inference.diagnostics.quantiles import normal_scores
 
 NO_RESIDUALS = "A response of three or more classes has no mean, so no curves or residuals."
 _MOST_COEFFICIENTS = 250
@@ -18,7 +19,7 @@ _MOST_COEFFICIENTS = 250
 
 def model_panel(evaluation: Evaluation, name: object = None, against: object = None) -> Payload:
     """By default, of the best model."""
-    candidate_set = evaluation.study.candidate_set
+    candidate_set = evaluation.candidate_set
     if name is None:
         name = candidate_set.names(evaluation.order(evaluation.scores())[:1])[0]
     fit = evaluation.fit(name)
@@ -70,12 +71,12 @@ def undrawn_note(rows: Rows, standardized: Floats, whose: str = "") -> str | Non
 
 
 def _diagnostics(evaluation: Evaluation, fit: Fit, asked: object) -> Payload:
-    sample, columns = evaluation.study.sample, Columns(evaluation, [fit.model])
-    own, events = fit.model.diagnostics(), fit.model.response.events
+    columns = Columns(evaluation, [fit.model])
+    own = fit.model.diagnostics()
+    events = fit.model.response.events
     fitted, label = fitted_axis(fit, own.predictor)
-    against = str(asked) if asked in sample.predictors else columns.default_axis()
+    against = str(asked) if asked in evaluation.predictors else columns.default_axis()
     positions, scale = (None, None) if against is None else columns.axis(against)
-    scores, envelope = points.normal_scores(own.standardized)
     spread = np.sqrt(np.abs(own.standardized))
     shown = points.thinned(
         len(fitted),
@@ -85,7 +86,7 @@ def _diagnostics(evaluation: Evaluation, fit: Fit, asked: object) -> Payload:
         "fitted": fitted,
         "residual": own.residuals,
         "standardized": own.standardized,
-        "score": scores,
+        "score": normal_scores(own.standardized),
         "spread": spread,
         "leverage": own.leverage,
         "influence": own.influence,
@@ -95,7 +96,7 @@ def _diagnostics(evaluation: Evaluation, fit: Fit, asked: object) -> Payload:
         curve = None if scale["levels"] else points.smooth(positions, own.residuals)
         predictor = scale | {"values": points.jittered(positions[shown], scale), "smooth": curve}
     undrawn = [
-        undrawn_note(sample.rows, own.standardized),
+        undrawn_note(evaluation.rows, own.standardized),
         "This kind of model has no leverage or influence." if own.leverage is None else None,
         points.thinning_note(len(shown), len(fitted)),
     ]
@@ -108,8 +109,8 @@ def _diagnostics(evaluation: Evaluation, fit: Fit, asked: object) -> Payload:
         "fitted_label": label,
         "residual_smooth": points.smooth(fitted, own.residuals),
         "spread_smooth": points.smooth(fitted, spread),
-        "envelope": envelope,
+        "envelope": points.envelope(own.standardized),
         "predictor": predictor,
-        "predictors": sample.predictors,
+        "predictors": evaluation.predictors,
         "undrawn": [note for note in undrawn if note],
     }

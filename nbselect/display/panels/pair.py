@@ -32,7 +32,7 @@ _TIE = 1e-9
 def pair_panel(
     evaluation: Evaluation, first: object = None, second: object = None
 ) -> Task[Payload]:
-    study, response = evaluation.study, evaluation.study.candidate_set.scale.response
+    response = evaluation.response
     fits, choices, notes = _chosen(evaluation, first, second)
     plotted = list(filter(has_residuals, fits))
     own = [fit.model.diagnostics() for fit in plotted]
@@ -40,9 +40,9 @@ def pair_panel(
     log_ratio, no_ratio = _log_evidence_ratio(evaluation, fits)
     cv, differences, about_cv = yield from _cv_difference(evaluation, fits)
     measures = [*(fitted for fitted, _ in axes), *(d.standardized for d in own), differences]
-    shown = points.thinned(study.n, measures)
+    shown = points.thinned(evaluation.n, measures)
     undrawn = [
-        undrawn_note(study.sample.rows, d.standardized, f" of {fit.name!r}")
+        undrawn_note(evaluation.rows, d.standardized, f" of {fit.name!r}")
         for fit, d in zip(plotted, own, strict=True)
     ]
     undrawn += [NO_RESIDUALS] if len(plotted) < len(fits) else []
@@ -69,7 +69,7 @@ def pair_panel(
         "rows": Columns(evaluation, (fit.model for fit in fits)).described(shown),
         "censored": None if response.events is None else ~response.events[shown],
         "notes": [*notes, *no_ratio, *about_cv],
-        "undrawn": list(filter(None, [*undrawn, points.thinning_note(len(shown), study.n)])),
+        "undrawn": list(filter(None, [*undrawn, points.thinning_note(len(shown), evaluation.n)])),
     }
 
 
@@ -77,7 +77,8 @@ def _chosen(
     evaluation: Evaluation, first: object, second: object
 ) -> tuple[list[Fit], list[str], list[str]]:
     """Any two fitted models, by default the leaders; the names to offer; and notes."""
-    ranking, candidate_set = evaluation.ranking, evaluation.study.candidate_set
+    ranking = evaluation.ranking
+    candidate_set = evaluation.candidate_set
     asked = [evaluation.fit(name) if isinstance(name, str) else None for name in (first, second)]
     notes = [
         f"{fit.name!r} has no fit to compare. {fit.failure}" for fit in asked if fit and fit.failure
@@ -86,10 +87,12 @@ def _chosen(
         evaluation.order(evaluation.scores())[:_MOST_CHOICES],
         np.flatnonzero(~ranking.active)[:_MOST_CHOICES],
     )
-    if candidate_set.is_search:
-        fitted = np.isfinite(candidate_set.loglik[indices])
-    else:
-        fitted = np.array([not model.failure for model in candidate_set.models(indices)])
+    fitted = [
+        not ranking.detailed[index].failure
+        if index in ranking.detailed
+        else np.isfinite(candidate_set.loglik[index])
+        for index in indices.tolist()
+    ]
     one, other = (fit.name if fit and not fit.failure else None for fit in asked)
     choices = list(
         dict.fromkeys([*candidate_set.names(indices[fitted]), *filter(None, (one, other))])
@@ -107,7 +110,7 @@ def _fitted_axes(
     evaluation: Evaluation, fits: list[Fit], own: list[Diagnostics]
 ) -> list[tuple[Floats, str]]:
     """On the comparison's scale if both have means there; otherwise each on its own."""
-    scale = evaluation.study.candidate_set.scale
+    scale = evaluation.scale
     if any(d.predictor is None for d in own):
         means = [fit.means for fit in fits]
         if np.isfinite(means).all():
@@ -135,17 +138,19 @@ def _cv_difference(
     evaluation: Evaluation, fits: list[Fit]
 ) -> Task[tuple[Payload | None, Floats | None, list[str]]]:
     """The first's score less the second's, the same by row, and notes."""
-    validation, notes = evaluation.validation, []
+    validation = evaluation.validation
+    notes = []
     if validation is None:
         return None, None, ["Cross-validation is off."]
     if not all(fit.name in validation.names for fit in fits):
         if not evaluation.finished:
             return None, None, ["This pair is cross-validated once the table's work is finished."]
-        indices = [evaluation.study.candidate_set.index(fit.name) for fit in fits]
+        indices = [evaluation.candidate_set.index(fit.name) for fit in fits]
         validation = evaluation.cross_validation_of(np.array(indices))
         yield from validation.run()
         notes.append("This pair was cross-validated for this view, on the table's folds.")
-    scores, slots = validation.scores, [validation.names.index(fit.name) for fit in fits]
+    scores = validation.scores
+    slots = [validation.names.index(fit.name) for fit in fits]
     if not validation.finished:
         repeats = counted(validation.folds.repeats, "repeat")
         notes.append(f"Cross-validation was stopped after {scores.repeats} of {repeats}.")
@@ -159,7 +164,7 @@ def _cv_difference(
     loss = loss_name(scores.loss)
     cv = {
         "difference": _difference(*scores.mean[slots]),
-        "se": scores.standard_error(slots[0], slots[1], evaluation.study.groups),
+        "se": scores.standard_error(slots[0], slots[1], evaluation.groups),
         "loss": wording.LOSS_LABELS.get(loss, wording.loss_label(evaluation)),
     }
     differences = scores.row_differences(*slots)
@@ -174,7 +179,7 @@ def _cv_difference(
 
 def _drivers(evaluation: Evaluation, differences: Floats, shown: Ints) -> Payload:
     """The copies of a row that has a frequency count together, and are listed once."""
-    positions = evaluation.study.sample.rows.positions
+    positions = evaluation.rows.positions
     totals = np.bincount(positions, np.nan_to_num(differences))
     rows, firsts = np.unique(positions[shown], return_index=True)
     largest = np.argsort(-np.abs(totals[rows]), kind="stable")[:_DRIVERS]

@@ -6,8 +6,7 @@ import pandas as pd
 from nbselect._utils.phrases import counted, quoted
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display.wire import Payload, records
-from nbselect.models.model import Model
-from nbselect.models.structure import Span, Structure
+from nbselect.inference.testing.obstacles import obstacle, why_untested
 
 _MOST_TESTS = 100
 _MOST_MODELS = 40
@@ -15,10 +14,11 @@ _MOST_MODELS = 40
 
 def tests_of_model(evaluation: Evaluation, name: str) -> Payload:
     """Against the models that the table tests, whether or not it is one of them."""
-    candidate_set, tested = evaluation.study.candidate_set, _tested(evaluation)
+    candidate_set = evaluation.candidate_set
+    tested = _tested(evaluation)
     index = candidate_set.index(name)
-    if obstacle := _obstacle(name, candidate_set.named(name)):
-        return {"rows": [], "notes": [obstacle]}
+    if reason := obstacle(name, candidate_set.named(name)):
+        return {"rows": [], "notes": [reason]}
     tests = (
         evaluation.tests if index in tested else evaluation.tests_among(np.array([*tested, index]))
     )
@@ -33,10 +33,10 @@ def tests_of_model(evaluation: Evaluation, name: str) -> Payload:
 
 
 def tests_of_pair(evaluation: Evaluation, *names: str) -> Payload:
-    candidate_set = evaluation.study.candidate_set
+    candidate_set = evaluation.candidate_set
     tests = evaluation.tests_among(np.array([candidate_set.index(name) for name in names]))
     notes = (
-        [_why_untested({name: candidate_set.named(name) for name in names})] if tests.empty else []
+        [why_untested({name: candidate_set.named(name) for name in names})] if tests.empty else []
     )
     return {"rows": _leading(evaluation, tests), "notes": notes}
 
@@ -47,7 +47,8 @@ def _tested(evaluation: Evaluation) -> list[int]:
 
 def _scope(evaluation: Evaluation) -> list[str]:
     """Which models the table's tests leave out."""
-    active, tested = evaluation.ranking.active, _tested(evaluation)
+    active = evaluation.ranking.active
+    tested = _tested(evaluation)
     if len(tested) < active.sum():
         left_out = f"Only the {len(tested)} leading models of {active.sum():,} were checked"
     elif not active.all():
@@ -57,46 +58,10 @@ def _scope(evaluation: Evaluation) -> list[str]:
     return [f"{left_out}; Two models tests any pair."]
 
 
-def _obstacle(name: str, model: Model) -> str | None:
-    if model.failure:
-        return f"There is no test of {name!r}: its fit failed."
-    if not model.traits.likelihood:
-        return f"There is no test of {name!r}: it has no likelihood."
-    if model.structure is None:
-        return f"There is no test of {name!r}: nesting is not checked for its kind of model."
-    return None
-
-
-def _why_untested(models: dict[str, Model]) -> str:
-    for name, model in models.items():
-        if obstacle := _obstacle(name, model):
-            return obstacle
-    one, other = models.values()
-    if one.k == other.k:
-        return "There is no test: the two have the same number of parameters."
-    assert one.structure
-    assert other.structure
-    if not one.structure.same_data(other.structure):
-        return "There is no test: the two differ in the scale or the weights of the response."
-    if _differ_only_in_terms(one.structure, other.structure):
-        return "Neither model is nested in the other, so there is no test."
-    return (
-        "There is no test: neither was found to be a special case of the other "
-        "for which a chi-square test is valid."
-    )
-
-
-def _differ_only_in_terms(one: Structure, other: Structure) -> bool:
-    """Only then does finding no nesting prove that there is none."""
-    return (one.family, one.link) == (other.family, other.link) and all(
-        isinstance(each.predictors, Span) and not (each.inflation or each.random_effects)
-        for each in (one, other)
-    )
-
-
 def _leading(evaluation: Evaluation, tests: pd.DataFrame) -> list[Payload]:
     """Each test with the form to lead with: clustered, F, scaled by c-hat, or the plain ratio."""
-    overdispersion, rows = evaluation.study.overdispersion, records(tests)
+    overdispersion = evaluation.overdispersion
+    rows = records(tests)
     scaling = overdispersion and (overdispersion.notable or evaluation.ranking.criterion.is_quasi)
     for row in rows:
         if "p_value_clustered" in row and not _ratio_allows_for_groups(row):
@@ -119,7 +84,8 @@ def _ratio_allows_for_groups(test: Payload) -> bool:
 
 
 def tests_panel(evaluation: Evaluation) -> Payload:
-    ranking, tests = evaluation.ranking, evaluation.tests
+    ranking = evaluation.ranking
+    tests = evaluation.tests
     involved = {*tests["reduced"], *tests["full"]}
     best_first = sorted(
         ranking.names, key=lambda index: np.nan_to_num(ranking.values[index], nan=np.inf)
@@ -141,7 +107,7 @@ def tests_panel(evaluation: Evaluation) -> Payload:
     unchecked = [
         ranking.names[index]
         for index in _tested(evaluation)
-        if _obstacle(ranking.names[index], ranking.detailed[index])
+        if obstacle(ranking.names[index], ranking.detailed[index])
     ]
     if unchecked:
         notes.append(f"No test is possible for {quoted(unchecked)}.")

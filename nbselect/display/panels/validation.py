@@ -7,13 +7,14 @@ from nbselect._utils.phrases import quoted
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display import wording
 from nbselect.display.wire import Payload
-from nbselect.resampling.losses import Loss, score
 
 _MOST_MODELS = 40
 
 
 def validation_panel(evaluation: Evaluation) -> Payload:
-    validation, scores, ranking = evaluation.validation, evaluation.scores(), evaluation.ranking
+    validation = evaluation.validation
+    scores = evaluation.scores()
+    ranking = evaluation.ranking
     if validation is None:
         raise NbselectError("Cross-validation is off. Set R to 1 or more.")
     finite = [index for index in scores if ranking.active[index] and np.isfinite(scores[index].cv)]
@@ -22,7 +23,7 @@ def validation_panel(evaluation: Evaluation) -> Payload:
         own = scores[index]
         quantiles = np.quantile(validation.scores.by_repeat[own.slot], [0, 0.25, 0.5, 0.75, 1])
         summary = dict(zip(("min", "q1", "median", "q3", "max"), quantiles, strict=True))
-        training = _training_error(evaluation, index, validation.scores.loss)
+        training = evaluation.training_error(ranking.names[index], validation.scores.loss)
         models.append(
             {"name": ranking.names[index], "mean": own.cv, "training": training, **summary}
         )
@@ -36,7 +37,8 @@ def validation_panel(evaluation: Evaluation) -> Payload:
 
 
 def _left_out(evaluation: Evaluation, scored: list[int], models: list[Payload]) -> list[str]:
-    ranking, notes = evaluation.ranking, []
+    ranking = evaluation.ranking
+    notes = []
     tried = [index for index in ranking.names if ranking.active[index]]
     if len(tried) < ranking.active.sum():
         notes.append(
@@ -51,11 +53,3 @@ def _left_out(evaluation: Evaluation, scored: list[int], models: list[Payload]) 
     if lacking := [model["name"] for model in models if not np.isfinite(model["training"])]:
         notes.append(f"No finite training error for {quoted(lacking)}.")
     return notes
-
-
-def _training_error(evaluation: Evaluation, index: int, loss: Loss) -> float:
-    study, fit = evaluation.study, evaluation.fit(evaluation.ranking.names[index])
-    y = study.candidate_set.scale.response.values
-    if loss == "log":
-        return fit.model.training_log_loss() - (fit.log_jacobian / study.n)
-    return float(score(loss, y, fit.means[None], None, np.ones((1, len(y)), dtype=bool))[0][0])

@@ -77,6 +77,13 @@ class LiveWidget(anywidget.AnyWidget):
         """Any message from the browser but a change of settings."""
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
+        """Apply changes from the browser, which is told of a refusal.
+
+        Parameters
+        ----------
+        sync_data : dict
+            By trait. Any but the settings and the view are ignored.
+        """
         changes = {name: value for name, value in sync_data.items() if name in self._writable}
         with self._lock:
             try:
@@ -140,6 +147,7 @@ class LiveWidget(anywidget.AnyWidget):
         self._saved = {"key": key, "data": data if attended() else None}
 
     def close(self) -> None:
+        """Remove the widget from the page, and free its memory."""
         # The layout is a widget of its own, which would otherwise stay registered.
         if self.comm is not None:
             self.layout.close()

@@ -1,5 +1,7 @@
 """The widget's first screen: the sentence, the controls' options, and a page of the table."""
 
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +10,9 @@ import numpy as np
 from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.comparison.evaluation import Evaluation, Score
-from nbselect.comparison.study import Study
 from nbselect.display import wording
-from nbselect.display.ordering import Sorting, resorted, shown_by_rank
+from nbselect.display.layout import layout_of
+from nbselect.display.ordering import Sorting, resorted
 from nbselect.display.verdict import Verdict
 from nbselect.display.wire import Payload
 from nbselect.inference.criteria import CRITERIA
@@ -29,31 +31,27 @@ def loss_option(loss: Loss) -> list[str]:
     return [name, label[0].upper() + label[1:] if label else name]
 
 
-def options(study: Study) -> Payload:
+def options(evaluation: Evaluation) -> Payload:
     """What the controls may offer. It never changes."""
-
-    def allowed(check: Any, names: tuple[str, ...]) -> list[str]:
-        kept = []
-        for name in names:
-            try:
-                check(name)
-                kept.append(name)
-            except NbselectError:
-                continue
-        return kept
-
-    usable = {
-        name: model
-        for name, model in study.candidate_set.representatives.items()
-        if not model.failure
-    }
-    losses = allowed(lambda loss: choose_loss(loss, usable, study.candidate_set.scale), LOSSES)
+    models = evaluation.candidate_set.representatives
+    usable = {name: model for name, model in models.items() if not model.failure}
+    losses = _accepted(lambda loss: choose_loss(loss, usable, evaluation.scale), LOSSES)
+    groups = evaluation.groups
     return {
-        "criteria": allowed(study.criterion, CRITERIA),
+        "criteria": _accepted(evaluation.study.criterion, CRITERIA),
         "losses": [loss_option(loss) for loss in losses],
-        "most_folds": study.n if study.groups is None else int(study.groups.max()) + 1,
-        "supplied": study.supplied is not None,
+        "most_folds": evaluation.n if groups is None else int(groups.max()) + 1,
+        "supplied": evaluation.supplied is not None,
     }
+
+
+def _accepted(check: Callable[[Any], object], names: Iterable[str]) -> list[str]:
+    kept = []
+    for name in names:
+        with suppress(NbselectError):
+            check(name)
+            kept.append(name)
+    return kept
 
 
 class Overview:
@@ -61,6 +59,7 @@ class Overview:
 
     def __init__(self, evaluation: Evaluation, previous: "Overview | None" = None) -> None:
         self._evaluation = evaluation
+        self._layout = layout_of(evaluation.candidate_set)
         self._sorted: tuple[Any, Ints] | None = None
         source = previous._complete if previous and evaluation.settings.excluded else evaluation
         self._complete: Evaluation = source.changed(
@@ -70,11 +69,9 @@ class Overview:
 
     def payload(self, view: Payload) -> Payload:
         evaluation = self._evaluation
-        candidate_set, scores, validation = (
-            evaluation.study.candidate_set,
-            evaluation.scores(),
-            evaluation.validation,
-        )
+        candidate_set = evaluation.candidate_set
+        scores = evaluation.scores()
+        validation = evaluation.validation
         paged = len(candidate_set) > WHOLE_TABLE
         order = self._order(Sorting.from_browser(view) if paged else Sorting(), scores)
         page = view.get("page")
@@ -89,8 +86,8 @@ class Overview:
             "rows": self._rows(order[page * PAGE :][:PAGE] if paged else order, scores),
             "total": len(candidate_set),
             "paging": {"page": page, "size": PAGE} if paged else None,
-            "by_rank": shown_by_rank(candidate_set),
-            "terms": self._terms() if candidate_set.is_search else None,
+            "by_rank": self._layout.ranks_in_table,
+            "terms": self._terms() if self._layout.term_grid else None,
             "top_weight": None if best is None else evaluation.ranking.weight[best],
             "cv": validation
             and {
@@ -103,7 +100,8 @@ class Overview:
 
     def _rows(self, indices: Ints, scores: dict[int, Score]) -> list[Payload]:
         evaluation = self._evaluation
-        candidate_set, columns = evaluation.study.candidate_set, evaluation.columns(indices, scores)
+        candidate_set = evaluation.candidate_set
+        columns = evaluation.columns(indices, scores)
         columns["value"] = columns[evaluation.settings.criterion]
         columns |= {
             "name": candidate_set.names(indices),
@@ -115,7 +113,7 @@ class Overview:
             dict(zip(keys, row, strict=True))
             for row in zip(*(columns[key].tolist() for key in keys), strict=True)
         ]
-        if candidate_set.is_search:
+        if self._layout.term_grid:
             ranks = (
                 np.searchsorted(
                     evaluation.ranking.competing, columns["value"], sorter=self._by_value
@@ -136,7 +134,8 @@ class Overview:
 
     def _terms(self) -> list[Payload]:
         """The weight along a stepwise path is no measure of importance."""
-        ranking, candidate_set = self._evaluation.ranking, self._evaluation.study.candidate_set
+        ranking = self._evaluation.ranking
+        candidate_set = self._evaluation.candidate_set
         shares = (
             ranking.importance
             if candidate_set.path is None

@@ -31,7 +31,8 @@ class Session:
 
     def begin(self, evaluation: Evaluation) -> None:
         """Jobs that the new settings leave valid go on, and stopped work stays stopped."""
-        old, new = self.evaluation.settings, evaluation.settings
+        old = self.evaluation.settings
+        new = evaluation.settings
         self.stopped &= replace(old, criterion=new.criterion, excluded=new.excluded) == new
         keys = {job: self._key(job) for job in self._jobs}
         self.evaluation = evaluation
@@ -61,7 +62,8 @@ class Session:
 
     def _due(self) -> tuple[str, Hashable] | None:
         """The name and key of the work to do next."""
-        tab, validating = self.view.get("tab"), not (self.evaluation.finished or self.stopped)
+        tab = self.view.get("tab")
+        validating = not (self.evaluation.finished or self.stopped)
         key = self._key(tab)
         if key and self._panel(tab) is None and not (validating and self._catalogue.can_wait(tab)):
             return str(tab), key

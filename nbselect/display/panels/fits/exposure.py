@@ -51,10 +51,11 @@ class Exposure:
 
 def exposure_among(evaluation: Evaluation, fits: list[Fit]) -> Exposure | None:
     """That of the first model to have one; a formula's is preferred, as new rows have it too."""
-    others = [offset_of(model) for model in evaluation.study.candidate_set.representatives.values()]
+    others = [offset_of(model) for model in evaluation.candidate_set.representatives.values()]
     found = []
     for fit in fits:
-        model, offset = fit.model, offset_of(fit.model)
+        model = fit.model
+        offset = offset_of(fit.model)
         if not model.design or offset is None or model.traits.lifetime:
             continue
         if model.structure and (model.structure.link == "log" or model.structure.logged):

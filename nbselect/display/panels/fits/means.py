@@ -44,8 +44,10 @@ def mean_curves(
     x: str,
     by: str | None,
 ) -> Task[Payload]:
-    response, (positions, scale) = evaluation.study.candidate_set.scale.response, columns.axis(x)
-    held, exposure = _held(columns, facets, x, by), exposure_among(evaluation, fits)
+    response = evaluation.response
+    (positions, scale) = columns.axis(x)
+    held = _held(columns, facets, x, by)
+    exposure = exposure_among(evaluation, fits)
     grid = _grid(columns, facets, held, x, exposure, between=not columns.is_factor(x))
     curves, notes = _curves(evaluation, fits, grid.table)
     if len(curves) < len(fits) and not columns.is_factor(x):
@@ -53,13 +55,17 @@ def mean_curves(
         coarse = _grid(columns, facets, held, x, exposure, between=False)
         more, fewer_notes = _curves(evaluation, fits, coarse.table)
         if len(more) > len(curves):
-            grid, curves, notes = coarse, more, fewer_notes
+            grid = coarse
+            curves = more
+            notes = fewer_notes
     average, remarks = yield from _average(evaluation, grid.table)
     notes += remarks
 
-    observed, y_label = response.values, response.label
+    observed = response.values
+    y_label = response.label
     if exposure and grid.exposure is not None:
-        observed, y_label = observed / exposure.observed, f"{y_label} / {exposure.label}"
+        observed = observed / exposure.observed
+        y_label = f"{y_label} / {exposure.label}"
         curves = {name: curve / grid.exposure for name, curve in curves.items()}
         average = average and {key: values / grid.exposure for key, values in average.items()}
 
@@ -68,7 +74,8 @@ def mean_curves(
     limits = _limits(observed[shown], list(curves.values()))
     drawn = []
     for at, facet in enumerate(facets):
-        part, mine = grid.facet == at, shown[np.isin(shown, facet.rows, kind="table")]
+        part = grid.facet == at
+        mine = shown[np.isin(shown, facet.rows, kind="table")]
         drawn.append(
             {
                 "title": facet.title,
@@ -120,7 +127,8 @@ def _grid(
     between: bool,
 ) -> _Grid:
     """Over each facet's own range: evenly, or else at values that it holds."""
-    positions, rows = columns.axis(x)[0], columns.rows
+    positions = columns.axis(x)[0]
+    rows = columns.rows
     if between:
         ranges = (positions[facet.rows] for facet in facets)
         parts = [np.unique(np.linspace(own.min(), own.max(), _GRID)) for own in ranges]
@@ -129,10 +137,12 @@ def _grid(
     else:
         parts = [facet.rows[_spread_over(positions[facet.rows])] for facet in facets]
         sources = np.concatenate(parts)
-        places, values = positions[sources], rows.plain(x, sources)
+        places = positions[sources]
+        values = rows.plain(x, sources)
     which = np.repeat(np.arange(len(facets)), [len(part) for part in parts])
     frame = {name: rows.plain(name, np.array(at)[which]) for name, at in held.items()}
-    table, per = Table(pd.DataFrame(frame | {x: values})), None
+    table = Table(pd.DataFrame(frame | {x: values}))
+    per = None
     # A model that cannot read new rows says so when it is asked for its curve.
     with suppress(NbselectError):
         per = exposure.assign(table) if exposure else None
@@ -163,7 +173,8 @@ def _curves(
 
 def _mean(evaluation: Evaluation, fit: Fit, table: Table) -> tuple[Floats, str]:
     """NaN where there is none, and the reason."""
-    scale, nothing = evaluation.study.candidate_set.scale, np.full(len(table), np.nan)
+    scale = evaluation.scale
+    nothing = np.full(len(table), np.nan)
     if not scale.conversion(fit.name).has_mean:
         return (
             nothing,
@@ -189,7 +200,8 @@ def _average(
     ranking = evaluation.ranking
     if ranking.best is None:
         return None, ["There is no average, as the models have no weights."]
-    candidate_set, counted = ranking.candidate_set, with_weight(ranking.weight, _NEGLIGIBLE)
+    candidate_set = ranking.candidate_set
+    counted = with_weight(ranking.weight, _NEGLIGIBLE)
     meanless = [
         name
         for name, conversion in candidate_set.scale.conversions.items()
@@ -204,7 +216,8 @@ def _average(
     except NbselectError as error:
         return None, [f"There is no average. {error}"]
     mean, lower, upper = (found.frame[key].to_numpy() for key in ("mean", "lower", "upper"))
-    known, notes = np.isfinite(mean), []
+    known = np.isfinite(mean)
+    notes = []
     if not known.any():
         return None, ["There is no average, as a model with weight has no finite mean here."]
     if not known.all():

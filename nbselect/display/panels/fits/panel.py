@@ -41,13 +41,15 @@ def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) ->
 
 def _leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
     ranking = evaluation.ranking
-    candidate_set, order = ranking.candidate_set, evaluation.order({})
-    fits = [
-        evaluation.fit(name)
-        for name in candidate_set.names(order[: _MOST_CURVES if candidate_set.is_search else None])
+    order = evaluation.order({})
+    # Failures come last.
+    leading = map(evaluation.fit, evaluation.candidate_set.names(order[:_MOST_CURVES]))
+    fits = [fit for fit in leading if not fit.failure]
+    failed = [
+        ranking.names[index]
+        for index, model in ranking.detailed.items()
+        if ranking.active[index] and model.failure
     ]
-    failed = [fit.name for fit in fits if fit.failure]
-    fits = [fit for fit in fits if not fit.failure][:_MOST_CURVES]
     if not fits:
         raise NbselectError("No model could be fitted, so there are no curves.")
     notes = [f"No curve for {quoted(failed)}: the fit failed."] if failed else []

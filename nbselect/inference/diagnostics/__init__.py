@@ -1,0 +1,1 @@
+"""Summaries of data and residuals that assume no model."""

@@ -12,7 +12,7 @@ from nbselect._utils.errors import NbselectError, whole_number
 from nbselect._utils.limits import MAX_RESAMPLES
 from nbselect._utils.progress import Task, share_of
 from nbselect.comparison.fit import Fit
-from nbselect.comparison.settings import Settings
+from nbselect.comparison.settings import Settings, checked_settings
 from nbselect.comparison.study import Study
 from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.overdispersion import Overdispersion
@@ -75,7 +75,7 @@ class Evaluation:
         cls, *, criterion: Any, K: Any, R: Any, loss: Any, seed: Any, excluded: Any, **fixed: Any
     ) -> "Evaluation":
         """From all the arguments of `compare`."""
-        settings = Settings.checked(criterion, K, R, loss, seed, excluded)
+        settings = checked_settings(criterion, K, R, loss, seed, excluded)
         return cls(Study(settings=settings, **fixed), settings)
 
     def _ranking(self, previous: "Evaluation | None") -> Ranking:
@@ -97,7 +97,7 @@ class Evaluation:
             raise NbselectError(
                 f"Only {', '.join(vars(self.settings))} can change, not {', '.join(unknown)}."
             )
-        settings = Settings.checked(**vars(self.settings) | changes)
+        settings = checked_settings(**vars(self.settings) | changes)
         if self.study.supplied and (
             self.study.settled(settings) != settings or settings.seed != self.settings.seed
         ):

@@ -83,7 +83,7 @@ class Ranking:
 
     @cached_property
     def detailed(self) -> dict[int, Model]:
-        indices = self.candidate_set.detailed(self.values)
+        indices = self.candidate_set.detailed(np.where(self.active, self.values, np.nan))
         return dict(zip(indices.tolist(), self.candidate_set.models(indices), strict=True))
 
     @cached_property
@@ -106,9 +106,10 @@ class Ranking:
         }
 
     def _remarks_on(self, index: int, model: Model, twins: Mapping[int, int]) -> list[str]:
+        origin = self.candidate_set.origin_notes.get(self.names[index], ())
         if model.failure:
-            return [f"Failed: {model.failure}", *model.origin_notes]
-        remarks = [*model.notes, *model.origin_notes]
+            return [f"Failed: {model.failure}", *origin]
+        remarks = [*model.notes, *origin]
         if not model.traits.likelihood:
             remarks.append("Cross-validation only: it has no likelihood.")
         elif np.isnan(self.values[index]):

@@ -53,7 +53,6 @@ class Model(ABC):
     description: str
     response: Response
     notes: list[str]
-    origin_notes: tuple[str, ...] = ()
     traits = Traits()
     k: float = np.nan
     loglik: float = np.nan

@@ -22,6 +22,7 @@ from nbselect.models.results.estimates import Diagnostics
 from nbselect.models.results.lifetime_mean import LifetimeMean
 from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
 from nbselect.models.results.refits import HeldOut, Refits
+from nbselect.models.structure import Structure
 
 # Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
 EXACT_FIT = 1e-14
@@ -46,8 +47,8 @@ class ParametricModel(LikelihoodModel):
         self.notes = []
         self.traits = Traits(
             mean=response.events is None,
-            least_squares=family.name == "normal",
-            unit_dispersion=family.name in ("poisson", "binomial"),
+            least_squares=family.is_normal,
+            unit_dispersion=family.assumes_no_overdispersion,
             lifetime=family.is_lifetime,
         )
 
@@ -151,7 +152,7 @@ class ParametricModel(LikelihoodModel):
         eta = scatter(eta, complete)
         spread = scatter(spread, complete)
         means = self._means(eta, nuisance)
-        link = LINKS[self.family.link]
+        link = self.family.link_function
         centre = np.log(means.mean) if self.traits.lifetime else eta
         se = spread * np.abs(link.slope(centre))
         if self._link is not link:
@@ -169,7 +170,7 @@ class ParametricModel(LikelihoodModel):
     @property
     def _link(self) -> Link:
         """The scale of intervals. A Gaussian fit may cross its link's pole, and then has none."""
-        link = LINKS[self.family.link]
+        link = self.family.link_function
         crosses = self.traits.least_squares and self.eta.min() < link.predictors[0]
         return LINKS["identity"] if crosses else link
 
@@ -192,6 +193,17 @@ class ParametricModel(LikelihoodModel):
 
     def parameters(self) -> dict[str, float]:
         return self.family.named(self.nuisance)
+
+    def shape_restrictions(self, special: Structure) -> tuple[Floats, Floats] | None:
+        case = self.structure and self.structure.special_cases.get(special.family)
+        # A dispersion that is found after the coefficients has no covariance with them.
+        if not (case and (restriction := case.restriction)) or len(self._root) == self.basis.rank:
+            return None
+
+        def gaps(shapes: Floats) -> Floats:
+            return np.array(restriction(self.family.named(shapes)))
+
+        return gaps(self.nuisance), jacobian(gaps, self.nuisance, _SHAPE_STEP)
 
     def at_unit_dispersion(self) -> Model | None:
         y = self.response

@@ -135,7 +135,7 @@ class Stepwise(Search):
         tests = ratio_tests(gain, df, np.maximum(k, here.k), submodels.n)
         plain = (
             (tests.F, tests.F_p_value)
-            if submodels.distribution.family.name == "normal"
+            if submodels.distribution.family.is_normal
             else (tests.statistic, tests.p_value)
         )
         statistic, p_value = plain

@@ -182,3 +182,18 @@ def test_on_noise_the_winner_flatters_itself_and_selection_error_does_not():
     flattery, gap = (pd.Series(true) - estimate for estimate in (own, honest))
     assert flattery.mean() > 3 * flattery.sem()
     assert abs(gap.mean()) < 2 * gap.sem()
+
+
+def test_a_coefficient_that_diverges_is_not_averaged(data):
+    data.loc[data["g"] == "c", "yes"] = 0
+    result = compare(all_subsets(glm("yes ~ x + g", "binomial")), data, R=0)
+    for conditional in (False, True):
+        averaged = result.averaged_coefficients(conditional)
+        assert averaged.index[averaged["estimate"].isna()].tolist() == ["gc"]
+        assert "separation" in averaged.loc["gc", "note"]
+
+
+def test_the_leading_models_that_are_switched_on_are_cross_validated():
+    result = compare(all_subsets("y ~ ."), noise(40, 6), R=1)
+    rest = result.replace(excluded=list(result.table.index[:25]))
+    assert rest.table["cv"].notna().tolist() == [True] * 20 + [False] * 19

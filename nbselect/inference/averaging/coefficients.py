@@ -33,23 +33,32 @@ def averaged_coefficients(
     for names, some in moments.items():
         weights, values, se = np.zeros((3, 1, len(layout.names)))
         at = layout.positions(names)
-        weights[0, at] = some.weight
-        values[0, at] = some.mean
+        weights[0, at] = some.weight + some.no_value
+        values[0, at] = some.estimate
         se[0, at] = some.se
         merged.add(weights, values, se)
-    seen = np.asarray(merged.weight) > 0
+    held = np.asarray(merged.weight + merged.no_value)
     notes = np.array(
         layout.objections(ranking.candidate_set, with_weight(ranking.weight)), dtype=object
     )
 
     def frame() -> pd.DataFrame:
-        estimate, se = np.where(notes == "", np.array([merged.mean, merged.se]), np.nan)
-        lacking = "No standard error: a model of some weight has none for it."
-        reasons = np.where(np.isnan(se) & (notes == ""), lacking, notes)
-        return pd.DataFrame({"estimate": estimate, "se": se, "note": reasons}, layout.names)[seen]
+        estimate, se = np.where(notes == "", np.array([merged.estimate, merged.se]), np.nan)
+        reasons = np.select(
+            [notes != "", np.isnan(estimate), np.isnan(se)],
+            [
+                notes,
+                "Not averaged: it has no finite estimate in a model of some weight (separation).",
+                "No standard error: a model of some weight has none for it.",
+            ],
+            "",
+        )
+        return pd.DataFrame({"estimate": estimate, "se": se, "note": reasons}, layout.names)[
+            held > 0
+        ]
 
     conditional = frame()
-    absent = np.maximum(ranking.weight[indices].sum() - np.asarray(merged.weight), 0)[None]
+    absent = np.maximum(ranking.weight[indices].sum() - held, 0)[None]
     merged.add(np.where(absent > 1e-14, absent, 0), 0 * absent, 0 * absent)
     return frame(), conditional
 

@@ -24,11 +24,7 @@ def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
         mine, theirs = model.structure, reference.structure
         if not (mine and isinstance(mine.predictors, Span)) or mine.inflation:
             problem = f"{name!r} is not a sum of terms"
-        elif (
-            theirs
-            and isinstance(theirs.predictors, Span)
-            and (mine.family, mine.link) == (theirs.family, theirs.link)
-        ):
+        elif theirs and isinstance(theirs.predictors, Span) and mine.same_family(theirs):
             if same(mine.values, theirs.values) and same(
                 mine.predictors.offset, theirs.predictors.offset
             ):

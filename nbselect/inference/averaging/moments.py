@@ -19,15 +19,18 @@ class Moments:
     weight: Floats | float = 0.0
     mean: Floats | float = 0.0
     squares: Floats | float = 0.0
-    unknown: Floats | float = 0.0
-    """The weight of the values that have no standard error."""
+    no_value: Floats | float = 0.0
+    """The weight of the values that are not finite. They are left out of `weight`."""
+    no_error: Floats | float = 0.0
+    """The weight of those that have no standard error."""
 
     def add(self, weights: Floats, values: Floats, se: Floats) -> None:
-        values = np.where(weights > 0, values, 0)
-        se = np.where(weights > 0, se, 0)
-        if np.isnan(se.sum()):
-            self.unknown = self.unknown + (weights * np.isnan(se)).sum(axis=0)
-            se = np.where(np.isnan(se), 0, se)
+        if not np.isfinite((values + se).sum()):
+            self.no_value = self.no_value + (weights * ~np.isfinite(values)).sum(axis=0)
+            weights = weights * np.isfinite(values)
+            self.no_error = self.no_error + (weights * np.isnan(se)).sum(axis=0)
+            values = np.where(weights > 0, values, 0)
+            se = np.where((weights > 0) & ~np.isnan(se), se, 0)
         weight = weights.sum(axis=0)
         mean = (weights * values).sum(axis=0) / np.where(weight > 0, weight, 1)
         squares = (weights * (se**2 + (values - mean) ** 2)).sum(axis=0)
@@ -39,10 +42,13 @@ class Moments:
         self.mean = self.mean + share * gap
 
     @property
+    def estimate(self) -> Floats:
+        return np.where(self.no_value > FORGIVEN * self.weight, np.nan, self.mean)
+
+    @property
     def se(self) -> Floats:
-        return np.where(
-            self.unknown > FORGIVEN * self.weight, np.nan, np.sqrt(self.squares / self.weight)
-        )
+        unknown = self.no_value + self.no_error > FORGIVEN * self.weight
+        return np.where(unknown, np.nan, np.sqrt(self.squares / self.weight))
 
 
 def with_weight(weights: Floats, negligible: float = NEGLIGIBLE) -> Ints:

@@ -90,21 +90,19 @@ class _Averaging:
         moments = Moments()
         done = 0
         models: list[Weighted] = []
-        no_mean, heaviest = np.zeros((2, len(table)))
+        heaviest = np.zeros(len(table))
         blamed = np.full(len(table), -1)
         for at, prediction in self.ranking.candidate_set.predictions(self.indices, table):
             assert prediction.se is not None
             assert prediction.confidence is not None
             weights = self.ranking.weight[at, None]
             mean, se = np.atleast_2d(prediction.possible_mean, prediction.se * self.se_factor)
-            if not np.isfinite((mean + se).sum()):
-                no_mean += (weights * ~np.isfinite(mean)).sum(axis=0)
+            if not np.isfinite(mean.sum()):
                 at_fault = weights * (np.isinf(mean) | prediction.impossible)
                 blamed = np.where(
                     at_fault.max(axis=0) > heaviest, at[at_fault.argmax(axis=0)], blamed
                 )
                 heaviest = np.maximum(heaviest, at_fault.max(axis=0))
-                weights = weights * np.isfinite(mean)
             moments.add(weights, mean, se)
             if (drawn := self._in_limits[at] > 0).any():
                 confidence = (
@@ -116,8 +114,6 @@ class _Averaging:
             yield (done := done + len(at)) / len(self.indices)
         tail = (1 - self.level) / 2
         limits = [averaged_limit(models, p) for p in (tail, 1 - tail)]
-        values = np.column_stack([moments.mean, moments.se, *limits, blamed])
-        values[np.isnan(values[:, 1]), 1:-1] = np.nan
-        values[no_mean > FORGIVEN, :-1] = np.nan
-        values[no_mean <= FORGIVEN, -1] = -1
-        return values
+        estimate, se = moments.estimate, moments.se
+        limits = [np.where(np.isnan(se), np.nan, limit) for limit in limits]
+        return np.column_stack([estimate, se, *limits, np.where(np.isnan(estimate), blamed, -1)])

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,8 @@ class CandidateSet(ABC):
     membership: Bools
     """Shaped (models, terms)."""
     notes: Sequence[str] = ()
+    origin_notes: Mapping[str, Sequence[str]] = MappingProxyType({})
+    """By name: how a fit differs from the object that the user handed over."""
     path: pd.DataFrame | None = None
     is_search = False
     clustered: bool
@@ -112,9 +115,12 @@ class CandidateSet(ABC):
             own = self.spelled(name, model.coefficients())
             se = np.linalg.norm(own.root, axis=1)
             present = ~np.isnan(own.estimate)
+            # Where the model itself gives no error, the estimate is wherever the solver stopped.
+            plain = model.clustered(None).coefficients() if own.clustered else own
+            estimate = np.where(np.isnan(plain.root).any(axis=1), np.nan, own.estimate)
             yield Estimates(
                 at,
-                own.estimate[None],
+                estimate[None],
                 se[None],
                 own.names,
                 own.terms,

@@ -11,7 +11,6 @@ from nbselect.data.table import Table
 from nbselect.data.values import as_numbers
 from nbselect.formula.response import whole_counts
 from nbselect.formula.scope import Rows
-from nbselect.models.adapters.estimator import EstimatorCandidate
 from nbselect.models.candidates.candidate import Candidate
 
 
@@ -28,7 +27,7 @@ def frequencies(
     implied: dict[str, Floats | None] = {}
     for name, candidate in candidates.items():
         # An estimator takes no weights, so it follows the others.
-        if not isinstance(candidate, EstimatorCandidate):
+        if candidate.takes_weights:
             with blaming(name):
                 own = candidate.frequencies(table, kept)
             said_twice = own is not None and declared is not None and np.array_equal(own, declared)

@@ -26,7 +26,9 @@ from nbselect.models.results.estimates import Coefficients
 
 class ListedSet(CandidateSet):
     def __init__(self, candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> None:
-        models = _fit_all(candidates, table, sample)
+        blueprints = _prepared(candidates, table, sample)
+        self.origin_notes = {name: blueprint.notes for name, blueprint in blueprints.items()}
+        models = _fitted(blueprints)
         self._position = {name: index for index, name in enumerate(models)}
         self.scale = common_scale(models)
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
@@ -89,7 +91,9 @@ class ListedSet(CandidateSet):
         return [None if (best := self.chosen(row)) is None else self._names[best] for row in values]
 
 
-def _fit_all(candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> dict[str, Model]:
+def _prepared(
+    candidates: Mapping[str, Candidate], table: Table, sample: Sample
+) -> dict[str, Blueprint]:
     blueprints: dict[str, Blueprint] = {}
     cells = 0
     for name, candidate in candidates.items():
@@ -99,6 +103,10 @@ def _fit_all(candidates: Mapping[str, Candidate], table: Table, sample: Sample) 
         check_limit(
             cells, MAX_TOTAL_CELLS, "design cells in all candidates", "Compare fewer at once."
         )
+    return blueprints
+
+
+def _fitted(blueprints: Mapping[str, Blueprint]) -> dict[str, Model]:
     designs = {name: (b.design, b.weights) for name, b in blueprints.items() if b.design}
     bases = dict(zip(designs, shared_bases(list(designs.values())), strict=True))
     models = {}

@@ -1,6 +1,6 @@
 """Cluster-robust tests of nested models: a Wald test, in the larger, of what the smaller fixes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,20 +10,8 @@ from nbselect._utils.arrays import Floats
 from nbselect.families.links import LINKS
 from nbselect.inference.testing.wald import wald
 from nbselect.models.model import LikelihoodModel, Model, clusters_of
-from nbselect.models.parametric import ParametricModel
 
 CLUSTERED = ("F_clustered", "p_value_clustered")
-_STEP = 1e-6
-
-# (special case, general family) -> functions of the general one's parameters that are then zero.
-_SHAPES: dict[tuple[str, str], Callable[[Mapping[str, float]], list[float]]] = {
-    ("exponential", "weibull"): lambda p: [np.log(p["sigma"])],
-    ("exponential", "gamma"): lambda p: [np.log(p["shape"])],
-    ("exponential", "gengamma"): lambda p: [np.log(p["sigma"]), p["Q"] - 1],
-    ("weibull", "gengamma"): lambda p: [p["Q"] - 1],
-    ("gamma", "gengamma"): lambda p: [p["Q"] - p["sigma"]],
-    ("normal", "gengamma"): lambda p: [p["Q"]],
-}
 
 
 class ClusteredTest(NamedTuple):
@@ -94,17 +82,10 @@ def _shape_restrictions(
     """How far the shapes lie from the special case, and a root of the covariance of that."""
     assert reduced.structure
     assert full.structure
-    families = (reduced.structure.family, full.structure.family)
     root = full.covariance.root
-    if families[0] == families[1]:
+    if reduced.structure.family == full.structure.family:
         return np.zeros(0), root[:0]
-    if not (families in _SHAPES and isinstance(full, ParametricModel) and full.traits.lifetime):
+    if (restrictions := full.shape_restrictions(reduced.structure)) is None:
         return None
-
-    def gaps(shift: Floats | float) -> Floats:
-        return np.array(_SHAPES[families](full.family.named(full.nuisance + shift)))
-
-    slopes = [
-        (gaps(step) - gaps(-step)) / (2 * _STEP) for step in _STEP * np.eye(len(full.nuisance))
-    ]
-    return gaps(0), np.transpose(slopes) @ root[full.basis.rank :]
+    gaps, gradient = restrictions
+    return gaps, gradient @ root[full.basis.rank :]

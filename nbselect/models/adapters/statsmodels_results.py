@@ -5,7 +5,7 @@ conventions, so each is fitted again here.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
@@ -27,13 +27,11 @@ from nbselect.formula.environment import capture
 from nbselect.formula.response import Response
 from nbselect.formula.scope import Rows, Scope, columns_used
 from nbselect.formula.syntax import Node, parse
-from nbselect.linalg.basis import Basis
 from nbselect.models.adapters.mixed import MixedModel
 from nbselect.models.adapters.result_columns import Inputs, Source, new_rows, place_in
 from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
 from nbselect.models.candidates.candidate import Blueprint, Candidate
 from nbselect.models.candidates.specifications import Distribution, family_and_link
-from nbselect.models.model import Model
 
 if TYPE_CHECKING:
     from nbselect.models.adapters.result_formula import ResultFormula
@@ -283,7 +281,7 @@ class ResultCandidate(Candidate):
             blueprint = Blueprint(
                 lambda _: ZeroInflatedModel(self.result, own, design, distribution.response)
             )
-        return replace(blueprint, fit=_with_notes(blueprint.fit, notes), notes=tuple(notes))
+        return replace(blueprint, notes=tuple(notes))
 
     def _response(self, own: Ints, rows: Rows) -> Response:
         weights = self._frequencies_and_weights(own)[1]
@@ -419,14 +417,3 @@ def _detached(model: Any) -> Any:
     vars(detached).update(vars(model) | {name: deepcopy(getattr(model, name)) for name in arrays})
     detached.data = SimpleNamespace(exog_re_names=copy(model.data.exog_re_names))
     return detached
-
-
-def _with_notes(
-    fit: Callable[[Basis | None], Model], notes: list[str]
-) -> Callable[[Basis | None], Model]:
-    def annotated(basis: Basis | None) -> Model:
-        model = fit(basis)
-        model.origin_notes = tuple(notes)
-        return model
-
-    return annotated

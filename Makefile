@@ -1,8 +1,9 @@
 PYTHON ?= python3
+RSCRIPT ?= Rscript
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint test-js test-python test-lowest chromium latex bundle bench notebooks screenshots
+.PHONY: lab test lint test-js test-python test-lowest chromium latex bundle bench notebooks screenshots r-values
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) example_notebooks/1_quick_tour.ipynb
@@ -50,6 +51,10 @@ notebooks: $(VENV)/.test
 
 screenshots: $(VENV)/.test chromium
 	$(BIN)/python -m tests.browser.refresh screenshots
+
+# Needs R, and the packages that the script names. Its answers are committed, so the tests do not.
+r-values:
+	cd tests/r && $(RSCRIPT) expected.R
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

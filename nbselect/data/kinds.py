@@ -35,7 +35,8 @@ TIMES = (Kind.DATES, Kind.ZONED_DATES, Kind.DURATIONS)
 def converted(name: str, series: "pd.Series[Any]") -> tuple[Any, Kind]:
     """A copy of a complete column as numbers, booleans or a factor, and what it held."""
     if isinstance(series.dtype, pd.CategoricalDtype):
-        levels, ordered = list(series.cat.categories), bool(series.cat.ordered)
+        levels = list(series.cat.categories)
+        ordered = bool(series.cat.ordered)
         return labelled(series.cat.codes.to_numpy(), levels, ordered=ordered), Kind.CATEGORIES
     kind = series.dtype.kind
     inferred = pd.api.types.infer_dtype(series) if kind == "O" else ""

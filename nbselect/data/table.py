@@ -58,7 +58,8 @@ class Table:
     def take(self, rows: slice) -> "Table":
         part = Table(self._source.iloc[rows] if self._is_pandas else self._source[rows])
         part.index = self.index[rows]
-        part.for_one_model, part.offset = self.for_one_model, self.offset
+        part.for_one_model = self.for_one_model
+        part.offset = self.offset
         return part
 
     def series(self, name: str) -> "pd.Series[Any]":

@@ -16,13 +16,13 @@ from nbselect.data.table import Table
 from nbselect.data.values import Factor, as_factor, as_numbers
 from nbselect.formula.functions.bases import State
 from nbselect.formula.functions.builtin import LEARNING
+from nbselect.formula.functions.derivatives import FLAT, PARTIALS, chain_rule
 from nbselect.formula.functions.elementary import ELEMENTARY, elementary_name
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 
 Slopes = dict[str, Any]
 _RELATIVE_STEP = 6e-6  # The cube root of machine epsilon suits central differences.
-_FLAT = {"==", "!=", "<", ">", "<=", ">=", "&", "|", "!", "sign", "floor", "ceiling", "round"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,23 @@ def indexes(right: Node, names: list[str]) -> dict[str, Node]:
     return found
 
 
+def _laid_out(
+    right: Node, names: list[str], scope: Scope, levels: Mapping[str, tuple[str, ...]] | None
+) -> dict[str, Parameter]:
+    """Each parameter's place in the vector. On new data, `levels` are those that were fitted."""
+    indexed = indexes(right, names)
+    parameters = {}
+    first = 0
+    for name in names:
+        factor = None
+        if (index := indexed.get(name)) is not None:
+            factor = as_factor(scope.variable(index)).without_unused()
+            factor = factor.with_levels(levels[name], index.text) if levels else factor
+        parameters[name] = Parameter(name, first, index, factor)
+        first += parameters[name].size
+    return parameters
+
+
 class Curve:
     """Exact derivatives for R's functions, and central differences once a user's is involved."""
 
@@ -65,17 +82,11 @@ class Curve:
         scope: Scope,
         levels: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
-        self._right, self._scope, self.n = right, scope, len(scope.rows)
-        self.parameters: dict[str, Parameter] = {}
-        self.size = 0
-        indexed = indexes(right, names)
-        for name in names:
-            index, factor = indexed.get(name), None
-            if index is not None:
-                factor = as_factor(scope.variable(index)).without_unused()
-                factor = factor.with_levels(levels[name], index.text) if levels else factor
-            self.parameters[name] = Parameter(name, self.size, index, factor)
-            self.size += self.parameters[name].size
+        self._right = right
+        self._scope = scope
+        self.n = len(scope.rows)
+        self.parameters = _laid_out(right, names, scope, levels)
+        self.size = sum(parameter.size for parameter in self.parameters.values())
         check_limit(self.size, MAX_COLUMNS, "parameters", "Merge levels.")
         check_limit(self.size * self.n, MAX_DESIGN_CELLS, "design cells", "Merge levels.")
         self._varying = {node.text for node in walk(right) if set(names_in(node)) & set(names)}
@@ -224,6 +235,7 @@ class Curve:
             raise NbselectError(f"{self._right.text} must give one value for each row.") from None
 
     def _spread(self, theta: Floats) -> dict[str, Floats]:
+        """Each parameter shaped (batch, 1), or (batch, rows) if it has levels."""
         return {
             name: theta[:, p.first + p.factor.codes] if p.factor else theta[:, p.first, None]
             for name, p in self.parameters.items()
@@ -237,11 +249,12 @@ class Curve:
     def _has_derivative(self, call: Call) -> bool:
         if call.keywords or self._scope.user_function(call):
             return not call.keywords and self._elementary(call) is not None
-        return bool(self._elementary(call)) or is_call(call, "[", *_PARTIALS, *_FLAT)
+        return bool(self._elementary(call)) or is_call(call, "[", *PARTIALS, *FLAT)
 
     def _evaluate(
         self, node: Node, parameters: dict[str, Any], differentiate: bool = False
     ) -> tuple[Any, Slopes]:
+        """The value, and by forward differentiation its slope in each parameter that it holds."""
         if isinstance(node, Literal) or node.text not in self._varying:
             return self._scope.evaluate(node), {}
         if isinstance(node, Name):
@@ -254,41 +267,12 @@ class Curve:
         value = self._scope.apply(node, arguments, keywords)
         slopes: Slopes = {}
         for position, (_, inner) in enumerate(parts):
-            if inner and node.function not in _FLAT:
+            if inner and node.function not in FLAT:
                 if name := self._elementary(node):
                     partial = ELEMENTARY[name].slope(arguments[0], value)
                 else:
-                    partial = _PARTIALS[node.function](position, value, *arguments)
+                    partial = PARTIALS[node.function](position, value, *arguments)
                 for name, slope in inner.items():
-                    chained = _chained(partial, slope)
+                    chained = chain_rule(partial, slope)
                     slopes[name] = slopes[name] + chained if name in slopes else chained
         return value, slopes
-
-
-def _chained(partial: Any, slope: Any) -> Any:
-    if isinstance(slope, float) and slope == 1:
-        return partial * 1.0 if getattr(partial, "dtype", None) == np.bool_ else partial
-    if getattr(partial, "dtype", None) == np.bool_:
-        # The branch not taken may be undefined.
-        return np.where(partial, slope, 0.0)
-    return partial * slope
-
-
-def _first_extreme(i: int, value: Any, *arguments: Any) -> Any:
-    earlier = np.any([argument == value for argument in arguments[:i]], axis=0)
-    return (arguments[i] == value) & ~earlier
-
-
-# The derivative with respect to argument i, given the value f and the arguments.
-_PARTIALS: dict[str, Any] = {
-    "(": lambda i, f, a: 1.0,
-    "I": lambda i, f, a: 1.0,
-    "+": lambda i, f, *sides: 1.0,
-    "-": lambda i, f, *sides: -1.0 if i == len(sides) - 1 else 1.0,
-    "*": lambda i, f, a, b: a if i else b,
-    "/": lambda i, f, a, b: -f / b if i else np.divide(1.0, b),
-    "^": lambda i, f, a, b: np.where(f == 0, 0, f * np.log(a)) if i else b * np.power(a, b - 1.0),
-    "ifelse": lambda i, f, test, yes, no: (np.asarray(test) != 0) ^ (i == 2) if i else 0.0,
-    "pmin": _first_extreme,
-    "pmax": _first_extreme,
-}

@@ -123,25 +123,35 @@ class Coding:
     def _encode(self, scope: Scope) -> Design:
         n = len(scope.rows)
         values = {text: self._value(text, scope) for text in self._terms.variables}
-        named: list[tuple[str, Floats, str]] = []
-        if self._terms.intercept:
-            named.append((INTERCEPT, constant(1.0, n), INTERCEPT))
+        names: list[str] = []
+        columns: list[Floats] = []
+        owners: list[str] = []
         cells: dict[str, Ints] = {}
         for term in self._terms.terms:
-            product = self._columns(term, term[0], values[term[0]])
-            for text in term[1:]:
-                product = [
-                    (f"{name}:{next_name}", column * next_column)
-                    for next_name, next_column in self._columns(term, text, values[text])
-                    for name, column in product
-                ]
-            if len(term) > 1 and not all(np.isfinite(column).all() for _, column in product):
-                raise NbselectError(f"{':'.join(term)} overflows. Rescale its columns.")
-            named += [(name, column, ":".join(term)) for name, column in product]
+            for name, column in self._product(term, values):
+                names.append(name)
+                columns.append(column)
+                owners.append(":".join(term))
             cells |= _cells({text: values[text] for text in term})
+        if self._terms.intercept:
+            names.insert(0, INTERCEPT)
+            columns.insert(0, constant(1.0, n))
+            owners.insert(0, INTERCEPT)
         offset = sum(map(scope.numbers, self._terms.offsets), constant(0.0, n))
-        names, columns, owners = ([entry[part] for entry in named] for part in range(3))
-        return Design(names, columns, owners, offset, self._replay, cells)  # type: ignore[arg-type]
+        return Design(names, columns, owners, offset, self._replay, cells)
+
+    def _product(self, term: Term, values: dict[str, Factor | Columns]) -> list[tuple[str, Floats]]:
+        """A term's named columns. Its first variable varies fastest, as in R."""
+        product = self._columns(term, term[0], values[term[0]])
+        for text in term[1:]:
+            product = [
+                (f"{name}:{next_name}", column * next_column)
+                for next_name, next_column in self._columns(term, text, values[text])
+                for name, column in product
+            ]
+        if len(term) > 1 and not all(np.isfinite(column).all() for _, column in product):
+            raise NbselectError(f"{':'.join(term)} overflows. Rescale its columns.")
+        return product
 
     def _value(self, text: str, scope: Scope) -> Factor | Columns:
         value = scope.variable(self._terms.variables[text])

@@ -50,7 +50,9 @@ def _caller() -> FrameType:
 
 def _local_scopes(frame: FrameType) -> list[dict[str, Any]]:
     """A comprehension or inner function holds only the outer variables that its code names."""
-    scopes, code, outer = [dict(frame.f_locals)], frame.f_code, frame.f_back
+    scopes = [dict(frame.f_locals)]
+    code = frame.f_code
+    outer = frame.f_back
     while outer and code.co_flags & inspect.CO_NESTED:
         if any(constant is code for constant in outer.f_code.co_consts):
             scopes.append(dict(outer.f_locals))

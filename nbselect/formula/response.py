@@ -121,7 +121,8 @@ def binomial(left: Node, scope: Scope, weights: Floats | None) -> Response:
 
 
 def as_proportions(response: Response, rows: Rows, trials: Floats | None) -> Response:
-    values, name = response.values, f"The response {response.text}"
+    values = response.values
+    name = f"The response {response.text}"
     spellings = "Give 0/1, cbind(successes, failures), or a proportion with the trials as weights."
     rows.require((values >= 0) & (values <= 1), values, f"{name} is outside 0 to 1", spellings)
     if is_binary(values):

@@ -216,7 +216,8 @@ class _Parser:
         return found
 
     def _take(self) -> _Token:
-        token, self._next = self._next, self._read()
+        token = self._next
+        self._next = self._read()
         return token
 
     def _read(self) -> _Token:
@@ -225,7 +226,8 @@ class _Parser:
             rest = self._source[self._position :].lstrip()
             raise self._unexpected(_Token("symbol", rest[0], len(self._source) - len(rest)))
         self._position = match.end()
-        kind, text = match.lastgroup, match[match.lastgroup]
+        kind = match.lastgroup
+        text = match[match.lastgroup]
         return _Token(kind, _SYNONYMS.get(text, text), match.start(kind))
 
     def _unexpected(self, token: _Token) -> NbselectError:

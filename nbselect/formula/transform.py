@@ -45,12 +45,14 @@ class Form:
 
     def mean(self, location: Floats, sd: Floats | float) -> Floats:
         """The mean of y, given that its transform is normal (or the transform is affine)."""
-        centre, spread = (location - self.shift) / self.scale, sd / abs(self.scale)
+        centre = (location - self.shift) / self.scale
+        spread = sd / abs(self.scale)
         if self.affine:
             return centre
         if self.core == "log":
-            inner = np.exp(centre + spread**2 / 2)
+            inner = np.exp(centre + spread**2 / 2)  # The lognormal's mean.
         else:
+            # Gauss-Hermite quadrature, which m nodes make exact up to degree 2m - 1.
             polynomial = self.core == "power" and (1 / self.power).is_integer()
             count = min(int(1 / self.power) // 2 + 1, 100) if polynomial else _QUADRATURE_NODES
             nodes, weights = hermegauss(count)
@@ -106,7 +108,8 @@ def _slope(node: Node, scope: Scope, column: str, y: Floats) -> Floats:
 
     def at(values: Floats) -> Floats:
         rows = copy(scope.rows)
-        rows.columns, rows.evaluated = {**rows.columns, column: values}, {}
+        rows.columns = {**rows.columns, column: values}
+        rows.evaluated = {}
         return np.asarray(scope.on(rows).evaluate(node), dtype=float)
 
     slope = np.full(len(y), np.nan)

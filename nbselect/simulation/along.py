@@ -104,7 +104,8 @@ def _slice(
 
 def _by_rows(means: Floats, fits: dict[str, Replicates], noise: Floats) -> _Path:
     order = np.argsort(means, kind="stable")
-    x, shown = np.arange(1.0, len(means) + 1), slice(None, None, len(means) // _MOST_ROWS + 1)
+    x = np.arange(1.0, len(means) + 1)
+    shown = slice(None, None, len(means) // _MOST_ROWS + 1)
     curves = {model: fit.fitted[:, order[shown]] for model, fit in fits.items()}
     sample = (x, (means + noise)[order])
     return _Path(

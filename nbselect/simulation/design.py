@@ -10,8 +10,11 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.randomness import stream
 
 Curve = Callable[[pd.DataFrame], Floats]
-_SUBSETS_TRIED, _SUBSET_CELLS = 300, 1 << 21
-_PROBED_CELLS, _PROBES, _ZOOMS = 6, 65, 4
+_SUBSETS_TRIED = 300
+_SUBSET_CELLS = 1 << 21
+_PROBED_CELLS = 6
+_PROBES = 65
+_ZOOMS = 4
 
 
 def cell_codes(design: pd.DataFrame, columns: list[str]) -> Ints:
@@ -99,7 +102,8 @@ def anchor(
 def _is_regular(curve: Curve, rows: pd.DataFrame, name: str, start: float, end: float) -> bool:
     """Zooms in on the sharpest bend: only at a pole do the values there keep growing."""
     frame = rows.iloc[np.arange(len(rows)).repeat(_PROBES)].reset_index(drop=True)
-    starts, ends = np.full(len(rows), start), np.full(len(rows), end)
+    starts = np.full(len(rows), start)
+    ends = np.full(len(rows), end)
     heights = []
     for _ in range(_ZOOMS):
         grid = np.linspace(starts, ends, _PROBES, axis=1)
@@ -109,5 +113,6 @@ def _is_regular(curve: Curve, rows: pd.DataFrame, name: str, start: float, end: 
             return False
         heights.append(np.abs(values).max(axis=1))
         bend = np.abs(np.diff(values, 2)).argmax(axis=1)
-        starts, ends = grid[np.arange(len(rows)), bend], grid[np.arange(len(rows)), bend + 2]
+        starts = grid[np.arange(len(rows)), bend]
+        ends = grid[np.arange(len(rows)), bend + 2]
     return bool(np.isfinite(heights).all() and (heights[-1] <= 10 * heights[0]).all())

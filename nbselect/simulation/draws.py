@@ -38,19 +38,24 @@ class Validated:
 def figures_by_draw(
     fit: Replicates, k: float, responses: Floats, means: Floats, sigma: float
 ) -> dict[str, Floats]:
-    n, squares = len(means), (fit.fitted - means) ** 2
-    mse, training = squares.mean(axis=1), ((responses - fit.fitted) ** 2).mean(axis=1)
-    df = n - k + 1
+    """`responses` and the fits are shaped (draws, rows); each figure has a value a draw."""
+    n = len(means)
+    squares = (fit.fitted - means) ** 2
+    mse = squares.mean(axis=1)
+    training = ((responses - fit.fitted) ** 2).mean(axis=1)
+    df = n - k + 1  # k counts sigma too.
     loglik = normal_loglik(n * training, n, 0) if df > 0 else training * np.nan
+    # The squared half-width of the 95% interval for each mean: t^2 s^2 h.
     reach = special.stdtrit(df, 0.975) ** 2 * (n * training / df)[:, None] * fit.leverage
     return {
         "mse": mse,
         "training_error": training,
         "r2": 1 - training / responses.var(axis=1),
+        # E[-2 loglik of new data] = n log(2 pi s^2) + n (sigma^2 + mse) / s^2, with s^2 = RSS / n.
         "kl": -2 * loglik - n + n * (sigma**2 + mse) / training,
         "deviance": -2 * loglik,
         **{name: Criterion(name)(loglik, np.array(k), n) for name in ("AIC", "AICc", "BIC")},
-        "coverage": (squares <= reach).mean(axis=1) + 0 * loglik,
+        "coverage": np.where(np.isfinite(loglik), (squares <= reach).mean(axis=1), np.nan),
     }
 
 
@@ -67,7 +72,8 @@ def cross_validate(
     runaway = {column: np.zeros(len(responses), dtype=bool) for column in SCHEMES}
     # A linear model's prediction has a finite mean square, however far out it lies.
     reach = (np.inf if fit.closed_form else RUNAWAY_RANGES) * np.ptp(responses, axis=1)
-    total, done = len(responses) * sum(folds.count for folds in schemes.values()), 0
+    total = len(responses) * sum(folds.count for folds in schemes.values())
+    done = 0
     for column, folds in schemes.items():
         edges = np.unique(np.linspace(0, len(responses), folds.repeats + 1).astype(int))
         for repeat, (first, last) in enumerate(pairwise(edges)):
@@ -116,10 +122,13 @@ def summarised(
 
 
 def select(by_draw: dict[str, dict[str, Floats]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """How often each method picks each candidate, and how well its picks do."""
+
     def stacked(column: str) -> Floats:
         return np.array([own[column] for own in by_draw.values()])
 
-    picked, selection = {}, {}
+    picked = {}
+    selection = {}
     for method, column in METHODS.items():
         values = stacked(column)
         draws = np.flatnonzero(~np.isnan(values).all(axis=0))

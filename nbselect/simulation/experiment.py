@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, blaming, positive_number, quiet, whole_number
 from nbselect._utils.limits import MAX_SIMULATED_CELLS, check_limit
 from nbselect._utils.phrases import counted, listing
@@ -51,7 +52,8 @@ def bias_variance(
     in the same form. The noise is normal with standard deviation `sigma`.
     """
     named = named_candidates(candidates)
-    sigma, seed = positive_number("sigma", sigma), whole_number("seed", seed)
+    sigma = positive_number("sigma", sigma)
+    seed = whole_number("seed", seed)
     experiment = Experiment(*read_design(truth, design), named, draws)
     return finish(experiment.run(sigma, seed), "Simulating")
 
@@ -66,7 +68,8 @@ class Experiment:
         candidates: dict[str, Candidate],
         draws: int,
     ) -> None:
-        self._truth, self._design = truth, design
+        self._truth = truth
+        self._design = design
         self._draws = whole_number("draws", draws, least=2)
         check_limit(
             self._draws * len(design) * len(candidates),
@@ -74,7 +77,8 @@ class Experiment:
             "simulated values (draws × rows × candidates)",
             "Lower draws.",
         )
-        self._means, self._response = truth(design), _response_name(candidates)
+        self._means = truth(design)
+        self._response = _response_name(candidates)
         # Fits to nearly the truth are the best starts for all the draws, and depend on none.
         scale = np.ptp(self._means) or np.abs(self._means).max() or 1
         jitter = 1e-4 * scale * stream("starts").standard_normal(len(design))
@@ -89,42 +93,55 @@ class Experiment:
         self._continuous = continuous_columns(design, candidates.values())
 
     def run(self, sigma: float, seed: int) -> Task[Simulation]:
-        means, draws, models = self._means, self._draws, self.models
-        noise = sigma * stream("noise", seed).standard_normal((draws, len(means)))
+        means = self._means
+        noise = sigma * stream("noise", seed).standard_normal((self._draws, len(means)))
         responses = means + noise
         fits = {}
-        for name, model in models.items():
+        for name, model in self.models.items():
             fits[name] = replicate(model, responses)
             yield 0.0
-        refitted = [name for name, fit in fits.items() if not fit.closed_form]
-        used = min(draws, _REFITTED_DRAWS) if refitted else draws
-        cells = {name: codes for model in models.values() for name, codes in model.cells.items()}
-        assigner = FoldAssigner(len(means), cells.values(), None, None)
-        by_draw, rows = {}, {}
-        notes: list[str] = []
-        done = 0.0
+        closed_form = all(fit.closed_form for fit in fits.values())
+        used = self._draws if closed_form else min(self._draws, _REFITTED_DRAWS)
+        validated = yield from self._cross_validate(fits, responses[:used], seed)
+
+        rows = {}
+        by_draw = {}
+        notes = []
         for name, fit in fits.items():
-            share = (name in refitted) / len(refitted) if refitted else 1 / len(fits)
-            task = cross_validate(fit, assigner, responses[:used], seed)
-            validated = yield from share_of(task, done, share)
-            done += share
-            figures = figures_by_draw(fit, models[name].k, responses, means, sigma)
-            rows[name] = {"k": int(models[name].k)} | summarised(
-                fit, figures, validated, means, sigma
-            )
+            k = self.models[name].k
+            figures = figures_by_draw(fit, k, responses, means, sigma)
+            rows[name] = {"k": int(k)} | summarised(fit, figures, validated[name], means, sigma)
             by_draw[name] = figures | {
-                column: np.pad(scores, (0, draws - used), constant_values=np.nan)
-                for column, scores in validated.scores.items()
+                column: np.pad(scores, (0, self._draws - used), constant_values=np.nan)
+                for column, scores in validated[name].scores.items()
             }
-            notes += _notes(name, fit, validated)
-        if used < draws:
+            notes += _notes(name, fit, validated[name])
+        if used < self._draws:
             notes.append(
                 f"Cross-validation refits nonlinear models, so it uses the first {used} draws."
             )
         picked, selection = select(by_draw)
         table = pd.DataFrame.from_dict(rows, orient="index").join(picked).rename_axis("model")
         curves = along(self._truth, self._design, self._continuous, fits, self._response, noise[0])
-        return Simulation(len(means), sigma, draws, table, selection, notes, curves)
+        return Simulation(len(means), sigma, self._draws, table, selection, notes, curves)
+
+    def _cross_validate(
+        self, fits: dict[str, Replicates], responses: Floats, seed: int
+    ) -> Task[dict[str, Validated]]:
+        cells = {
+            name: codes for model in self.models.values() for name, codes in model.cells.items()
+        }
+        assigner = FoldAssigner(len(self._means), cells.values(), None, None)
+        # Beside a model that is refitted, one with a closed form takes no time.
+        slow = [name for name, fit in fits.items() if not fit.closed_form] or list(fits)
+        validated = {}
+        done = 0.0
+        for name, fit in fits.items():
+            share = (name in slow) / len(slow)
+            task = cross_validate(fit, assigner, responses, seed)
+            validated[name] = yield from share_of(task, done, share)
+            done += share
+        return validated
 
 
 def _response_name(candidates: dict[str, Candidate]) -> str:

@@ -15,7 +15,8 @@ from nbselect.models.model import Model
 from nbselect.models.nonlinear import NonlinearModel
 from nbselect.solvers.curves.descent import descend
 
-_ROUNDS, _STEPS = 8, 12
+_ROUNDS = 8
+_STEPS = 12
 # In mean squares, what a round of steps may still gain on the way to a limit.
 _SETTLED = 1e-3
 _COLLINEAR = 1e-10
@@ -60,7 +61,8 @@ class _Linear(Replicates):
     closed_form = True
 
     def __init__(self, model: LinearModel, responses: Floats) -> None:
-        self._model, self._responses = model, responses
+        self._model = model
+        self._responses = responses
         self._theta = model.basis.project(responses - model.design.offset)
         self.fitted = model.basis.expand(self._theta) + model.design.offset
         self.runaway = np.zeros(len(responses), dtype=bool)
@@ -73,13 +75,15 @@ class _Linear(Replicates):
         )
 
     def held_out_errors(self, draws: slice, holdouts: Holdouts) -> Floats:
-        basis, residuals = self._model.basis, (self._responses[draws] - self.fitted[draws]).T
+        basis = self._model.basis
+        residuals = (self._responses[draws] - self.fitted[draws]).T
         missed, weak = held_out_errors(
             basis, holdouts, residuals[holdouts.rows] * holdouts.valid[..., None]
         )
         matrix = self._model.design.matrix()
         for member in map(int, np.flatnonzero(weak)):
-            training, held = holdouts.training(member), holdouts.rows[member]
+            training = holdouts.training(member)
+            held = holdouts.rows[member]
             own = Basis.of(matrix[training])
             errors = (
                 residuals[held]
@@ -92,7 +96,9 @@ class _Linear(Replicates):
 
 class _Nonlinear(Replicates):
     def __init__(self, model: NonlinearModel, responses: Floats) -> None:
-        self._curve, self._problem, self._responses = model.curve, model.problem, responses
+        self._curve = model.curve
+        self._problem = model.problem
+        self._responses = responses
         unbounded = np.isinf(model.problem.lower) & np.isinf(model.problem.upper)
         self._linear = model.landscape.guesses.linear & unbounded
         self._start = model.start if model.failure else model.theta
@@ -106,7 +112,8 @@ class _Nonlinear(Replicates):
         for start in starts:
             other, reached = self._solve(np.broadcast_to(start, theta.shape), responses, everything)
             better = reached < rss * (1 - 1e-9)
-            theta[better], rss[better] = other[better], reached[better]
+            theta[better] = other[better]
+            rss[better] = reached[better]
         self._theta = theta
         values, jacobian = model.curve.linearised(theta)
         found = np.isfinite(rss)
@@ -130,7 +137,8 @@ class _Nonlinear(Replicates):
 
         On the way to a limit the parameters never settle, but the error does.
         """
-        theta, rss = starts.copy(), np.full(len(starts), np.inf)
+        theta = starts.copy()
+        rss = np.full(len(starts), np.inf)
         members = np.arange(len(starts))
         for _ in range(_ROUNDS):
             problem = replace(self._problem, y=responses[members])

@@ -130,16 +130,7 @@ def cut(
     ordered_result: bool = False,
 ) -> Factor | Floats:
     values = as_numbers(x, "Its argument")
-    if isinstance(breaks, tuple):
-        edges = np.sort(breaks)
-    elif state:
-        edges = state["edges"]
-    else:
-        edges = np.linspace(values.min(), values.max(), _column_count("breaks", breaks, values) + 1)
-        edges[[0, -1]] += np.ptp(values) * np.array([-1e-3, 1e-3])
-        state["edges"] = edges
-    if not (np.diff(edges) > 0).all():
-        raise NbselectError("its breaks are not all different.")
+    edges = _edges(state, values, breaks)
     codes = np.searchsorted(edges, values, side="left" if right else "right") - 1
     if state.get("open_ended"):
         codes = np.clip(codes, 0, len(edges) - 2)
@@ -157,6 +148,21 @@ def cut(
     if len(set(as_tuple(labels))) != len(edges) - 1:
         raise NbselectError(f"it needs {len(edges) - 1} different labels.")
     return Factor(codes, tuple(map(level_label, as_tuple(labels))), bool(ordered_result))
+
+
+def _edges(state: State, values: Floats, breaks: Any) -> Floats:
+    """A number of breaks gives equal bins, with the ends moved out by a thousandth, as in R."""
+    if isinstance(breaks, tuple):
+        edges = np.sort(breaks)
+    elif state:
+        edges = state["edges"]
+    else:
+        edges = np.linspace(values.min(), values.max(), _column_count("breaks", breaks, values) + 1)
+        edges[[0, -1]] += np.ptp(values) * np.array([-1e-3, 1e-3])
+        state["edges"] = edges
+    if not (np.diff(edges) > 0).all():
+        raise NbselectError("its breaks are not all different.")
+    return edges
 
 
 def _intervals(edges: Floats, fewest_digits: int, *, right: bool, closed: bool) -> tuple[str, ...]:

@@ -100,7 +100,8 @@ def _log(x: Any, base: Any = None) -> Any:
 
 def _round(x: Any, digits: Any = 0) -> Any:
     """R's rule: the nearer neighbour as floats, so 3.15 goes down, and the even one in a tie."""
-    size, unit = np.abs(_number(x)), 10.0 ** int(digits)
+    size = np.abs(_number(x))
+    unit = 10.0 ** int(digits)
     steps = np.floor(size * unit)
     down, up = steps / unit, np.ceil(size * unit) / unit
     goes_down = (size - down < up - size) | ((size - down == up - size) & (steps % 2 == 0))

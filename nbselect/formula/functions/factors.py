@@ -74,7 +74,8 @@ def contrasted(state: State, x: Any, contrast: Any = None, levels: Any = None) -
     value = factor(state.setdefault("factor", {}), x, levels)
     if contrast is None or contrast.reference is None:
         return value
-    first, known = level_label(contrast.reference), state["factor"]["levels"]
+    first = level_label(contrast.reference)
+    known = state["factor"]["levels"]
     if first not in known and contrast.reference in range(-len(known), len(known)):
         first = known[int(contrast.reference)]
     return relevel(state.setdefault("relevel", {}), value, first)
@@ -82,7 +83,8 @@ def contrasted(state: State, x: Any, contrast: Any = None, levels: Any = None) -
 
 def interaction(*parts: Any, drop: Any = False, sep: str = ".", lex_order: Any = False) -> Factor:
     """As in R, the first factor varies fastest. A design drops empty cells whatever `drop` is."""
-    factors, step = [as_factor(part) for part in parts], 1 if lex_order else -1
+    factors = [as_factor(part) for part in parts]
+    step = 1 if lex_order else -1
     present, codes = np.unique([f.codes for f in factors[::step]], axis=1, return_inverse=True)
     labels = [np.array(f.levels)[own] for f, own in zip(factors, present[::step], strict=True)]
     return labelled(codes.ravel(), [sep.join(cell) for cell in zip(*labels, strict=True)])

@@ -55,7 +55,9 @@ class Freezer:
         return value if isinstance(value, ModuleType) else self._data(value)
 
     def _data(self, value: Any) -> Any:
-        freeze, buffer, code = self, io.BytesIO(), []
+        freeze = self
+        buffer = io.BytesIO()
+        code = []
 
         class Writer(pickle.Pickler):
             def persistent_id(self, part: Any) -> int | None:
@@ -76,7 +78,8 @@ class Freezer:
             return value  # A lock or a connection has no copy.
 
     def _function(self, function: FunctionType) -> FunctionType:
-        own, cells = _is_users(function.__globals__.get("__name__")), function.__closure__ or ()
+        own = _is_users(function.__globals__.get("__name__"))
+        cells = function.__closure__ or ()
         if not own and not hasattr(function, "__wrapped__"):
             return function
         names = set(_names(function.__code__))

@@ -83,7 +83,8 @@ def remembering(state: State, call: Invocation) -> Any:
     if "value" in state:
         return state["value"]
     if "line" in state:
-        (x,), (x0, y0, slope) = call.columns.values(), state["line"]
+        (x,) = call.columns.values()
+        (x0, y0, slope) = state["line"]
         return y0 + slope * (x - x0)
     if "witness" not in state:
         raise NbselectError(row_wise.NOT_ROW_WISE)
@@ -91,7 +92,8 @@ def remembering(state: State, call: Invocation) -> Any:
 
 
 def _learn(state: State, call: Invocation) -> Any:
-    result, columns = call.result(), call.columns
+    result = call.result()
+    columns = call.columns
     if not columns or result.shape[:1] != (n := len(next(iter(columns.values()))),):
         constant = tuple(result.ravel().tolist()) if result.ndim else result[()]
         state.update(value=constant, learned=bool(columns))
@@ -118,7 +120,8 @@ def _line(call: Invocation, result: Any) -> tuple[float, float, float] | None:
 
 def _replayed(call: Invocation, fitted: dict[int | str, Any], known: Any) -> Any:
     """The fitted rows may not have shown it all: a cap, say, that only a new row reaches."""
-    columns, witness = call.columns, call.on(fitted)
+    columns = call.columns
+    witness = call.on(fitted)
     result = call.result().reshape(len(next(iter(columns.values()))), *known.shape[1:])
     beside = None
     with suppress(Exception):  # It may insist on sorted values.

@@ -122,7 +122,8 @@ def _name_in(table: Table, own: str, source: Source) -> str:
 
 def _like(fitted: "pd.Series[float]", table: Table, name: str, rows: Ints) -> object:
     fitted = fitted.drop_duplicates() if fitted.dtype.kind == "O" else fitted
-    (new, kind), (known, fitted_kind) = table.read(name, rows), converted(name, fitted)
+    (new, kind) = table.read(name, rows)
+    (known, fitted_kind) = converted(name, fitted)
     value = conformed(name, new, kind, known, fitted_kind, as_labels=False)
     if fitted_kind in TIMES:
         series = table.series(name).iloc[rows]

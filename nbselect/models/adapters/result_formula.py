@@ -33,7 +33,9 @@ class ResultFormula:
     """Whether it holds knots or summaries that can be found again from other rows."""
 
     def __init__(self, frame: pd.DataFrame, used: Ints, exog: Floats, names: list[str]) -> None:
-        self.frame, self._used, self._names = frame.reset_index(drop=True), used, names
+        self.frame = frame.reset_index(drop=True)
+        self._used = used
+        self._names = names
         self._sampled = row_wise.sample_of(len(used))
         self._known = np.array(exog[self._sampled], dtype=float)
 
@@ -49,7 +51,8 @@ class ResultFormula:
             return _guarded(self._matrix, new)
         # Beside fitted rows, which must keep their values, and then in other company.
         joined = pd.concat([self.frame.iloc[self._used[self._sampled]], new], ignore_index=True)
-        whole, known = _guarded(self._matrix, joined), len(self._known)
+        whole = _guarded(self._matrix, joined)
+        known = len(self._known)
         moved = row_wise.differences(whole[:known], self._known) | row_wise.dependence(
             lambda rows: self._matrix(joined.iloc[rows]), whole, whole.T[:_MOST_PROBED]
         )
@@ -62,7 +65,8 @@ class ResultFormula:
 class FormulaicFormula(ResultFormula):
     def __init__(self, spec: Any, frozen: Callable[[Any], Any], *fitted: Any) -> None:
         super().__init__(*fitted)
-        self._spec, self._context = spec, {}
+        self._spec = spec
+        self._context = {}
         for name in {str(variable).partition(".")[0] for variable in spec.variables}:
             found = capture(Name(name, name), Call(name, name, ()))
             if name in found or function_key(name) in found:
@@ -193,7 +197,8 @@ class _Summaries(ast.NodeTransformer):
     """Replace each part that sums up the rows, as `x.mean()` does, by a name for its value."""
 
     def __init__(self, frame: pd.DataFrame, namespace: dict[str, Any]) -> None:
-        self._frame, self._namespace = frame, namespace
+        self._frame = frame
+        self._namespace = namespace
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Call | ast.Subscript | ast.Attribute):

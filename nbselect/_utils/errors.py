@@ -15,7 +15,17 @@ T = TypeVar("T")
 
 
 class NbselectError(ValueError):
-    """A refusal. The message names what was at fault and how to mend it."""
+    """A refusal. The message names what was at fault and how to mend it.
+
+    Examples
+    --------
+    >>> from nbselect import NbselectError, compare
+    >>> try:
+    ...     compare(["y ~ dose"], {"y": [1, 2, 4], "doses": [0, 1, 2]})
+    ... except NbselectError as error:
+    ...     print(error)
+    Candidate 'y ~ dose': The data has no column 'dose'. Did you mean 'doses'?
+    """
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows: the message, and the user's line in place of the library's frames."""

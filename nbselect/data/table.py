@@ -22,21 +22,26 @@ class NoCompleteRow(NbselectError):
 
 
 class Table:
-    def __init__(self, data: object, argument: str = "data") -> None:
+    """A pandas, Polars or Arrow table, or a dict of arrays, behind one interface.
+
+    `argument` is its name in refusals. `for_one_model` says that it is new data for one model, so
+    that a column's name can mean what it means to that model.
+    """
+
+    def __init__(
+        self, data: object, argument: str = "data", *, for_one_model: bool = False
+    ) -> None:
         self._source = _as_frame(data, argument)
         self._is_pandas = isinstance(self._source, pd.DataFrame)
         self.index: pd.Index[Any] = (
             self._source.index if self._is_pandas else pd.RangeIndex(len(self._source))
         )
         self.names = [str(name) for name in self._source.columns]
-        self.reserved: set[str] = set()
-        """Columns with another role, which `.` does not stand for."""
-        self.added: list[str] = []
-        """Columns that came with a fitted result, not with the data."""
-        self.for_one_model = False
-        """Whether new data is for one model, so that a name can mean what it means to that."""
+        self.for_one_model = for_one_model
         self.offset: float | None = None
         """Of every new row, for a model whose own offset came as an array."""
+        self.reserved: set[str] = set()
+        """The columns of groups and frequencies, which `.` does not stand for."""
         self._series: dict[str, pd.Series[Any]] = {}
         self._missing: dict[str, Bools] = {}
 
@@ -50,15 +55,19 @@ class Table:
             return self._source
         return pd.DataFrame({name: self.series(name) for name in self.names}, self.index)
 
+    @property
+    def added(self) -> list[str]:
+        """Columns that came with a fitted result. Nor does `.` stand for these."""
+        return self.names[len(self._source.columns) :]
+
     def add(self, name: str, values: "pd.Series[Any]") -> None:
         self.names.append(name)
-        self.added.append(name)
         self._series[name] = values.set_axis(self.index)
 
     def take(self, rows: slice) -> "Table":
-        part = Table(self._source.iloc[rows] if self._is_pandas else self._source[rows])
+        source = self._source.iloc[rows] if self._is_pandas else self._source[rows]
+        part = Table(source, for_one_model=self.for_one_model)
         part.index = self.index[rows]
-        part.for_one_model = self.for_one_model
         part.offset = self.offset
         return part
 
@@ -142,7 +151,7 @@ def _as_frame(data: Any, argument: str) -> Any:
         return data
     try:
         if isinstance(data, Mapping):
-            return pd.DataFrame(dict(data))
+            return _from_mapping(data)
         import narwhals
 
         return narwhals.from_native(data, eager_only=True)
@@ -152,6 +161,23 @@ def _as_frame(data: Any, argument: str) -> Any:
             f"{argument} must be a pandas, Polars or Arrow table, or a dict of equally long "
             f"arrays; this {type(data).__name__} is not{reason}."
         ) from None
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
+    """Beside a gap, pandas makes integers floats, which would merge 64-bit identifiers."""
+    frame = pd.DataFrame(dict(data))
+    floats = (name for name in data if frame[name].dtype.kind == "f")
+    if large := [name for name in floats if (frame[name].abs() >= EXACT_IN_FLOAT).any()]:
+        exact = {name: _cells(values) for name, values in data.items()}
+        frame[large] = pd.DataFrame(exact, dtype=object)[large]
+    return frame
+
+
+def _cells(values: Any) -> Any:
+    """A dict by row, or a Polars series, would reach pandas through floats even so."""
+    if isinstance(values, Mapping | pd.Series):
+        return pd.Series(values, dtype=object)
+    return values.to_list() if hasattr(values, "to_list") else values
 
 
 def _column(series: Any) -> Any:

@@ -46,10 +46,47 @@ def bias_variance(
     draws: int = 1000,
     seed: int = 0,
 ) -> Simulation:
-    """Fit `lm` and `nls` candidates to many data sets `y = truth(design) + noise`.
+    """Fit candidates to many data sets `y = truth(design) + noise`.
 
-    `design` is a table of predictors, or one array, which formulas call `x`. `truth` gets it
-    in the same form. The noise is normal with standard deviation `sigma`.
+    Parameters
+    ----------
+    truth : callable
+        Gives the mean of each row, from the design in the form in which it was given.
+    candidates : dict or list
+        Formulas, or unweighted `lm` and `nls` candidates, all for one plain response.
+    design : table or array
+        The predictors. Formulas call a lone array `x`.
+    sigma : float
+        The standard deviation of the noise, which is normal.
+    draws : int, default 1000
+        The number of data sets.
+    seed : int, default 0
+        For the noise and the folds.
+
+    Returns
+    -------
+    Simulation
+
+    See Also
+    --------
+    BiasVariance : The same, with sliders.
+
+    References
+    ----------
+    Hastie, T., Tibshirani, R. and Friedman, J. (2009). The Elements of Statistical Learning,
+    2nd edition, section 7.3. Springer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nbselect import bias_variance
+    >>> candidates = {"line": "y ~ x", "cubic": "y ~ poly(x, 3)"}
+    >>> simulation = bias_variance(np.sin, candidates, np.linspace(0, 6, 40), sigma=0.3)
+    >>> simulation.table[["bias2", "variance"]].round(2)
+           bias2  variance
+    model
+    line    0.19      0.00
+    cubic   0.00      0.01
     """
     named = named_candidates(candidates)
     sigma = positive_number("sigma", sigma)

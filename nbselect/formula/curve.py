@@ -72,6 +72,12 @@ def _laid_out(
     return parameters
 
 
+def _solver_slack(values: Any) -> float:
+    """An ODE solver's steps follow the rows, and by default it is good to about 1e-3."""
+    is_numeric = isinstance(values, np.ndarray) and values.dtype == float
+    return float(np.nan_to_num(1e-2 * values.std(), posinf=0)) if is_numeric else 0.0
+
+
 class Curve:
     """Exact derivatives for R's functions, and central differences once a user's is involved."""
 
@@ -143,11 +149,13 @@ class Curve:
         """What a function of the parameters takes from the other rows cannot be frozen."""
         for call in self._opaque:
             state: State = {}
-            self._scope.apply(call, *fitted._arguments(call, vector), state)
+            arguments = fitted._arguments(call, vector)
+            slack = _solver_slack(self._scope.apply(call, *arguments))
+            self._scope.apply(call, *arguments, state, slack)
             if state.pop("learned", False):
                 state = {"fitted_rows_only": True}
             if "value" not in state:
-                self._scope.apply(call, *self._arguments(call, vector), state)
+                self._scope.apply(call, *self._arguments(call, vector), state, slack)
 
     def _arguments(self, call: Call, vector: Floats) -> tuple[list[Any], dict[str, Any]]:
         values = self._single(vector)

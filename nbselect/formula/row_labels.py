@@ -36,7 +36,8 @@ def is_row_label(name: str, table: Table) -> bool:
         distinct = whole and values.is_unique and len(values) >= _FEWEST_ROWS
         if distinct and (certain or _counts(values.sort_values())):
             return True
-        if distinct and values.is_monotonic_increasing:
+        # Filtering and shuffling leave a row number neither complete nor in order.
+        if distinct:
             raise _ambiguous(name)
     if not _MEASURE.fullmatch(name) and _counts(table.series(name)):
         raise _ambiguous(name)

@@ -179,15 +179,21 @@ class Scope:
         return self.environment.get(function_key(node.function))
 
     def apply(
-        self, node: Call, arguments: list[Any], keywords: dict[str, Any], state: State | None = None
+        self,
+        node: Call,
+        arguments: list[Any],
+        keywords: dict[str, Any],
+        state: State | None = None,
+        slack: float = 0.0,
     ) -> Any:
         """Call `node`'s function. Whatever goes wrong in it is a fault in the formula.
 
-        Without a `state`, a user's function is neither examined nor remembered.
+        Without a `state`, a user's function is neither examined nor remembered. `slack` is
+        as in `Invocation`.
         """
         try:
             if function := self.user_function(node):
-                call = Invocation.of(function, arguments, keywords)
+                call = Invocation.of(function, arguments, keywords, slack)
                 if state is None or isinstance(function, np.ufunc):
                     return user_functions.as_value(call.result())
                 return user_functions.remembering(state, call)

@@ -115,3 +115,26 @@ def test_proportions_that_rounding_does_not_settle_are_refused(trials, message, 
     data = data.assign(share=(data["w"] / 2).round(3), trials=trials)
     with pytest.raises(NbselectError, match=message):
         compare([glm("share ~ x", "binomial", weights="trials")], data)
+
+
+@pytest.mark.parametrize("name", ["index", "obs", "level_0", "row_number"])
+def test_the_dot_asks_about_a_row_number_that_was_filtered_and_shuffled(name, data):
+    data = data[["y", "x"]].reset_index(names=name).sample(frac=0.8, random_state=0)
+    with pytest.raises(NbselectError, match="seems to count the rows"):
+        compare(["y ~ ."], data, R=0)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        lambda ids: [np.nan, *ids[1:]],
+        lambda ids: pd.Series(ids[1:], range(1, len(ids))),
+        lambda ids: dict(enumerate(ids)),
+        pl.Series,
+    ],
+)
+def test_a_dict_keeps_64_bit_identifiers_apart_beside_a_gap(form, data):
+    ids = [None, *(2**60 + 100 * (row % 8) for row in range(79))]
+    fit = compare({"m": "y ~ factor(id)"}, {"y": data["y"], "id": form(ids)}, R=0)["m"]
+    assert len(fit.coefficients) == 8

@@ -3,9 +3,10 @@ import math
 import numpy as np
 import pytest
 from scipy import optimize
+from scipy.integrate import solve_ivp
 
 from nbselect import NbselectError, compare, lm, nls
-from tests.examples import CRAB_MODELS
+from tests.examples import CRAB_MODELS, public
 
 START = {"a": 1, "b": 0.5}
 
@@ -164,3 +165,35 @@ def test_a_function_that_raises_off_its_domain_only_turns_the_search_back(data):
         R=1,
     )
     np.testing.assert_allclose(*result.table[["loglik", "cv"]].to_numpy(), rtol=1e-6)
+
+
+def decay_by_solver(t, a, k):
+    return solve_ivp(lambda _, y: -k * y, (0, np.max(t)), [a], dense_output=True).sol(t)[0]
+
+
+@pytest.mark.parametrize("weights", [[2.7, 3.0], [3.0, 3.001], [4.0], [0.5, 3.0, 9.0]])
+def test_a_curve_from_an_ode_solver_predicts(weights):
+    start = {"a": 40, "k": 0.3}
+    candidates = {
+        "solved": nls("mpg ~ decay_by_solver(wt, a, k)", start),
+        "exact": nls("mpg ~ a * exp(-k * wt)", start),
+    }
+    result = compare(candidates, public("datasets", "mtcars"), R=0)
+    solved, exact = (result[name].predict({"wt": weights}) for name in candidates)
+    np.testing.assert_allclose(solved, exact, rtol=2e-3)
+
+
+def test_a_curve_that_takes_a_summary_from_the_rows_is_told_how_to_pass_it():
+    def own(x, a, k, top=None):
+        return a * np.exp(-k * x / (np.max(x) if top is None else top))
+
+    start = {"a": 40, "k": 1}
+    candidates = {
+        "inside": nls("mpg ~ own(wt, a, k)", start),
+        "passed": nls("mpg ~ own(wt, a, k, max(wt))", start),
+    }
+    cars = public("datasets", "mtcars")
+    result = compare(candidates, cars, R=0)
+    with pytest.raises(NbselectError, match="as an argument"):
+        result["inside"].predict(cars[:2])
+    np.testing.assert_allclose(result["passed"].predict(cars[:2]), result["inside"].fitted[:2])

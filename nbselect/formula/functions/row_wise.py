@@ -22,7 +22,9 @@ def sample_of(n: int) -> Ints:
     return np.sort(stream("probes").choice(n, size, replace=False))
 
 
-def dependence(on_rows: Callable[[Ints], Any], whole: Any, inputs: Iterable[Any]) -> Bools:
+def dependence(
+    on_rows: Callable[[Ints], Any], whole: Any, inputs: Iterable[Any], slack: float = 0.0
+) -> Bools:
     """For each column of `whole`, whether `on_rows` gives other values for some subset.
 
     A function that fails on every subset depends on the rows too.
@@ -34,13 +36,15 @@ def dependence(on_rows: Callable[[Ints], Any], whole: Any, inputs: Iterable[Any]
         except Exception:
             continue
         worked = True
-        if (found := differences(part, whole, rows)).any():
+        if (found := differences(part, whole, rows, slack=slack)).any():
             return found
     return np.full(whole[0:1].size, not worked)
 
 
-def differences(found: Any, whole: Any, rows: Ints | slice = slice(None)) -> Bools:
-    """For each column, whether `found` is not those rows of `whole`."""
+def differences(
+    found: Any, whole: Any, rows: Ints | slice = slice(None), slack: float = 0.0
+) -> Bools:
+    """For each column, whether `found` is not those rows of `whole`, give or take `slack`."""
     whole = whole.reshape(len(whole), -1)
     expected = whole[rows]
     if np.size(found) != expected.size:
@@ -52,7 +56,7 @@ def differences(found: Any, whole: Any, rows: Ints | slice = slice(None)) -> Boo
         finite = np.nan_to_num(whole[:: 1 + len(whole) // _MOST_ROWS], posinf=0, neginf=0)
         centre = np.median(finite, axis=0)
         spread = np.abs(expected - centre) + np.median(np.abs(finite - centre), axis=0)
-        tolerance = np.nan_to_num(1e-5 * spread + 1e-10 * np.abs(expected), posinf=0)
+        tolerance = np.nan_to_num(1e-5 * spread + 1e-10 * np.abs(expected), posinf=0) + slack
         same |= (np.abs(found - expected) <= tolerance) | (np.isnan(found) & np.isnan(expected))
     return np.asarray(~same.all(axis=0))
 

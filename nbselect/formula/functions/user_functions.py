@@ -17,6 +17,12 @@ from nbselect.data.values import Columns, Factor, as_factor
 from nbselect.formula.functions import row_wise
 from nbselect.formula.functions.bases import State
 
+_CURVE_NOT_ROW_WISE = (
+    "its value in one row depends on the other rows, so it cannot be carried to new ones. Pass "
+    "it any summary as an argument, as in f(x, max(x), a), which remembers the fitted rows. If it "
+    "calls a numerical solver, tighten that solver's tolerances."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Invocation:
@@ -24,20 +30,26 @@ class Invocation:
 
     function: Callable[..., Any]
     arguments: dict[int | str, Any]
+    slack: float = 0.0
+    """How far a row's value may move with the other rows, as a numerical solver's does."""
 
     @classmethod
     def of(
-        cls, function: Callable[..., Any], arguments: list[Any], keywords: dict[str, Any]
+        cls,
+        function: Callable[..., Any],
+        arguments: list[Any],
+        keywords: dict[str, Any],
+        slack: float,
     ) -> "Invocation":
         given: list[tuple[int | str, Any]] = [*enumerate(arguments), *keywords.items()]
-        return cls(function, {key: _plain(value) for key, value in given})
+        return cls(function, {key: _plain(value) for key, value in given}, slack)
 
     @property
     def columns(self) -> dict[int | str, Any]:
         return {k: v for k, v in self.arguments.items() if isinstance(v, np.ndarray)}
 
     def on(self, columns: dict[int | str, Any]) -> "Invocation":
-        return Invocation(self.function, self.arguments | columns)
+        return Invocation(self.function, self.arguments | columns, self.slack)
 
     def take(self, rows: Ints) -> "Invocation":
         return self.on({key: column[rows] for key, column in self.columns.items()})
@@ -65,11 +77,14 @@ class Invocation:
         named = {key: value for key, value in given.items() if isinstance(key, str)}
         return self.function(*(given[key] for key in given if key not in named), **named)
 
+    def not_row_wise(self) -> NbselectError:
+        return NbselectError(_CURVE_NOT_ROW_WISE if self.slack else row_wise.NOT_ROW_WISE)
+
     def is_row_wise(self, result: Any) -> bool:
         def on_rows(rows: Ints) -> Any:
             return self.take(rows).result()
 
-        return not row_wise.dependence(on_rows, result, self.columns.values()).any()
+        return not row_wise.dependence(on_rows, result, self.columns.values(), self.slack).any()
 
 
 def as_value(result: Any) -> Any:
@@ -87,7 +102,7 @@ def remembering(state: State, call: Invocation) -> Any:
         (x0, y0, slope) = state["line"]
         return y0 + slope * (x - x0)
     if "witness" not in state:
-        raise NbselectError(row_wise.NOT_ROW_WISE)
+        raise call.not_row_wise()
     return as_value(_replayed(call, *state["witness"]))
 
 
@@ -129,10 +144,10 @@ def _replayed(call: Invocation, fitted: dict[int | str, Any], known: Any) -> Any
         beside = call.on(joined).result()
     if row_wise.differences(witness.result(), known).any():
         raise NbselectError("it no longer gives the values that it gave for the fitted rows.")
-    if not call.is_row_wise(result) or (
-        beside is not None and row_wise.differences(beside, np.concatenate([known, result])).any()
-    ):
-        raise NbselectError(row_wise.NOT_ROW_WISE)
+    apart = np.concatenate([known, result])
+    moved = beside is not None and row_wise.differences(beside, apart, slack=call.slack).any()
+    if moved or not call.is_row_wise(result):
+        raise call.not_row_wise()
     return result
 
 

@@ -2,7 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import RandomForestRegressor, StackingRegressor
+from sklearn.ensemble import (
+    AdaBoostRegressor,
+    BaggingRegressor,
+    RandomForestRegressor,
+    StackingRegressor,
+)
 from sklearn.linear_model import LassoCV, LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import (
     GridSearchCV,
@@ -124,5 +129,48 @@ def test_three_classes_have_no_mean(data):
 
 def test_a_stack_is_an_estimator(data):
     model, X = StackingRegressor([("ridge", RidgeCV())]), data[["x"]]
-    found = fitted(model, "y ~ x", data, groups="site")
-    np.testing.assert_allclose(found, model.fit(X, data["y"]).predict(X))
+    np.testing.assert_allclose(fitted(model, "y ~ x", data), model.fit(X, data["y"]).predict(X))
+
+
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("searched", [False, True])
+def test_a_stack_keeps_groups_whole(piped, searched, clustered):
+    X, y = clustered[["x"]].to_numpy(), clustered["y"]
+    splits = list(GroupKFold(5).split(X, y, clustered["site"]))
+    final = RidgeCV(cv=splits, scoring="neg_mean_squared_error")
+    near, far = KNeighborsRegressor(1), KNeighborsRegressor(40)
+    expected = StackingRegressor([("near", near), ("far", far)], final, cv=splits).fit(X, y)
+    if searched:
+        far = GridSearchCV(far, NEIGHBOURS, scoring="neg_mean_squared_error")
+    model = StackingRegressor([("near", near), ("far", far)])
+    model = make_pipeline(StandardScaler(), model) if piped else model
+    found = fitted(model, "y ~ x", clustered, groups="site")
+    np.testing.assert_allclose(found, expected.predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AdaBoostRegressor(RidgeCV(), n_estimators=3, random_state=0),
+        BaggingRegressor(
+            StackingRegressor([("ridge", Ridge())], Ridge()), n_estimators=2, random_state=0
+        ),
+    ],
+)
+def test_a_search_that_groups_cannot_reach_splits_rows_and_says_so(model, data):
+    result = compare({"m": estimator(model, "y ~ x")}, data, groups="site", K=2, R=1)
+    X = data[["x"]].to_numpy()
+    np.testing.assert_allclose(result["m"].fitted, model.fit(X, data["y"]).predict(X))
+    assert np.isfinite(result.table.loc["m", "cv"])
+    assert "splits rows" in result.table.loc["m", "note"]
+
+
+@pytest.mark.parametrize("cv", [None, KFold(shuffle=True), ShuffleSplit(3)])
+def test_a_training_set_of_one_group_is_searched_by_rows(cv, data):
+    data["half"] = data["site"] % 2
+    model = estimator(RidgeCV([1.0], cv=cv), "y ~ x")
+    table = compare(
+        {"m": model, "plain": estimator(Ridge(), "y ~ x")}, data, groups="half", K=2, R=1
+    ).table
+    assert table.loc["m", "cv"] == pytest.approx(table.loc["plain", "cv"])
+    assert "splits rows" in table.loc["m", "note"]

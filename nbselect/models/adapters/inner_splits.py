@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn import model_selection as splitters
 from sklearn.base import is_classifier
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.pipeline import Pipeline
 
 from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError
@@ -37,16 +39,11 @@ def seed(template: Any) -> None:
 
 
 def split_by_group(template: Any) -> bool:
-    """Make every inner search hold out whole groups, and say whether there is any."""
-    parts = [part for part in parts_of(template) if hasattr(part, "get_params")]
-    # scikit-learn cannot route groups through a stack.
-    stacks = (part for part in parts if hasattr(part, "final_estimator"))
-    stacked = {id(part) for stack in stacks for part in parts_of(stack)}
-    searches = [
-        part
-        for part in parts
-        if id(part) not in stacked and not isinstance(vars(part).get("cv", "prefit"), str)
-    ]
+    """Make inner searches and stacks hold out whole groups, and say whether there is any."""
+    for stack in filter(_is_stack, parts_of(template)):
+        if stack.final_estimator is None and not is_classifier(stack):
+            stack.final_estimator = RidgeCV()  # Its default, which is itself a search.
+    searches = _within_reach(template)
     for search in searches:
         if isinstance(search, RidgeCV | RidgeClassifierCV) and search.cv is None:
             # Only its leave-one-out is scored by squared error unasked, or can be stored.
@@ -55,6 +52,59 @@ def split_by_group(template: Any) -> bool:
                 search.scoring = search.scoring or "neg_mean_squared_error"
         search.cv = _keeping_groups(search)
     return bool(searches)
+
+
+def fit_by_group(estimator: Any, X: Any, y: Any, groups: Ints) -> Any:
+    """Fit a clone of what `split_by_group` has prepared."""
+    searches = _within_reach(estimator)
+    unrouted = {id(part) for part in _unrouted(estimator)}
+    needs_routing = not unrouted.issuperset(map(id, searches))
+    for search in searches:
+        # A stack that is given the groups hands them on to its final estimator, though.
+        if _is_stack(search) or not needs_routing:
+            search.cv = list(search.cv.split(X, y, groups))
+    if not needs_routing:
+        return estimator.fit(X, y)
+    with config_context(enable_metadata_routing=True):
+        return estimator.fit(X, y, groups=groups)
+
+
+def out_of_reach(estimator: Any) -> list[Any]:
+    """The searches that can be given neither the groups nor a list of splits."""
+    whole = {id(part) for part in _on_all_rows(estimator)}
+    parts = (part for part in _unrouted(estimator) if id(part) not in whole)
+    return [search for part in parts for search in _searches(part)]
+
+
+def _within_reach(estimator: Any) -> list[Any]:
+    lost = {id(search) for search in out_of_reach(estimator)}
+    return [search for search in _searches(estimator) if id(search) not in lost]
+
+
+def _searches(estimator: Any) -> list[Any]:
+    """The parts that split rows. A `cv` of "prefit" splits none."""
+    parts = (part for part in parts_of(estimator) if hasattr(part, "get_params"))
+    return [part for part in parts if not isinstance(vars(part).get("cv", "prefit"), str)]
+
+
+def _is_stack(part: Any) -> bool:
+    return hasattr(part, "final_estimator") and not isinstance(part, type)
+
+
+def _unrouted(estimator: Any) -> list[Any]:
+    """scikit-learn routes no groups to a stack's own splits, or to its final estimator."""
+    stacks = list(filter(_is_stack, _searches(estimator)))
+    return [*stacks, *(part for stack in stacks for part in _searches(stack.final_estimator))]
+
+
+def _on_all_rows(estimator: Any) -> Iterator[Any]:
+    """The parts that are sure to be fitted to the same rows as the whole, in the same order."""
+    yield estimator
+    if type(estimator) is Pipeline:
+        for _, step in estimator.steps:
+            yield from _on_all_rows(step)
+    elif _is_stack(estimator):
+        yield from _on_all_rows(estimator.final_estimator)
 
 
 def _keeping_groups(search: Any) -> Any:
@@ -78,18 +128,20 @@ def _keeping_groups(search: Any) -> Any:
 
 
 class GroupFolds(splitters.GroupKFold):  # type: ignore[misc]
-    """With fewer groups than folds, each group is a fold."""
+    """With fewer groups than folds, each group is a fold. A lone group is split by rows."""
 
     def __init__(self, n_splits: int, stratified: bool) -> None:
         super().__init__(n_splits)
         self.stratified = stratified
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return int(self.n_splits if groups is None else min(self.n_splits, len(np.unique(groups))))
+        count = self.n_splits if groups is None else len(np.unique(groups))
+        return int(min(self.n_splits, count if count > 1 else len(groups)))
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         kind = splitters.StratifiedGroupKFold if self.stratified else splitters.GroupKFold
-        yield from kind(self.get_n_splits(groups=groups)).split(X, y, groups)
+        units = groups if len(np.unique(groups)) > 1 else np.arange(len(groups))
+        yield from kind(self.get_n_splits(groups=groups)).split(X, y, units)
 
 
 class OverGroups(splitters.LeaveOneGroupOut):  # type: ignore[misc]
@@ -99,9 +151,14 @@ class OverGroups(splitters.LeaveOneGroupOut):  # type: ignore[misc]
         self.splitter = splitter
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return int(self.splitter.get_n_splits(np.unique(groups)))
+        return len(list(self.split(groups, groups, groups)))
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         codes, distinct = pd.factorize(np.asarray(groups))
-        for training, held in self.splitter.split(distinct):
+        try:
+            splits = list(self.splitter.split(distinct))
+        except ValueError:  # There are too few groups for it.
+            yield from GroupFolds(_DEFAULT_FOLDS, stratified=False).split(X, y, groups)
+            return
+        for training, held in splits:
             yield np.flatnonzero(np.isin(codes, training)), np.flatnonzero(np.isin(codes, held))

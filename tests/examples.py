@@ -72,6 +72,7 @@ def simulated(n=80, seed=0):
             "successes": rng.binomial(trials, chance),
             "time": np.minimum(positive, end),
             "event": (positive <= end).astype(int),
+            "fraction": rng.beta(12 * chance, 12 * (1 - chance)),
         }
     )
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import statsmodels.api as sm
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 
 def design(frame):
@@ -90,8 +90,19 @@ def binomial(link):
 
 def negative_binomial(frame):
     def predict(at, new):
-        mean, theta = np.exp(design(new) @ at[:-1]), np.exp(at[-1])
+        mean = np.exp(design(new) @ at[:-1])
+        theta = np.exp(at[-1])
         return mean, stats.nbinom.logpmf(new["clumped"], theta, theta / (theta + mean))
+
+    best = _best(lambda at: predict(at, frame)[1].sum(), np.zeros(5))
+    return lambda new: predict(best, new)
+
+
+def beta(frame):
+    def predict(at, new):
+        mean = special.expit(design(new) @ at[:-1])
+        phi = np.exp(at[-1])
+        return mean, stats.beta.logpdf(new["fraction"], mean * phi, (1 - mean) * phi)
 
     best = _best(lambda at: predict(at, frame)[1].sum(), np.zeros(5))
     return lambda new: predict(best, new)
@@ -149,6 +160,38 @@ def power_curve(frame):
     ).x
     variance = np.mean((frame["y"] - mean(frame, *at)) ** 2)
     return lambda new: (mean(new, *at), normal(new["y"], mean(new, *at), variance))
+
+
+def zero_inflated_poisson(frame):
+    def predict(at, new):
+        mean = np.exp(design(new) @ at[:-1])
+        extra = special.expit(at[-1])
+        mass = (1 - extra) * stats.poisson.pmf(new["clumped"], mean) + extra * (new["clumped"] == 0)
+        return (1 - extra) * mean, np.log(mass)
+
+    best = _best(lambda at: predict(at, frame)[1].sum(), np.zeros(5))
+    return lambda new: predict(best, new)
+
+
+def random_intercept(frame):
+    """For `by_site ~ x + g + (1 | site)`, from the dense covariance. It predicts new sites."""
+    same_site = frame["site"].to_numpy()[:, None] == frame["site"].to_numpy()
+
+    def loglik(at):
+        covariance = np.exp(at[4]) * np.eye(len(frame)) + np.exp(at[5]) * same_site
+        return stats.multivariate_normal.logpdf(
+            frame["by_site"], design(frame) @ at[:4], covariance
+        )
+
+    best = _best(loglik, np.zeros(6))
+    return lambda new: (design(new) @ best[:4], np.nan)
+
+
+def ridge(frame):
+    """A penalty of 1 on all but the intercept."""
+    matrix = design(frame)
+    slopes = np.linalg.solve(matrix.T @ matrix + np.diag([0, 1, 1, 1]), matrix.T @ frame["y"])
+    return lambda new: (design(new) @ slopes, np.nan)
 
 
 def cross_validate(fit, frame, folds):

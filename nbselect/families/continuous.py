@@ -6,15 +6,17 @@ import numpy as np
 from scipy import special
 
 from nbselect._utils.arrays import Floats
-from nbselect.families.domains import POSITIVE_NUMBERS, REAL_NUMBERS
-from nbselect.families.family import Parameter, SpecialCase, unstack
+from nbselect.families.domains import FRACTIONS, POSITIVE_NUMBERS, REAL_NUMBERS
+from nbselect.families.family import Derivatives, Family, Parameter, SpecialCase, total, unstack
 from nbselect.families.glm import PowerLinked
 from nbselect.families.links import LINKS, power_link
 from nbselect.families.special import (
     LOG_ROOT_TWO_PI,
     log_gamma_tail,
     log_minus_digamma,
+    log_ratio,
     stirling_error,
+    trigamma_excess,
 )
 from nbselect.formula.response import Response
 
@@ -163,3 +165,72 @@ class InverseGaussian(PowerLinked):
         z = root * (ratio - 1)
         # exp(2 shape / mean) Phi(-root (ratio + 1)), without the two exponents that cancel.
         return z, 0.5 * np.exp(-0.5 * z * z) * special.erfcx(root * (ratio + 1) / np.sqrt(2))
+
+
+class Beta(Family):
+    """Beta(a, b) with a = mean * phi and b = (1 - mean) * phi (Ferrari and Cribari-Neto, 2004)."""
+
+    name = "beta"
+    title = "Beta"
+    domain = FRACTIONS
+    links = ("logit", "probit", "cloglog", "cauchit")
+    nuisance_parameters = (Parameter("phi", LINKS["log"]),)
+
+    def _a_and_b(self, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
+        logs = self.link_function.log_probabilities(eta)
+        (log_phi,) = unstack(nuisance)
+        return np.exp(logs.success + log_phi), np.exp(logs.failure + log_phi)
+
+    def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        a, b = self._a_and_b(eta, nuisance)
+        return _log_beta_density(y.values, a, b)[0]
+
+    def logcdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        return np.asarray(np.log(special.betainc(*self._a_and_b(eta, nuisance), y.values)))
+
+    def logsf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        return np.asarray(np.log(special.betaincc(*self._a_and_b(eta, nuisance), y.values)))
+
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        a, b = self._a_and_b(eta, nuisance)
+        logs = self.link_function.log_probabilities(eta)
+        phi = np.exp(unstack(nuisance)[0])
+        rate = phi * np.exp(logs.slope)  # da / d eta = -db / d eta
+        value, gap_a, gap_b = _log_beta_density(y.values, a, b)
+        by_a = gap_a + log_minus_digamma(a) - log_minus_digamma(phi)
+        by_b = gap_b + log_minus_digamma(b) - log_minus_digamma(phi)
+        by_eta = rate * (by_a - by_b)
+        by_log_phi = a * by_a + b * by_b
+        # x trigamma(x) = 1 + excess(x). The ones cancel, as a + b = phi.
+        of_a, of_b, of_phi = map(trigamma_excess, (a, b, phi))
+        second = [
+            [by_eta * logs.bend - rate * rate * ((1 + of_a) / a + (1 + of_b) / b)],
+            [by_eta + rate * (of_b - of_a), by_log_phi + phi * of_phi - a * of_a - b * of_b],
+        ]
+        return Derivatives(value, [by_eta, by_log_phi], second)
+
+    def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
+        _, (score, _), second = self.derivatives(y, eta, nuisance)
+        # The score has mean zero, and is all that is random in the second derivative.
+        information = score * self.link_function.log_probabilities(eta).bend - second[0][0]
+        return score / np.sqrt(information), information
+
+    def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
+        """From variance = mean (1 - mean) / (1 + phi)."""
+        mean = self.link_function.mean(eta)
+        phi = total(mean * (1 - mean), weights) / total((y.values - mean) ** 2, weights) - 1
+        return np.log(np.clip(phi, 0.5, 1e12))[:, None]
+
+
+def _log_beta_density(y: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+    """Also log(y / mean) and log((1 - y) / (1 - mean)).
+
+    In Stirling's form, since log-gamma functions would cancel at a high precision.
+    """
+    phi = a + b
+    mean, rest = a / phi, b / phi
+    error = np.where(y < 0.5, y - mean, rest - (1 - y))
+    gap_a = log_ratio(y, mean, error)
+    gap_b = log_ratio(1 - y, rest, -error)
+    constant = 0.5 * np.log(a * rest) + stirling_error(phi) - stirling_error(a) - stirling_error(b)
+    return a * gap_a + b * gap_b + constant - (np.log(y * (1 - y)) + LOG_ROOT_TWO_PI), gap_a, gap_b

@@ -1,7 +1,7 @@
 """The families that `glm` and `aft` offer, by the names that users write."""
 
 from nbselect.families.binomial import Binomial
-from nbselect.families.continuous import Gamma, InverseGaussian, Normal
+from nbselect.families.continuous import Beta, Gamma, InverseGaussian, Normal
 from nbselect.families.counts import NegativeBinomial, Poisson
 from nbselect.families.family import Family
 from nbselect.families.lifetimes import (
@@ -20,6 +20,7 @@ GLM_FAMILIES: dict[str, type[Family]] = {
     "gamma": Gamma,
     "inverse_gaussian": InverseGaussian,
     "negative_binomial": NegativeBinomial,
+    "beta": Beta,
 }
 LIFETIMES: dict[str, type[Family]] = {
     "exponential": Exponential,

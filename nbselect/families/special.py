@@ -31,6 +31,15 @@ def log_minus_digamma(x: Floats) -> Floats:
     return np.where(x > 1e4, 1 / (2 * x) + 1 / (12 * x * x), np.log(x) - special.digamma(x))
 
 
+def trigamma_excess(x: Floats) -> Floats:
+    """x trigamma(x) - 1, by six steps of the recurrence and then the asymptotic series."""
+    steps = sum(1 / (x + step) ** 2 for step in range(6))
+    inverse = 1 / (x + 6)
+    square = inverse * inverse
+    series = 1 / 6 - square * (1 / 30 - square * (1 / 42 - square * (1 / 30 - square * 5 / 66)))
+    return np.asarray(x * (steps + square * (1 / 2 + inverse * series)) - 6 * inverse)
+
+
 def log_gamma_tail(shape: Floats, log_x: Floats, upper: Bools | bool) -> Floats:
     """The log of a gamma distribution's upper or lower tail, even where x underflows."""
     shape, log_x, upper = np.broadcast_arrays(shape, log_x, upper)

@@ -138,7 +138,9 @@ class Likelihood:
         """
         members, n = len(parameters), len(self.offset)
         free, scale = self.projections(members), np.ones(members)
-        if pearson := self.family.pearson(self.y, self.predictor(parameters), nuisance):
+        if self.family.is_glm and (
+            pearson := self.family.pearson(self.y, self.predictor(parameters), nuisance)
+        ):
             free, information = (
                 free[:, : self.rank, : self.rank],
                 weighted_grams(self.matrix, pearson[1]),

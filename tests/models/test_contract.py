@@ -1,12 +1,27 @@
-"""What every kind of model must do. A new kind joins `KINDS`."""
+"""What every link, family, wrapper and adapter must do.
+
+A new family needs one line in `KINDS`. From that line it is tested under each of its links.
+"""
+
+import pickle
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+import statsmodels.formula.api as smf
+from scipy import special, stats
+from sklearn.linear_model import Ridge
 
-from nbselect import aft, compare, glm, lm, nls
+from nbselect import aft, all_subsets, compare, estimator, glm, lm, nls
+from nbselect.families.domains import REAL_NUMBERS
+from nbselect.families.family import Family, Parameter, unstack
+from nbselect.families.links import LINKS
+from nbselect.families.registry import GLM_FAMILIES, LIFETIMES
+from nbselect.families.wrappers import Censored
 from tests import plain
+from tests.display.views import view
 from tests.examples import DISTRIBUTIONS, fold_labels, simulated
 
 links, families = sm.families.links, sm.families
@@ -51,6 +66,7 @@ KINDS = {
     "poisson": (glm("count ~ x + g", "poisson"), plain.poisson(links.Log()), 4),
     "poisson sqrt": (glm("count ~ x + g", "poisson", "sqrt"), plain.poisson(links.Sqrt()), 4),
     "negative binomial": (glm("clumped ~ x + g", "negative_binomial"), plain.negative_binomial, 5),
+    "beta": (glm("fraction ~ x + g", "beta"), plain.beta, 5),
     **{
         name: (glm(GROUPED, "binomial", name), plain.binomial(link()), 4)
         for name, link in BINOMIAL_LINKS.items()
@@ -67,6 +83,259 @@ KINDS = {
     "nls": (nls("y ~ a[g] * x^b", {"a": 1, "b": 1}), plain.power_curve, 5),
 }
 every_kind = pytest.mark.parametrize(("candidate", "refit", "k"), KINDS.values(), ids=KINDS)
+REGISTERED = GLM_FAMILIES | {f"aft {name}": kind for name, kind in LIFETIMES.items()}
+FAMILIES = [(name, link) for name, kind in REGISTERED.items() for link in kind.links]
+every_family = pytest.mark.parametrize(("name", "link"), FAMILIES)
+VIEWS = ("curves", "model", "pair", "tests", "validation", "across", "export")
+# For each, what makes it from data, and its plain refit.
+ADAPTERS = {
+    "OLS": (lambda d: smf.ols("y ~ x + g", d).fit(), KINDS["lm"][1]),
+    "WLS": (lambda d: smf.wls("y ~ x + g", d, weights=d["w"]).fit(), KINDS["weighted lm"][1]),
+    "GLM": (
+        lambda d: smf.glm("count ~ x + g", d, family=families.Poisson()).fit(),
+        KINDS["poisson"][1],
+    ),
+    "NegativeBinomial": (
+        lambda d: smf.negativebinomial("clumped ~ x + g", d).fit(disp=0),
+        plain.negative_binomial,
+    ),
+    "ZeroInflatedPoisson": (
+        lambda d: sm.ZeroInflatedPoisson.from_formula("clumped ~ x + g", d).fit(disp=0),
+        plain.zero_inflated_poisson,
+    ),
+    "MixedLM": (
+        lambda d: smf.mixedlm("by_site ~ x + g", d, groups="site").fit(),
+        plain.random_intercept,
+    ),
+    "estimator": (lambda d: estimator(Ridge(), "y ~ x + g"), plain.ridge),
+}
+
+
+def candidate_of(name):
+    """The first line of a registered family. That of a lifetime is censored."""
+    for candidate, _, _ in KINDS.values():
+        if getattr(candidate, "family", None) is REGISTERED[name]:
+            return candidate
+    pytest.fail(f"The {name} family has no line in KINDS.")
+
+
+@cache
+def near_a_fit(name, link):
+    """The uncensored family, and its arguments for two members and nine rows."""
+    model = compare({"m": candidate_of(name)}, simulated(), R=0)["m"].model
+    family = REGISTERED[name].for_response(link, model.response)
+    y = replace(model.response.take(slice(9)), events=None)
+    if family.takes_weights and not y.discrete:
+        y = replace(y, weights=np.linspace(0.5, 2, 9))
+    means = model.family.link_function.mean(model.eta[:9]) * [[1], [0.9]]
+    return family, y, LINKS[link].predictor(means), model.nuisance * [[1], [1.2]]
+
+
+def censored(family, y, eta, nuisance):
+    return Censored(family), replace(y, events=np.arange(9) % 3 > 0), eta, nuisance
+
+
+def assert_derivatives(family, y, eta, nuisance):
+    """Against differences of `logpdf`. A dispersion is a factor that the derivatives leave out."""
+    moves = np.eye(1 + len(family.shapes), 1 + family.nuisance_count)
+    moves[:, 0] *= np.abs(eta).min() if family.link_function.power else 1
+    sizes = moves.sum(axis=1)
+    factor = nuisance if family.has_dispersion else 1
+
+    def at(move):
+        return family.logpdf(y, eta + 1e-4 * move[0], nuisance + 1e-4 * move[1:]) * factor
+
+    _, first, second = family.derivatives(y, eta, nuisance)
+    assert len(first) == len(second) == len(moves)
+    np.testing.assert_allclose(family.scores(y, eta.copy(), nuisance), first, atol=1e-12)
+    for i, one in enumerate(moves):
+        slope = (at(one) - at(-one)) / 2e-4
+        np.testing.assert_allclose(first[i] * sizes[i], slope, rtol=1e-6, atol=1e-6)
+        for j, other in enumerate(moves[: i + 1]):
+            bend = (at(one + other) - at(one - other) - at(other - one) + at(-one - other)) / 4e-8
+            np.testing.assert_allclose(second[i][j] * sizes[i] * sizes[j], bend, 1e-4, 1e-5)
+
+
+def support(family, y, eta, nuisance):
+    """Values that cover one member's distribution, shaped (values, rows), and their masses."""
+    if y.discrete:
+        trials = 1 if y.trials is None else y.trials
+        values = np.arange(400.0)[:, None] / trials * np.ones(9)
+        values, widths = np.minimum(values, family.mean_range[1]), values <= family.mean_range[1]
+    else:
+        # Gauss-Legendre between quantiles, which only place the nodes.
+        levels = special.expit(np.linspace(-22, 22, 45))[:, None]
+        edges = family.quantile(y, eta[:1], nuisance[:1], levels)
+        nodes, weights = (part[:, None, None] for part in special.roots_legendre(12))
+        halves = np.diff(edges, axis=0) / 2
+        values = (edges[:-1] + halves * (1 + nodes)).reshape(-1, 9)
+        widths = (halves * weights).reshape(-1, 9)
+    etas, nuisances = (np.repeat(part[:1], len(values), axis=0) for part in (eta, nuisance))
+    return values, np.exp(family.logpdf(replace(y, values=values), etas, nuisances)) * widths
+
+
+@pytest.mark.parametrize("name", LINKS)
+def test_a_link_is_one_to_one_within_its_range(name):
+    link = LINKS[name]
+    means = np.array([0.01, 0.3, 0.5, 0.9])
+    eta = link.predictor(means)
+    np.testing.assert_allclose(link.mean(eta), means)
+    slope = (link.mean(eta * (1 + 1e-6) + 1e-9) - link.mean(eta)) / (eta * 1e-6 + 1e-9)
+    np.testing.assert_allclose(link.slope(eta), slope, rtol=1e-4)
+    with np.errstate(divide="ignore"):
+        assert tuple(link.mean(np.array(link.predictors))[:: link.direction]) == link.means
+    if link.logs:
+        logs = link.logs(eta)
+        np.testing.assert_allclose(np.exp(logs[:3]), [means, 1 - means, link.slope(eta)])
+
+
+@every_family
+def test_derivatives_equal_numerical_ones(name, link):
+    assert_derivatives(*near_a_fit(name, link))
+
+
+@every_family
+def test_the_density_gives_the_total_the_mean_and_both_tails(name, link):
+    family, y, eta, nuisance = arguments = near_a_fit(name, link)
+    values, masses = support(*arguments)
+    np.testing.assert_allclose(masses.sum(axis=0), 1, rtol=1e-8)
+    mean = family.mean(eta, nuisance)[0]
+    np.testing.assert_allclose((values * masses).sum(axis=0), mean, rtol=1e-5)
+    # For a density this is an edge of the quadrature.
+    cut = replace(y, values=family.quantile(y, eta, nuisance, special.expit(1))[0])
+    below = (masses * (values <= cut.values)).sum(axis=0)
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(np.exp(family.logcdf(cut, eta, nuisance)[0]), below, rtol=1e-8)
+        above = np.exp(family.logsf(cut, eta, nuisance)[0])
+    np.testing.assert_allclose(above, 1 - below, atol=1e-8)
+
+
+@every_family
+@pytest.mark.parametrize("p", [1e-9, 0.3, 0.999])
+def test_the_quantile_inverts_the_distribution_function(name, link, p):
+    family, y, eta, nuisance = near_a_fit(name, link)
+    found = family.quantile(y, eta, nuisance, p)
+    reached = family.cdf(replace(y, values=found), eta, nuisance)
+    if y.discrete:
+        before = replace(y, values=found - 1 / (1 if y.trials is None else y.trials))
+        assert ((family.cdf(before, eta, nuisance) < p) & (p <= reached)).all()
+    else:
+        np.testing.assert_allclose(reached, p, rtol=1e-8)
+
+
+@every_family
+def test_draws_average_to_the_mean(name, link):
+    family, y, eta, nuisance = near_a_fit(name, link)
+    etas, nuisances = (np.repeat(part[:1], 400, axis=0) for part in (eta, nuisance))
+    errors = family.sample(y, etas, nuisances, np.random.default_rng(0))
+    errors -= family.mean(etas, nuisances)
+    assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(errors.size)
+
+
+@every_family
+@pytest.mark.parametrize(
+    "wrap", [lambda *arguments: arguments, censored], ids=["whole", "censored"]
+)
+def test_parameters_may_vary_by_row(name, link, wrap):
+    family, y, eta, nuisance = wrap(*near_a_fit(name, link))
+    varying = nuisance[..., None] * np.linspace(0.7, 1.3, 9)
+
+    def everything(y, eta, nuisance):
+        value, first, second = family.derivatives(y, eta, nuisance)
+        tails = [getattr(family, part)(y, eta, nuisance) for part in ("logpdf", "logcdf", "logsf")]
+        centres = [family.mean(eta, nuisance), family.quantile(y, eta, nuisance, 0.5)]
+        return np.array([value, *first, *tails, *centres]), np.concatenate(second)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        exact, bends = everything(y, eta, varying)
+        for row in (0, 4, 8):
+            alone = everything(y.take([row]), eta[:, [row]], varying[..., row])
+            np.testing.assert_allclose(exact[..., [row]], alone[0], rtol=1e-9, atol=1e-9)
+            np.testing.assert_allclose(bends[..., [row]], alone[1], rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name in REGISTERED if name != "binomial"])
+def test_a_censored_row_gives_its_survival(name):
+    family, y, eta, nuisance = arguments = near_a_fit(name, REGISTERED[name].links[0])
+    wrapped, cut, *_ = censored(*arguments)
+    parts = family.logpdf(y, eta, nuisance), family.logsf(y, eta, nuisance)
+    np.testing.assert_allclose(wrapped.logpdf(cut, eta, nuisance), np.where(cut.events, *parts))
+    if family.is_lifetime:
+        assert_derivatives(wrapped, cut, eta, nuisance)
+    # Held-out rows differ from member to member.
+    rows = np.array([[0, 1, 2], [4, 3, 6]])
+    found = wrapped.logpdf(cut.take(rows), np.take_along_axis(eta, rows, 1), nuisance)
+    np.testing.assert_allclose(found, np.take_along_axis(np.where(cut.events, *parts), rows, 1))
+
+
+@every_family
+def test_parameters_have_names_and_links(name, link):
+    family, _, _, nuisance = near_a_fit(name, link)
+    for parameter, at in zip(family.nuisance_parameters, nuisance.T, strict=True):
+        own = parameter.link
+        np.testing.assert_allclose(own.predictor(own.mean(at)), at)
+        slope = (own.mean(at + 1e-7) - own.mean(at - 1e-7)) / 2e-7
+        np.testing.assert_allclose(own.slope(at), slope, rtol=1e-6)
+    assert pickle.loads(pickle.dumps(Censored(family))).named(nuisance[0]) == family.named(
+        nuisance[0]
+    )
+
+
+@pytest.mark.parametrize("name", REGISTERED)
+def test_a_family_gets_searches_tests_intervals_the_bootstrap_and_views(name, data):
+    model = candidate_of(name)
+    result = compare(all_subsets(model), data, R=1)
+    assert len(result.table) == 4
+    assert np.isfinite(result.table[["AICc", "cv"]]).all(axis=None)
+    assert len(result.tests.dropna(subset="p_value")) == 5
+    alone = compare([model], data, R=0)[model.formula]
+    assert result[model.formula].loglik == pytest.approx(alone.loglik, abs=1e-6)
+    limits = result.predict(data.head())
+    assert ((limits["lower"] < limits["mean"]) & (limits["mean"] < limits["upper"])).all()
+    assert result.bootstrap(B=10).failed == 0
+    for tab in VIEWS:
+        view(result, tab)
+
+
+class Logistic(Family):
+    """No more than a family must have."""
+
+    name = title = "logistic"
+    domain = REAL_NUMBERS
+    links = ("identity",)
+    nuisance_parameters = (Parameter("scale", LINKS["log"]),)
+
+    def logpdf(self, y, eta, nuisance):
+        return stats.logistic.logpdf(y.values, eta, np.exp(unstack(nuisance)[0]))
+
+    def logcdf(self, y, eta, nuisance):
+        return stats.logistic.logcdf(y.values, eta, np.exp(unstack(nuisance)[0]))
+
+
+def test_the_defaults_are_enough_to_fit_a_family(data, monkeypatch):
+    monkeypatch.setitem(GLM_FAMILIES, "logistic", Logistic)
+    result = compare([glm(f"y ~ {right}", "logistic") for right in "1x"], data, R=1)
+    location, scale = stats.logistic.fit(data["y"])
+    fit = result["y ~ 1"]
+    assert fit.loglik == pytest.approx(stats.logistic.logpdf(data["y"], location, scale).sum())
+    assert fit.model.parameters() == pytest.approx({"scale": scale}, rel=1e-5)
+    assert np.isfinite(result.table["cv"]).all()
+    assert np.isfinite(result["y ~ x"].diagnostics).all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("make", "refit"), ADAPTERS.values(), ids=ADAPTERS)
+def test_an_adapters_cross_validation_equals_refitting(make, refit):
+    data = simulated(100, seed=1)
+    data["by_site"] = data["y"] + data["z"].to_numpy()[data["site"]]
+    folds = data["site"].to_numpy()[None] % 3
+    means, densities = plain.cross_validate(refit, data, folds)
+    result = compare({"m": make(data)}, data, folds=folds, loss="mae")
+    errors = np.abs(means - result["m"].model.response.values)
+    assert result.table.loc["m", "cv"] == pytest.approx(errors.mean(), rel=1e-5)
+    if np.isfinite(densities).all():
+        found = result.replace(loss="log").table.loc["m", "cv"]
+        assert found == pytest.approx(-densities.mean(), rel=1e-5)
 
 
 @every_kind
@@ -106,7 +375,16 @@ def test_a_resample_is_a_row_of_weights(candidate, refit, k, data):
 
 @pytest.mark.parametrize(
     "name",
-    ["lm", "poisson", "negative binomial", "logit", "uncensored gamma", "censored gengamma", "nls"],
+    [
+        "lm",
+        "poisson",
+        "negative binomial",
+        "logit",
+        "beta",
+        "uncensored gamma",
+        "censored gengamma",
+        "nls",
+    ],
 )
 def test_residuals_of_a_sound_model_are_normal_and_unrelated_to_predictors(name):
     data = simulated(1500)
@@ -117,7 +395,8 @@ def test_residuals_of_a_sound_model_are_normal_and_unrelated_to_predictors(name)
 
 @pytest.mark.parametrize("name", ["lm", "weighted lm", "poisson", "weighted gamma", "nls"])
 def test_leave_one_out_equals_refitting(name):
-    data, (candidate, refit, _) = simulated(24), KINDS[name]
+    data = simulated(24)
+    candidate, refit, _ = KINDS[name]
     densities = plain.cross_validate(refit, data, np.arange(24)[None])[1]
     found = compare({"m": candidate}, data, K="loo", loss="log").table.loc["m", "cv"]
     assert found == pytest.approx(-densities.mean(), rel=1e-6)

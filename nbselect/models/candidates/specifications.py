@@ -62,12 +62,13 @@ def glm(
         An R formula. A binomial response is 0/1, boolean, two-level text,
         ``cbind(successes, failures)``, or a proportion with the trials as `weights`.
     family : str, default "gaussian"
-        "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian" or "negative_binomial".
-        Any dispersion or shape is estimated, and counted in k.
+        "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "negative_binomial" or
+        "beta". Any dispersion or shape is estimated, and counted in k.
     link : str, optional
         One that the family allows, such as "log" or "probit".
     weights : str, optional
         A column of precision weights. On counts and 0/1 outcomes, whole numbers repeat their rows.
+        The beta family takes none.
 
     Returns
     -------

@@ -71,7 +71,7 @@ def test_a_response_outside_the_open_interval_names_its_rows(value, data):
 
 
 def test_weights_are_refused():
-    with pytest.raises(NbselectError, match="takes no weights.*frequency="):
+    with pytest.raises(NbselectError, match=r"takes no weights.*frequency="):
         glm("fraction ~ x", "beta", weights="w")
 
 

@@ -1,0 +1,157 @@
+"""What a statsmodels result says of its model: the family, link, weights and offset."""
+
+from typing import Any
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import listing
+from nbselect.families.registry import GLM_FAMILIES
+from nbselect.formula import response as responses
+from nbselect.models.candidates.specifications import family_and_link
+
+_FAMILY_AND_LINK = {
+    "OLS": ("gaussian", "identity"),
+    "WLS": ("gaussian", "identity"),
+    "Logit": ("binomial", "logit"),
+    "Probit": ("binomial", "probit"),
+    "Poisson": ("poisson", "log"),
+    "NegativeBinomial": ("negative_binomial", "log"),
+    "NegativeBinomialP": ("negative_binomial", "log"),
+    "MixedLM": ("gaussian", "identity"),
+    "ZeroInflatedPoisson": ("poisson", "log"),
+    "ZeroInflatedNegativeBinomialP": ("poisson", "log"),
+}
+_LINK_NAMES = {"cauchy": "cauchit", "inversepower": "inverse", "inversesquared": "1/mu^2"}
+_POWER_NAMES = {1: "identity", 0.5: "sqrt", -1: "inverse", -2: "1/mu^2"}
+
+
+class Specification:
+    """Refuses a result that cannot be fitted again here."""
+
+    def __init__(self, result: Any) -> None:
+        if not hasattr(result, "params") or not hasattr(result, "model"):
+            raise NbselectError(
+                f"This statsmodels {type(result).__name__} is not fitted. Call .fit()."
+            )
+        self._result = result
+        self._model = result.model
+        if self._model.exog is None or self._model.endog is None:
+            raise NbselectError(
+                "This result holds no data, as after remove_data(), so it cannot be fitted again. "
+                "Pass one that has its data, or write the candidate as a formula."
+            )
+        self.kind = type(self._model).__name__
+        self.notes: list[str] = []
+        self._check_supported()
+        family, self.link = self._family_and_link()
+        self.family = GLM_FAMILIES[family]
+        self._check_scale()
+        self.variant = self.kind if self.kind != "GLM" else f"{family}, {self.link}"
+
+    @property
+    def is_zero_inflated(self) -> bool:
+        return self.kind.startswith("ZeroInflated")
+
+    def _check_supported(self) -> None:
+        model = self._model
+        results = type(getattr(self._result, "_results", self._result)).__name__
+        problem = None
+        if self.kind not in (*_FAMILY_AND_LINK, "GLM"):
+            problem = self.kind
+        elif (
+            results.startswith(("Regularized", "L1"))
+            or getattr(self._result, "regularized", False)
+            or any(hasattr(self._result, name) for name in ("constraints", "keep_index"))
+            or any(
+                getattr(model, name, None) is not None for name in ("_freepat", "fe_pen", "cov_pen")
+            )
+        ):
+            problem = f"{self.kind} with a penalty or constraints"
+        elif (
+            getattr(model, "loglike_method", "nb2") != "nb2"
+            or getattr(model, "parameterization", 2) != 2
+        ):
+            problem = f"{self.kind} with a variance other than NB2"
+        if problem:
+            supported = listing(["GLM", *_FAMILY_AND_LINK], most=20)
+            raise NbselectError(f"statsmodels' {problem} is not supported. These are: {supported}.")
+        if getattr(self._result, "cov_type", "nonrobust") != "nonrobust":
+            self.notes.append(f"Standard errors are model-based, not {self._result.cov_type}.")
+        if getattr(model, "reml", False):
+            self.notes.append("Refitted by maximum likelihood: REML cannot rank fixed effects.")
+
+    def _check_scale(self) -> None:
+        """`GLM.fit(scale=)`. The model remembers only its last fit's, so the result is asked."""
+        if self.kind != "GLM":
+            return
+        result = self._result
+        scale = float(self._result.scale)
+        if self.family.domain.discrete:
+            if scale != 1:
+                raise NbselectError(
+                    f"It was fitted with scale = {scale:.4g}, so it is a quasi-likelihood model. "
+                    'Fit it without scale=, and use criterion="QAICc".'
+                )
+        elif np.isfinite(scale) and not np.isclose(
+            scale * result.df_resid, result.pearson_chi2, 1e-4
+        ):
+            if not np.isclose(scale * result.df_resid, result.deviance, 1e-4):
+                raise NbselectError(
+                    f"Its scale is fixed at {scale:.4g}, but every candidate's dispersion is "
+                    "estimated here. Fit it without scale=."
+                )
+            self.notes.append("Standard errors use Pearson's dispersion, not the deviance's.")
+
+    def _family_and_link(self) -> tuple[str, str]:
+        if self.kind != "GLM":
+            return _FAMILY_AND_LINK[self.kind]
+        family = self._model.family
+        link = type(family.link).__name__.lower().replace("_", "")
+        link = _POWER_NAMES.get(getattr(family.link, "power", 0), _LINK_NAMES.get(link, link))
+        names = family_and_link(type(family).__name__, link)
+        if type(family).__name__ == "NegativeBinomial":
+            self.notes.append(
+                f"Its dispersion is estimated, not fixed at alpha = {family.alpha:g}."
+            )
+        return names
+
+    def weight_vectors(self) -> dict[str, Floats]:
+        names = {"WLS": ["weights"], "GLM": ["var_weights", "freq_weights"]}.get(self.kind, [])
+        vectors = {name: np.asarray(getattr(self._model, name), dtype=float) for name in names}
+        return {name: vector for name, vector in vectors.items() if (vector != 1).any()}
+
+    def frequencies_and_weights(self, own: Ints) -> tuple[Floats | None, Floats | None]:
+        """The weights that repeat rows, and the others."""
+        vectors = {name: vector[own] for name, vector in self.weight_vectors().items()}
+        discrete = self.family.domain.discrete
+        outcome = np.asarray(self._model.data.endog, dtype=float)[own]
+        repeating = {"freq_weights", "var_weights"} if discrete else {"freq_weights"}
+        if self.family.domain.has_trials and outcome.ndim == 1 and not responses.is_binary(outcome):
+            # A proportion needs its trials, under either name.
+            repeating = {"freq_weights"} if "var_weights" in vectors else set()
+        counts = []
+        others = []
+        for name, vector in vectors.items():
+            whole = responses.as_frequencies(vector) if name in repeating else None
+            if whole is not None:
+                counts.append(whole)
+            elif name == "freq_weights" and not discrete:
+                raise NbselectError(
+                    "Its freq_weights are not whole numbers, so they are not numbers of rows. "
+                    "For precision weights use var_weights."
+                )
+            else:
+                others.append(vector)
+        repeats = np.prod(counts, axis=0)
+        weights = np.prod(others, axis=0) if others else None
+        return repeats if (repeats != 1).any() else None, weights
+
+    def offset(self) -> Floats:
+        """statsmodels keeps the exposure as its logarithm."""
+        parts = [getattr(self._model, name, None) for name in ("offset", "exposure")]
+        return sum(
+            (np.asarray(p, dtype=float) for p in parts if p is not None),
+            np.zeros(len(self._model.endog)),
+        )

@@ -7,13 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect.linalg.blocks import Dense, Rotated
 from nbselect.linalg.grams import is_weak
 from nbselect.linalg.holdouts import Holdouts
-
-# A column is aliased when this small a share of it is new. NIST's Filip needs 5e-8 kept.
-_ALIASED = 1e-11
-# Or when only rounding is left of a combination with large coefficients (end - start = duration).
-_CANCELLED = 4e-15
+from nbselect.linalg.tolerances import ALIASED, aliasing_tolerance
 
 
 class Space:
@@ -78,15 +75,20 @@ class Basis:
         return cls(Space(matrix, weights))
 
     def matrix(self) -> Floats:
-        """Stored by column, as `rotated` is: NumPy is fastest along long rows of memory."""
-        return np.asarray(self.rotation[: self.depth].T @ self.space.q[:, : self.depth].T).T
+        return self.block().matrix()
 
-    def rotated(self, rows: Floats) -> Floats:
-        """Rows of Q, shaped (members, width, columns), as rows of `matrix`."""
-        rows, rotation = rows[..., : self.depth], self.rotation[: self.depth]
-        if rows.shape[1] > 1:
-            return np.asarray(rotation.T @ rows.mT).mT
-        return np.asarray(rows[:, 0] @ rotation)[:, None]
+    def block(self, holdouts: Holdouts | None = None) -> Rotated:
+        """Z as an operator: all its rows, or those that each training set leaves out."""
+        q = self.space.q if holdouts is None else self.space.held(holdouts)
+        return Rotated(Dense(q[..., : self.depth]), self.rotation[: self.depth])
+
+    def aliasing_tolerances(self) -> Floats:
+        """For each column, the share that must be new for it to count in any subset of them."""
+        combined = np.zeros(len(self.norms))
+        if self.rank < len(self.space.q):  # Too few rows make any column a combination of others.
+            sizes = self.norms[self.kept] @ np.abs(self._aliases)
+            combined[self.dropped] = sizes / np.maximum(self.norms[self.dropped], 1e-300)
+        return aliasing_tolerance(combined)
 
     def triangle(self) -> Floats:
         """The design's columns, scaled to unit length, in this basis."""
@@ -114,11 +116,17 @@ class Basis:
         full[..., self.kept] = coordinates @ self.to_coefficients.T
         return full
 
+    def terms(self, coordinates: Floats) -> float:
+        """sum |b_j| |x_j|, for the coefficients b of one fit."""
+        return float(np.abs(self.coefficients(coordinates)) @ self.norms)
+
     def determines(self, matrix: Floats) -> Bools:
         """Which rows of a design have a prediction that does not hinge on an aliased column."""
         if not len(self.dropped):
             return np.ones(len(matrix), dtype=bool)
-        kept, dropped = matrix[:, self.kept], matrix[:, self.dropped]
+        # Such a row obeys the same linear relations among its columns as the fitted rows do.
+        kept = matrix[:, self.kept]
+        dropped = matrix[:, self.dropped]
         size = np.abs(kept) @ np.abs(self._aliases) + self._typical[self.dropped]
         return np.asarray((np.abs(dropped - kept @ self._aliases) <= 1e-7 * size).all(axis=1))
 
@@ -153,11 +161,12 @@ class Basis:
         return self.expand(arbitrary(self.rank))
 
     def without(self, holdouts: Holdouts) -> Downdate:
+        """Since Z'Z = I over all rows, a training set's is I less that of its held-out rows."""
         over_rows = holdouts.rows.shape[1] < self.rank
         if holdouts.rows.shape[1] >= len(self.rotation):
             lost = self.rotation.T @ self.space.held_gram(holdouts) @ self.rotation
         else:
-            rows = self.rotated(self.space.held(holdouts))
+            rows = self.block(holdouts).matrix()
             lost = _outer_rows(rows) if over_rows else rows.mT @ rows
         system = np.eye(lost.shape[1]) - lost
         weak = is_weak(system)
@@ -201,7 +210,8 @@ def _cholesky_qr(matrix: Floats) -> tuple[Floats, Floats] | None:
         )
         if not condition < 1e3:
             return None
-        matrix, r = matrix @ inverse, factor @ r
+        matrix = matrix @ inverse
+        r = factor @ r
         if condition < 5:
             break
     return matrix, r
@@ -212,20 +222,24 @@ def _independent(scaled: Floats) -> tuple[Ints, Floats, Floats]:
     height, width = scaled.shape
     if 0 < width <= height:
         q, r = np.linalg.qr(scaled)
-        if np.abs(np.diagonal(r)).min() > _ALIASED:
+        if np.abs(np.diagonal(r)).min() > ALIASED:
             inverse = np.linalg.inv(r)
-            if np.abs(inverse).sum(axis=0).max() * _CANCELLED < 1:
+            if aliasing_tolerance(np.abs(inverse).sum(axis=0).max()) < 1:
                 return np.arange(width), q, inverse
-    q, inverse = np.zeros((width, height)), np.zeros((width, width))
+    q = np.zeros((width, height))
+    inverse = np.zeros((width, width))
     kept: list[int] = []
     for column in range(width):
         rank = len(kept)
-        along, new = np.zeros(rank), scaled[:, column]
+        along = np.zeros(rank)
+        new = scaled[:, column]
         for _ in range(2):  # Gram-Schmidt needs a second pass to stay orthogonal.
             overlap = q[:rank] @ new
-            along, new = along + overlap, new - overlap @ q[:rank]
-        length, combination = np.linalg.norm(new), inverse[:rank, :rank] @ along
-        if length > max(_ALIASED, _CANCELLED * (1 + np.abs(combination).sum())):
+            along = along + overlap
+            new = new - overlap @ q[:rank]
+        length = np.linalg.norm(new)
+        combination = inverse[:rank, :rank] @ along
+        if length > aliasing_tolerance(np.abs(combination).sum()):
             q[rank] = new / length
             inverse[: rank + 1, rank] = np.append(-combination, 1) / length
             kept.append(column)

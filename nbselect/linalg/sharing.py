@@ -27,7 +27,8 @@ def shared_bases(designs: Sequence[tuple[Design, Floats | None]]) -> list[Basis]
 
 class _SharedColumns:
     def __init__(self, n: int, weights: Floats | None) -> None:
-        self._n, self._weights = n, weights
+        self._n = n
+        self._weights = weights
         self._columns: list[Floats] = []
         self._position: dict[str, int] = {}
 

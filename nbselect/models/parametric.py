@@ -14,6 +14,7 @@ from nbselect.data.table import Table
 from nbselect.families.family import Family
 from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
+from nbselect.linalg.tolerances import EXACT_FIT
 from nbselect.models.influence import Influence, lone_directions
 from nbselect.models.model import Cost, LikelihoodModel, Model, Traits
 from nbselect.models.results.confidence import Confidence
@@ -24,8 +25,6 @@ from nbselect.models.results.prediction import Prediction, Predictive, VarianceE
 from nbselect.models.results.refits import HeldOut, Refits
 from nbselect.models.structure import Structure
 
-# Residuals this small beside the response are rounding error. NIST's Lanczos1 is at 8e-14.
-EXACT_FIT = 1e-14
 _BLOCK_CELLS = 1 << 16
 _SHAPE_STEP = 1e-6
 _AT_BOUNDARY = 1e-7

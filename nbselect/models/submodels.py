@@ -15,16 +15,17 @@ from nbselect._utils.progress import Task
 from nbselect.formula.design import INTERCEPT, Coding, Design
 from nbselect.formula.scope import Scope
 from nbselect.formula.terms import Terms
+from nbselect.linalg.basis import Basis
 from nbselect.linalg.sharing import shared_bases
 from nbselect.linalg.sweep import Branching, sweep
+from nbselect.linalg.tolerances import ALIASED, exact_fit_tolerance
 from nbselect.models.candidates.specifications import Distribution
-from nbselect.models.generalized import GeneralizedModel
-from nbselect.models.linear import normal_loglik
-from nbselect.models.parametric import EXACT_FIT
 from nbselect.models.regression import Regression
+from nbselect.models.regression.least_squares import normal_loglik, weighted_norm
+from nbselect.models.regression.maximum_likelihood import MaximumLikelihood, covariance_root
 from nbselect.solvers.likelihood import Likelihood, restricted
 from nbselect.solvers.newton import ascent
-from nbselect.solvers.peaks import highest, is_irregular
+from nbselect.solvers.peaks import solve_globally
 
 _BATCH_CELLS = 1 << 19
 _ALONE_AT_ONCE = 32
@@ -102,7 +103,7 @@ class Submodels:
     def models(self, members: Bools) -> list[Regression]:
         designs = [self.whole_design_of(member) for member in members]
         designs = designs if self.rows is None else [design.take(self.rows) for design in designs]
-        weights = self.distribution.blueprint(self.design).weights
+        weights = Regression.basis_weights(self.distribution.response, self.distribution.family)
         bases = shared_bases([(design, weights) for design in designs])
         return [self.distribution.fit(*pair) for pair in zip(designs, bases, strict=True)]
 
@@ -126,11 +127,14 @@ class Submodels:
         # A fit of its own is more careful, and is also how any failure gets its reason.
         for index in np.flatnonzero(np.isnan(loglik) & ~(k > self.n)):
             model = self.models(members[[index]])[0]
-            loglik[index], k[index] = model.loglik, model.k
+            loglik[index] = model.loglik
+            k[index] = model.k
         return found
 
     def _batch_size(self, cells_each: int = 0) -> int:
-        own = 4 * len(self.design.names) ** 2 + (1 if self.distribution.is_linear else 2 * self.n)
+        own = 4 * len(self.design.names) ** 2 + (
+            1 if self.distribution.family.is_linear else 2 * self.n
+        )
         return max(_BATCH_CELLS // (cells_each + own), 1)
 
     def swept(
@@ -143,24 +147,26 @@ class Submodels:
         factors = np.asarray(np.linalg.qr(matrix * np.sqrt(counts * y.weight)[..., None], mode="r"))
         factors = np.pad(factors, [(0, 0), (0, matrix.shape[1] - factors.shape[1]), (0, 0)])
         widths = [self.design.terms.count(label) for label in self.labels]
-        rss, rank = sweep(factors, self.terms.intercept, widths, steps)
+        tolerances = self.full.basis.aliasing_tolerances()
+        rss, rank = sweep(factors, self.terms.intercept, widths, steps, tolerances)
+        norms = np.sqrt(counts @ (y.weight * y.values**2))
+        exact = rank >= np.count_nonzero(counts, axis=1)
+        for resample in np.flatnonzero(_may_be_exact(rss.min(axis=0), norms)):
+            factor = factors[resample]
+            limit = _exact_rss(factor[:, :-1], factor[:, -1], norms[resample])
+            exact[:, resample] |= rss[:, resample] <= limit
         log_weights = 0 if y.weights is None else counts @ np.log(y.weights)
-        exact = (rank >= np.count_nonzero(counts, axis=1)) | (
-            rss <= EXACT_FIT**2 * (counts @ (y.weight * y.values**2))
-        )
-        return np.where(
-            exact, np.nan, normal_loglik(rss, counts.sum(axis=1), log_weights)
-        ).T, rank.T + 1.0
+        loglik = np.where(exact, np.nan, normal_loglik(rss, counts.sum(axis=1), log_weights))
+        return loglik.T, rank.T + 1.0
 
     def batches(self, members: Bools, cells_each: int = 0) -> Iterator[Batch]:
         """`cells_each` is the memory that the caller will use for each submodel."""
-        linear, size = self.distribution.is_linear, self._batch_size(cells_each)
+        fit = self._least_squares if self.distribution.family.is_linear else self._maximised
+        size = self._batch_size(cells_each)
         for first in range(0, len(members), size):
             positions = slice(first, min(first + size, len(members)))
             subspaces, rank = self._subspaces(self.columns(members[positions]))
-            parameters, nuisance, loglik = (self._least_squares if linear else self._maximised)(
-                subspaces
-            )
+            parameters, nuisance, loglik = fit(subspaces)
             if not self.distribution.response.discrete:
                 loglik[rank >= self.n] = np.nan  # A density that fits exactly is infinite.
             yield Batch(positions, parameters, nuisance, loglik, rank, subspaces)
@@ -169,14 +175,13 @@ class Submodels:
         return np.where(self.distribution.family.has_dispersion, self.n - batch.rank, np.inf)
 
     def covariance_root(self, batch: Batch) -> Floats:
-        if self.distribution.is_linear:
+        if self.distribution.family.is_linear:
             return np.asarray(
                 batch.subspaces
                 * np.sqrt(batch.nuisance[:, 0] * self.n / (self.n - batch.rank))[:, None, None]
             )
-        return replace(self._likelihood, subspaces=batch.subspaces).covariance_root(
-            batch.parameters, batch.nuisance
-        )
+        likelihood = replace(self._likelihood, subspaces=batch.subspaces)
+        return covariance_root(likelihood, batch.parameters, batch.nuisance)
 
     def _subspaces(self, columns: Bools) -> tuple[Floats, Ints]:
         """Projections onto the span of some columns, and their ranks."""
@@ -184,7 +189,7 @@ class Submodels:
         triangle = basis.triangle()
         if len(basis.dropped):
             vectors, sizes, _ = np.linalg.svd(triangle * columns[:, None, :], full_matrices=False)
-            spanning = sizes > 1e-11
+            spanning = sizes > ALIASED
         else:
             order = np.argsort(~columns, axis=1, kind="stable")
             vectors = np.linalg.qr(triangle.T[order].mT).Q
@@ -192,35 +197,52 @@ class Submodels:
         return (vectors * spanning[:, None, :]) @ vectors.mT, spanning.sum(axis=1)
 
     def _least_squares(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
-        y, theta = self.distribution.response, subspaces @ self.full.theta
-        rss = self.full.nuisance[0] * self.n + ((theta - self.full.theta) ** 2).sum(axis=1)
+        """In an orthonormal basis a submodel's fit is the projection of the full one."""
+        y = self.distribution.response
+        full = self.full
+        theta = subspaces @ full.theta
+        rss = full.nuisance[0] * self.n + ((theta - full.theta) ** 2).sum(axis=1)
         loglik = normal_loglik(rss, self.n, np.sum(np.log(y.weight)))
-        loglik[rss <= EXACT_FIT**2 * np.sum(y.weight * y.values**2)] = np.nan
+        if _may_be_exact(rss.min(), norm := weighted_norm(y)):
+            loglik[rss <= _exact_rss(full.basis.triangle(), full.theta, norm)] = np.nan
         return theta, rss[:, None] / self.n, loglik
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        assert isinstance(self.full, GeneralizedModel)
-        return self.full.likelihood
+        assert isinstance(self.full.fit, MaximumLikelihood)
+        return self.full.fit.likelihood()
 
     def _maximised(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
         likelihood = replace(self._likelihood, subspaces=subspaces)
-        everyone, start = np.ones((len(subspaces), self.n), dtype=bool), None
+        everyone = np.ones((len(subspaces), self.n), dtype=bool)
+        start = self._starts(likelihood.projections(len(subspaces)))
+        solution = solve_globally(likelihood, everyone, start).highest
+        nuisance = likelihood.nuisance(solution.parameters, everyone)
+        loglik = likelihood.loglik(solution.parameters, nuisance, everyone)
+        loglik[~(solution.converged & np.isfinite(loglik))] = np.nan
+        return solution.parameters, nuisance, loglik
+
+    def _starts(self, free: Floats) -> Floats | None:
+        """(PHP)^+ PHb: the best of each subspace P, were the likelihood quadratic about its mle."""
         full = self.full
-        if (
-            isinstance(full, GeneralizedModel)
-            and full.warm_start is not None
-            and not (full.failure or full.family.simpler)
-        ):
-            # The best point of each subspace, were the likelihood quadratic about its peak.
-            mle, information = full.mle.parameters, full.mle.information
-            free = likelihood.projections(len(subspaces))
-            start = ascent(restricted(information, free), free @ (information[0] @ mle))
-        parameters, converged = likelihood.solve(everyone, start)
-        if (some := is_irregular(likelihood, parameters, everyone)).any():
-            parameters[some], converged[some], _ = highest(
-                likelihood.of(some), everyone[some], parameters[some], converged[some]
-            )
-        nuisance = likelihood.nuisance(parameters, everyone)
-        loglik = likelihood.loglik(parameters, nuisance, everyone)
-        return parameters, nuisance, np.where(converged & np.isfinite(loglik), loglik, np.nan)
+        assert isinstance(full.fit, MaximumLikelihood)
+        if full.warm_start is None or full.failure or full.family.simpler:
+            return None
+        information = full.fit.at_mle.information
+        return ascent(restricted(information, free), free @ (information[0] @ full.fit.parameters))
+
+
+def _may_be_exact(rss: Floats, norm: Floats | float) -> Bools:
+    """Terms that cancel by more than this would be aliased."""
+    return np.asarray(rss <= exact_fit_tolerance(norm, norm / ALIASED) ** 2)
+
+
+def _exact_rss(columns: Floats, target: Floats, norm: float) -> float:
+    """The sum of squares at or below which a fit to `target` by some `columns` is exact.
+
+    Every exact fit has the coefficients of the fit by all columns, and so its tolerance. Of aliased
+    columns, those most like the target are dropped: that leaves the ones that cancel the most.
+    """
+    likeness = np.abs(target @ columns) / np.hypot.reduce(columns, axis=0, initial=1e-300)
+    basis = Basis.of(columns[:, np.argsort(likeness)])
+    return float(exact_fit_tolerance(norm, basis.terms(basis.project(target))) ** 2)

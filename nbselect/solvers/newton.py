@@ -1,19 +1,40 @@
-"""Newton's method on a batch of small problems at once, with step halving and bounds."""
+"""Newton's method on a batch of small problems at once, with step halving and bounds.
+
+With score g and information H (the negated Hessian), the step is H^-1 g. Its gain g' H^-1 g, the
+squared Newton decrement, is twice the rise that a quadratic would give, and is the stopping rule.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-
-# Parameters and the members they belong to -> value, gradient and negated Hessian.
-Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
+from nbselect.solvers.solution import Solution, Stop
 
 _GROWTH = 4.0
 _SHORTEST_STEP = 2.0**-70
 # Below this predicted gain, a step that fails to improve has met rounding error.
 _ROUNDING = 1e-6
+
+
+class Evaluation(NamedTuple):
+    value: Floats
+    """Shaped (members,)."""
+    score: Floats
+    """The gradient, shaped (members, parameters)."""
+    information: Floats
+    """The negated Hessian, shaped (members, parameters, parameters)."""
+
+    @property
+    def usable(self) -> Bools:
+        sums = self.value + self.score.sum(axis=1) + self.information.sum(axis=(1, 2))
+        return np.asarray(np.isfinite(sums))
+
+
+# Takes parameters, and the members that they belong to.
+Objective = Callable[[Floats, Ints], Evaluation]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +61,16 @@ class NewtonOptions:
         return 1.0 if self.relative_to is None else 2 * np.abs(value) / self.relative_to
 
 
-def maximise(objective: Objective, start: Floats, options: NewtonOptions) -> tuple[Floats, Bools]:
-    """The parameters reached, and which members converged."""
-    result, converged = start.copy(), np.zeros(len(start), dtype=bool)
-    members = np.arange(len(start))
-    value, gradient, information = objective(start, members)
-    members = members[_usable(value, gradient, information)]
-    theta, value = start[members], value[members]
-    step, gain = direction(theta, gradient[members], information[members], options)
-    length, rate = np.ones(len(members)), np.ones(len(members))
+def maximise(objective: Objective, start: Floats, options: NewtonOptions) -> Solution:
+    """Members leave the batch as they finish; the arrays in the loop hold those that remain."""
+    solution = Solution.at(start, Stop.UNDEFINED)
+    here = objective(start, np.arange(len(start)))
+    members: Ints = np.flatnonzero(here.usable)
+    theta = solution.parameters[members]
+    value = here.value[members]
+    step, gain = direction(theta, here.score[members], here.information[members], options)
+    length: Floats = np.ones(len(members))  # The share of the step to try.
+    rate = np.ones(len(members))  # How fast the gain falls.
     for _ in range(options.evaluations):
         unit = options.unit(value)
         done = (gain <= options.tolerance * unit) | ((length < 0.1) & (gain <= _ROUNDING * unit))
@@ -56,67 +78,78 @@ def maximise(objective: Objective, start: Floats, options: NewtonOptions) -> tup
         finished = done | (length < _SHORTEST_STEP)
         if finished.any():
             last = (done & options.last_step)[:, None] * length[:, None] * step
-            result[members[finished]] = _clipped(theta + last, options)[finished]
-            converged[members[done]] = True
-            going = ~finished
-            members, theta, value = members[going], theta[going], value[going]
-            step, gain, length = step[going], gain[going], length[going]
+            solution.parameters[members[finished]] = _clipped(theta + last, options)[finished]
+            solution.stop[members[finished]] = _converged_or(done[finished], Stop.STALLED)
+            members, theta, value, step, gain, length = (
+                array[~finished] for array in (members, theta, value, step, gain, length)
+            )
         if not len(members):
-            break
+            return solution
         trial = _clipped(theta + length[:, None] * step, options)
-        reached, gradient, information = objective(trial, members)
-        better = (reached > value) & _usable(reached, gradient, information)
-        whole, before = better & (length == 1), gain.copy()
+        there = objective(trial, members)
+        better = (there.value > value) & there.usable
+        whole = better & (length == 1)
+        before = gain.copy()
         length = np.where(better, 1.0, length / 2)
         if better.all():
-            theta, value = trial, reached
-            step, gain = direction(theta, gradient, information, options)
+            theta = trial
+            value = there.value
+            step, gain = direction(theta, there.score, there.information, options)
         elif better.any():
-            theta[better], value[better] = trial[better], reached[better]
+            theta[better] = trial[better]
+            value[better] = there.value[better]
             step[better], gain[better] = direction(
-                trial[better], gradient[better], information[better], options
+                trial[better], there.score[better], there.information[better], options
             )
         rate = np.where(whole, np.minimum(gain / before, 1), 1)
-    result[members] = theta
-    converged[members] = gain <= options.good_enough * options.unit(value)
-    return result, converged
+    solution.parameters[members] = theta
+    nearly = gain <= options.good_enough * options.unit(value)
+    solution.stop[members] = _converged_or(nearly, Stop.EXHAUSTED)
+    return solution
 
 
-def ascent(information: Floats, gradient: Floats) -> Floats:
+def _converged_or(converged: Bools, otherwise: Stop) -> Ints:
+    return np.asarray(~converged * int(otherwise))
+
+
+def ascent(information: Floats, score: Floats) -> Floats:
     """Newton's step, made to point uphill where the problem is not concave."""
     try:
         information = information * (1 + 1e-14 * np.eye(information.shape[-1]))
         np.linalg.cholesky(information)
-        return np.linalg.solve(information, gradient[..., None])[..., 0]
+        return np.linalg.solve(information, score[..., None])[..., 0]
     except np.linalg.LinAlgError:
+        # With H = V diag(r) V' at a unit diagonal, the step is V diag(1 / |r|) V' g.
         scale = np.sqrt(np.abs(np.diagonal(information, axis1=1, axis2=2)))
         scale[scale == 0] = 1
         roots, vectors = np.linalg.eigh(information / scale[:, :, None] / scale[:, None, :])
-        along = ((gradient / scale)[:, None, :] @ vectors)[:, 0] / np.maximum(np.abs(roots), 1e-14)
+        along = ((score / scale)[:, None, :] @ vectors)[:, 0] / np.maximum(np.abs(roots), 1e-14)
         return np.asarray((vectors @ along[..., None])[..., 0] / scale)
 
 
 def direction(
-    theta: Floats, gradient: Floats, information: Floats, options: NewtonOptions
+    theta: Floats, score: Floats, information: Floats, options: NewtonOptions
 ) -> tuple[Floats, Floats]:
+    """The step and its gain. Parameters that press against their bounds are held there."""
     if options.lower is None or options.upper is None:
-        step = ascent(information, gradient)
-        return _tamed(step, theta, options), (step * gradient).sum(axis=1)
+        step = ascent(information, score)
+        return _tamed(step, theta, options), (step * score).sum(axis=1)
 
     def outward(direction: Floats) -> Bools:
-        below, above = theta <= options.lower, theta >= options.upper
+        below = theta <= options.lower
+        above = theta >= options.upper
         return np.asarray((below & (direction < 0)) | (above & (direction > 0)))
 
     def holding(held: Bools) -> Floats:
         pinned = np.where(held[:, :, None] | held[:, None, :], np.eye(theta.shape[1]), information)
-        return ascent(pinned, gradient * ~held) * ~held
+        return ascent(pinned, score * ~held) * ~held
 
-    held = outward(gradient)
+    held = outward(score)
     step = holding(held)
     while (blocked := outward(step)).any():
         held |= blocked
         step = holding(held)
-    gain = (step * gradient).sum(axis=1)
+    gain = (step * score).sum(axis=1)
     # Slightly past the nearest bound, so that clipping lands exactly on it.
     room = np.where(step < 0, theta - options.lower, options.upper - theta) * (1 + 1e-9)
     if options.longest_step is not None:
@@ -134,7 +167,3 @@ def _tamed(step: Floats, theta: Floats, options: NewtonOptions) -> Floats:
 
 def _clipped(theta: Floats, options: NewtonOptions) -> Floats:
     return theta if options.lower is None else np.clip(theta, options.lower, options.upper)
-
-
-def _usable(value: Floats, gradient: Floats, information: Floats) -> Bools:
-    return np.asarray(np.isfinite(value + gradient.sum(axis=1) + information.sum(axis=(1, 2))))

@@ -1,134 +1,191 @@
 """Look for a higher peak of a likelihood that is not concave, from scattered starts."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-from nbselect._utils.randomness import stream
-from nbselect.linalg.grams import weighted_grams
+from nbselect.solvers.climbing import climb, options_for
 from nbselect.solvers.likelihood import Likelihood, restricted
-from nbselect.solvers.newton import ascent
+from nbselect.solvers.scattering import scattered_starts
+from nbselect.solvers.solution import Solution, Stop
+from nbselect.solvers.strategy import solve
 
 _BATCH_CELLS = 1 << 16
-_FEWEST, _MOST, _ROUNDS = 4, 96, 3
-_KEPT, _LENDERS = 6, 128
+# Starts for each member, in one round.
+_FEWEST = 4
+_MOST = 96
+_ROUNDS = 3
+_KEPT = 6
+_LENDERS = 128
 # In log-likelihood: a start this far below a fit may still lead above it.
 _REACH = 1.0
 _RIVAL = 20.0
 # Log-likelihoods closer than this belong to one peak.
 _DISTINCT = 1e-4
 # The most that one row of a regular fit holds of the information, or of the misfit.
-_LEVERAGE, _MISFIT = 0.1, 0.1
+_LEVERAGE = 0.1
+_MISFIT = 0.1
 # How far a regular fit's observed information may be from the expected, in any direction.
 _BENT = 0.35
 
 
-def is_irregular(likelihood: Likelihood, fits: Floats, weights: Floats) -> Bools:
+class Peaks(NamedTuple):
+    highest: Solution
+    others: Floats
+    """The lower peaks of the first member that was searched, shaped (count, parameters)."""
+
+
+def solve_globally(likelihood: Likelihood, weights: Floats, start: Floats | None = None) -> Peaks:
+    """A local search, and scattered ones for the members whose fit is irregular."""
+    solution = solve(likelihood, weights, start)
+    suspects = _is_irregular(likelihood, solution.parameters, weights)
+    return Peaks(solution, _search_further(likelihood, weights, solution, suspects))
+
+
+def solve_related(
+    likelihood: Likelihood, weights: Floats, start: Floats | None, others: Floats
+) -> Solution:
+    """For training sets or resamples, whose highest peak may be one of the full data's `others`."""
+    solution = solve(likelihood, weights, start)
+    if len(others):
+        fits = solution.parameters
+        rivals = [_heights(likelihood, np.tile(peak, (len(fits), 1)), weights) for peak in others]
+        rivalled = np.max(rivals, axis=0) > _heights(likelihood, fits, weights) - _RIVAL
+        _search_further(likelihood, weights, solution, rivalled | ~solution.converged, others)
+    return solution
+
+
+def _is_irregular(likelihood: Likelihood, fits: Floats, weights: Floats) -> Bools:
     """Peaks multiply where a few rows steer the fit, or where the model is far from the data."""
-    family, y, rank = likelihood.family, likelihood.y, likelihood.rank
+    family = likelihood.family
+    rank = likelihood.rank
     if family.has_one_peak or not rank:
         return np.zeros(len(fits), dtype=bool)
-    eta, shapes = likelihood.predictor(fits), fits[:, rank:]
-    pearson = family.pearson(y, eta, shapes)
+    pearson = family.pearson(likelihood.y, likelihood.eta(fits), likelihood.shapes(fits))
     assert pearson is not None
-    free = likelihood.projections(len(fits))[:, :rank, :rank]
+    free = likelihood.location_projections(len(fits))
     fisher = np.nan_to_num(pearson[1] * weights)
-    expected = restricted(weighted_grams(likelihood.matrix, fisher), free)
+    expected = restricted(likelihood.location.gram(fisher), free)
     sizes, vectors = np.linalg.eigh(np.nan_to_num(expected))
+    # With root root' = (X'WX)^-1, row i has the leverage w_i |x_i' root|^2.
     root = free @ vectors / np.sqrt(np.abs(sizes))[:, None, :]
-    leverage = (((likelihood.matrix @ root) ** 2).sum(axis=2) * fisher).max(axis=1)
+    whitened = likelihood.location.matvec(root.mT.reshape(-1, rank)).reshape(len(fits), rank, -1)
+    leverage = (np.einsum("bri,bri->bi", whitened, whitened) * fisher).max(axis=1)
     if family.is_concave:
         # Only the shape can make a second peak, by giving up a row that the first one follows.
         return np.asarray(~(leverage < 0.5))
-    observed = likelihood.evaluate(fits, weights)[2][:, :rank, :rank]
+    observed = likelihood.evaluate(fits, weights).information[:, :rank, :rank]
     bent = np.linalg.eigvalsh(np.nan_to_num(root.mT @ (observed - expected) @ root))
     squares = pearson[0] ** 2 * weights
     regular = (leverage < _LEVERAGE) & (np.abs(bent).max(axis=1) < _BENT)
     return np.asarray(~(regular & (squares.max(axis=1) < _MISFIT * squares.sum(axis=1))))
 
 
-def is_rivalled(likelihood: Likelihood, fits: Floats, weights: Floats, peaks: Floats) -> Bools:
-    """Whether some peak of the full data comes near enough to each fit to hide a higher one."""
-    rivals = [_heights(likelihood, np.tile(peak, (len(fits), 1)), weights) for peak in peaks]
-    return np.asarray(np.max(rivals, axis=0) > _heights(likelihood, fits, weights) - _RIVAL)
-
-
-def highest(
+def _search_further(
     likelihood: Likelihood,
     weights: Floats,
-    fits: Floats,
-    converged: Bools,
+    solution: Solution,
+    suspects: Bools,
     known: Floats | None = None,
-) -> tuple[Floats, Bools, Floats]:
-    """The best fits, which of them converged, and the other peaks of the first member.
+) -> Floats:
+    """Improve the suspects in `solution`, and give the lower peaks of the first of them."""
+    if not suspects.any():
+        return np.zeros((0, likelihood.size))
+    search = _MultiStart(likelihood.of(suspects), weights[suspects], solution.take(suspects))
+    search.run(known)
+    solution.put(suspects, search.best)
+    return search.lower_peaks()
 
-    `known` holds peaks of a related likelihood. A member gets more starts for as long as
-    they lead to new heights.
-    """
-    fits, converged = fits.copy(), converged.copy()
-    best = _heights(likelihood, fits, weights)
-    members, others = np.arange(len(fits)), {float(best[0]): fits[0].copy()}
 
-    def improve(members: Ints, starts: Floats) -> tuple[Bools, Bools]:
+class _MultiStart:
+    """A member gets more starts for as long as they lead to new heights."""
+
+    def __init__(self, likelihood: Likelihood, weights: Floats, local: Solution) -> None:
+        self._likelihood = likelihood
+        self._weights = weights
+        self.best = local
+        self._heights = _heights(likelihood, local.parameters, weights)
+        self._peaks_of_first = {float(self._heights[0]): local.parameters[0].copy()}
+
+    def run(self, known: Floats | None) -> None:
+        """`known` holds peaks of a related likelihood."""
+        is_concave = self._likelihood.family.is_concave
+        fits = self.best.parameters
+        members = np.arange(len(fits))
+        for turn in range(_ROUNDS):
+            weights = self._weights[members]
+            count = int(np.clip(_BATCH_CELLS // weights.size, _FEWEST * (1 + turn), _MOST))
+            starts = scattered_starts(
+                self._likelihood.of(members),
+                weights,
+                fits[members],
+                2 if is_concave else count,
+                turn,
+            )
+            if known is not None and not turn:
+                starts = np.hstack([starts, np.broadcast_to(known, (len(members), *known.shape))])
+            rose, met_another = self._improve(members, starts)
+            members = members[rose | (met_another & (turn == 0))]
+            if not len(members) or is_concave:
+                break
+        if len(fits) > 1 and turn:
+            self._borrow()
+
+    def lower_peaks(self) -> Floats:
+        levels = np.sort([height for height in self._peaks_of_first if height > -np.inf])[::-1]
+        lower = levels[1:][-np.diff(levels) > _DISTINCT][:_KEPT]
+        peaks = [self._peaks_of_first[level] for level in lower]
+        return np.reshape(peaks, (-1, self._likelihood.size))
+
+    def _improve(self, members: Ints, starts: Floats) -> tuple[Bools, Bools]:
         """Which members rose, and which met any other peak."""
-        found, heights = _climb(likelihood, weights, members, starts)
+        found, heights = self._climb(members, starts)
         if members[0] == 0:
-            others.update(zip(heights[0], found[0], strict=True))
-        top, before = heights.max(axis=1), best[members]
-        better = (top > before + _DISTINCT) | (~converged[members] & (top > before - _DISTINCT))
-        fits[members[better]] = found[better, heights[better].argmax(axis=1)]
-        best[members[better]], converged[members[better]] = top[better], True
+            self._peaks_of_first.update(zip(heights[0], found[0], strict=True))
+        top = heights.max(axis=1)
+        before = self._heights[members]
+        rose = top > before + np.where(self.best.converged[members], _DISTINCT, -_DISTINCT)
+        winners = found[rose, heights[rose].argmax(axis=1)]
+        self.best.put(members[rose], Solution.at(winners, Stop.CONVERGED))
+        self._heights[members[rose]] = top[rose]
         elsewhere = np.isfinite(heights) & (np.abs(heights - before[:, None]) > _DISTINCT)
-        return better, elsewhere.any(axis=1)
+        return rose, elsewhere.any(axis=1)
 
-    for turn in range(_ROUNDS):
-        count = int(np.clip(_BATCH_CELLS // weights[members].size, _FEWEST * (1 + turn), _MOST))
-        if likelihood.family.is_concave:
-            count = 2
-        starts = _starts(likelihood.of(members), weights[members], fits[members], count, turn)
-        if known is not None and not turn:
-            starts = np.hstack([starts, np.broadcast_to(known, (len(members), *known.shape))])
-        better, several = improve(members, starts)
-        members = members[better | (several & (turn == 0))]
-        if not len(members) or likelihood.family.is_concave:
-            break
-    if len(fits) > 1 and turn:
-        borrowed, heights = _borrowed(likelihood, weights, fits)
-        if len(members := np.flatnonzero(heights > best - _REACH)):
-            improve(members, borrowed[members, None])
-    levels = np.sort([height for height in others if height > -np.inf])[::-1]
-    lower = levels[1:][-np.diff(levels) > _DISTINCT][:_KEPT]
-    return fits, converged, np.reshape([others[level] for level in lower], (-1, fits.shape[1]))
+    def _borrow(self) -> None:
+        """Start from the best of the others' fits, so that none stays below one nested in it."""
+        fits = self.best.parameters
+        free = self._likelihood.projections(len(fits))
+        starts = fits.copy()
+        best = np.full(len(fits), -np.inf)
+        for lender, fit in enumerate(fits[:_LENDERS]):
+            offered = free @ fit
+            heights = _heights(self._likelihood, offered, self._weights)
+            heights[lender] = -np.inf
+            starts[heights > best] = offered[heights > best]
+            best = np.maximum(best, heights)
+        if len(members := np.flatnonzero(best > self._heights - _REACH)):
+            self._improve(members, starts[members, None])
 
-
-def _borrowed(likelihood: Likelihood, weights: Floats, fits: Floats) -> tuple[Floats, Floats]:
-    """For each member the best of the others' fits, so that none stays below one nested in it."""
-    free, starts = likelihood.projections(len(fits)), fits.copy()
-    best = np.full(len(fits), -np.inf)
-    for lender, fit in enumerate(fits[:_LENDERS]):
-        heights = _heights(likelihood, offered := free @ fit, weights)
-        heights[lender] = -np.inf
-        starts[heights > best] = offered[heights > best]
-        best = np.maximum(best, heights)
-    return starts, best
-
-
-def _climb(
-    likelihood: Likelihood, weights: Floats, members: Ints, starts: Floats
-) -> tuple[Floats, Floats]:
-    """From starts shaped (members, count, parameters). A search that fails has no height."""
-    owners, found = np.repeat(members, starts.shape[1]), starts.reshape(-1, starts.shape[2]).copy()
-    heights, size = np.empty(len(owners)), max(4 * _BATCH_CELLS // weights.shape[1], 1)
-    options = replace(likelihood.options, evaluations=80)
-    for first in range(0, len(owners), size):
-        part = slice(first, first + size)
-        own, rows = likelihood.of(owners[part]), weights[owners[part]]
-        found[part], settled = own.climb(found[part], rows, options)
-        if likelihood.family.link == "sqrt":
-            settled &= ((own.predictor(found[part]) >= 0) | (rows == 0)).all(axis=1)
-        heights[part] = np.where(settled, _heights(own, found[part], rows), -np.inf)
-    return found.reshape(starts.shape), heights.reshape(starts.shape[:2])
+    def _climb(self, members: Ints, starts: Floats) -> tuple[Floats, Floats]:
+        """From starts shaped (members, count, parameters). A search that fails has no height."""
+        owners = np.repeat(members, starts.shape[1])
+        found = starts.reshape(-1, starts.shape[2]).copy()
+        heights = np.empty(len(owners))
+        size = max(4 * _BATCH_CELLS // self._likelihood.n, 1)
+        options = replace(options_for(self._likelihood), evaluations=80)
+        for first in range(0, len(owners), size):
+            part = slice(first, first + size)
+            own = self._likelihood.of(owners[part])
+            weights = self._weights[owners[part]]
+            solution = climb(own, found[part], weights, options)
+            found[part] = solution.parameters
+            settled = solution.converged
+            if own.family.link_function.is_even:
+                settled &= ((own.eta(found[part]) >= 0) | (weights == 0)).all(axis=1)
+            heights[part] = np.where(settled, _heights(own, found[part], weights), -np.inf)
+        return found.reshape(starts.shape), heights.reshape(starts.shape[:2])
 
 
 def _heights(likelihood: Likelihood, fits: Floats, weights: Floats) -> Floats:
@@ -137,73 +194,3 @@ def _heights(likelihood: Likelihood, fits: Floats, weights: Floats) -> Floats:
     if likelihood.family.has_dispersion:
         value = -0.5 * weights.sum(axis=1) * np.log(-value)
     return np.nan_to_num(value, nan=-np.inf, neginf=-np.inf)
-
-
-def _starts(likelihood: Likelihood, weights: Floats, fits: Floats, count: int, turn: int) -> Floats:
-    """Shaped (members, count, parameters). Every mean that they give is possible."""
-    family, rank, random = likelihood.family, likelihood.rank, stream("peaks", index=turn)
-    owners, index = np.divmod(np.arange(len(fits) * count), count)
-    own, weights, fits = likelihood.of(owners), weights[owners], fits[owners]
-    starts, spikes = fits.copy(), (index > 1) & (index % 3 != 1)
-    # The very first is the start of iteratively reweighted least squares, and so R's.
-    plain = (index < 2) & (turn == 0)
-    power = np.where(plain, 1 - index, random.choice([0, 0.5, 1], len(index)))
-    spread = np.where(plain, 0, random.choice([2, 4, 6], len(index)))
-    starts[:, :rank] = _lines(own, weights, power, spread, random)
-    if family.link == "cauchit":
-        # Its other peaks are steep, and give up some rows.
-        starts *= 30 ** (random.random(len(index)) * ~plain)[:, None]
-    elif spikes.any():
-        starts[spikes, :rank] = _spikes(own.of(spikes), weights[spikes], fits[spikes], random)
-    starts[index % 2 == 1, rank:] = np.log1p(likelihood.y.values.max())  # A theta of 1.
-    lost = np.arange(len(starts))
-    for _ in range(12):
-        lost = lost[~np.isfinite(own.value(starts[lost], weights[lost]))]
-        if not len(lost):
-            break
-        starts[lost] += 0.4 * (fits - starts)[lost]
-    return starts.reshape(-1, count, fits.shape[1])
-
-
-def _lines(
-    likelihood: Likelihood,
-    weights: Floats,
-    power: Floats,
-    spread: Floats,
-    random: np.random.Generator,
-) -> Floats:
-    """Least squares on the linked observations, favouring a few rows at random."""
-    family, y, rank = likelihood.family, likelihood.y, likelihood.rank
-    near = family.rough_predictor(y)
-    pearson = family.pearson(y, near[None], np.zeros((1, len(family.shapes))))
-    assert pearson is not None
-    luck = np.exp(spread[:, None] * random.normal(size=weights.shape))
-    favour = weights * pearson[1] ** power[:, None] * luck
-    free = likelihood.projections(len(weights))[:, :rank, :rank]
-    gram = restricted(weighted_grams(likelihood.matrix, favour), free)
-    moments = free @ ((favour * (near - likelihood.offset)) @ likelihood.matrix)[..., None]
-    return np.asarray(free @ ascent(np.nan_to_num(gram), moments[..., 0])[..., None])[..., 0]
-
-
-def _spikes(
-    likelihood: Likelihood, weights: Floats, fits: Floats, random: np.random.Generator
-) -> Floats:
-    """Steep predictors that pass through one ill-fitted row and fall away from it."""
-    family, matrix, rank = likelihood.family, likelihood.matrix, likelihood.rank
-    eta, near = likelihood.predictor(fits), family.rough_predictor(likelihood.y)
-    pearson = family.pearson(likelihood.y, eta, fits[:, rank:])
-    assert pearson is not None
-    # An exponential race draws a row in proportion to its squared residual.
-    race = np.nan_to_num(pearson[0] ** 2 * weights) / random.exponential(size=weights.shape)
-    rows, members = race.argmax(axis=1), np.arange(len(fits))
-    free = likelihood.projections(len(fits))[:, :rank, :rank]
-    towards = matrix[rows] - matrix.mean(axis=0)
-    noise = random.normal(size=towards.shape) * random.random((len(fits), 1))
-    towards += noise * np.linalg.norm(towards, axis=1, keepdims=True) / np.sqrt(rank)
-    tilt = (free @ towards[..., None])[..., 0] @ matrix.T
-    tilt = (tilt - tilt[members, rows, None]) / (tilt.std(axis=1, keepdims=True) + 1e-12)
-    steepness = (
-        np.sign(near[rows] - eta[members, rows]) * near.std() * 30 ** random.random(len(fits))
-    )
-    wanted = (near - likelihood.offset)[rows, None] + steepness[:, None] * tilt
-    return np.asarray(free @ (wanted @ matrix)[..., None])[..., 0]

@@ -406,8 +406,7 @@ def test_leave_one_out_equals_refitting(name):
 def test_the_shortcut_for_many_rows_equals_the_careful_solver(candidate, refit, k, monkeypatch):
     data = simulated(1200)
     quick = compare({"m": candidate}, data, R=2, loss="log").cv_repeats
-    for module in ("generalized", "nonlinear"):
-        monkeypatch.setattr(f"nbselect.models.{module}.worthwhile", lambda *_: False)
+    monkeypatch.setattr("nbselect.solvers.chord._FEWEST_ROWS", np.inf)
     np.testing.assert_allclose(
         quick, compare({"m": candidate}, data, R=2, loss="log").cv_repeats, rtol=1e-8
     )

@@ -185,16 +185,17 @@ def test_undefined_aicc():
 
 
 def test_a_failed_fold_is_never_averaged_away(data, monkeypatch):
-    from nbselect.solvers.likelihood import Likelihood
+    from nbselect.solvers import peaks
+    from nbselect.solvers.solution import Stop
 
-    solve = Likelihood.solve
+    solve = peaks.solve
 
-    def one_fails(self, weights, *arguments):
-        parameters, converged = solve(self, weights, *arguments)
-        converged[3:4] = False
-        return parameters, converged
+    def one_fails(*arguments):
+        solution = solve(*arguments)
+        solution.stop[3:4] = Stop.EXHAUSTED
+        return solution
 
-    monkeypatch.setattr(Likelihood, "solve", one_fails)
+    monkeypatch.setattr(peaks, "solve", one_fails)
     found = row(glm("count ~ x", "poisson"), data, R=2)
     assert np.isnan(found["cv"])
     assert "failed in 1 of 10" in found["note"]

@@ -100,7 +100,7 @@ def test_subsets_of_terms_reach_the_peaks_of_plain_refitting():
 
 
 def test_a_large_regular_fit_needs_no_other_starts(monkeypatch):
-    monkeypatch.delattr("nbselect.models.generalized.highest")
+    monkeypatch.delattr("nbselect.solvers.peaks._MultiStart")
     result = compare([glm("positive ~ x + g", "gaussian", "log")], simulated(2000), R=1)
     assert np.isfinite(result.table["cv"]).all()
 

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 
 from nbselect import NbselectError, aft, compare, glm
-from nbselect.models.generalized import GeneralizedModel
+from nbselect.models.regression import Regression
 from tests import plain
 from tests.examples import fold_labels
 
@@ -79,9 +79,9 @@ def test_losses_that_cannot_be_compared_are_refused(data):
 
 
 def test_a_setting_refits_only_what_it_affects(data, monkeypatch):
-    fitted, held_out = [], GeneralizedModel.held_out
+    fitted, held_out = [], Regression.held_out
     monkeypatch.setattr(
-        GeneralizedModel,
+        Regression,
         "held_out",
         lambda self, sets, wanted: fitted.append(len(sets)) or held_out(self, sets, wanted),
     )

@@ -5,16 +5,44 @@ breakpoint that is the direction across the kink, so the search goes on along it
 halving and a trust region both jam.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.solvers.curves.least_squares import Problem
 from nbselect.solvers.newton import direction
+from nbselect.solvers.solution import Solution, Stop
 
 _BATCH_CELLS = 1 << 19
 _TOLERANCE = 1e-13
 # After this many steps, a search is given up if many times its last gain would not catch up.
-_PATIENCE, _OPTIMISM = 4, 20
+_PATIENCE = 4
+_OPTIMISM = 20
+
+
+@dataclass(eq=False)
+class Descent(Solution):
+    rss: Floats
+    """Each member's weighted squared error."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.parameters, self.rss, self.converged))
+
+
+class _Linearised(NamedTuple):
+    """With the errors e and the Jacobian J scaled by the roots of the weights."""
+
+    rss: Floats
+    """e'e; infinite where the curve is undefined."""
+    score: Floats
+    """J'e."""
+    gram: Floats
+    """J'J."""
+    jacobian: Floats
+    """J', shaped (members, parameters, rows)."""
 
 
 def descend(
@@ -25,91 +53,104 @@ def descend(
     rivals: int = 1,
     margin: float = 1.0,
     linear: Bools | None = None,
-) -> tuple[Floats, Floats, Bools]:
-    """The parameters reached, their squared errors, and which members converged.
+) -> Descent:
+    """Steps of (J'J + D)^-1 J'e, where each member learns its own damping D.
 
     Each run of `rivals` members competes: one that cannot come within the factor `margin`
     of the run's least error is given up. The `linear` parameters, which must be unbounded, are
     solved for after every step. This variable projection straightens the valley along which
     a * exp(-b * x) + c, say, would creep towards a line.
     """
-    theta, rss = starts.copy(), np.full(len(starts), np.inf)
-    converged = np.zeros(len(starts), dtype=bool)
+    found = Descent(starts.copy(), np.zeros(len(starts), dtype=np.intp), np.empty(len(starts)))
     y = np.broadcast_to(problem.y, weights.shape)
     size = rivals * max(_BATCH_CELLS // (rivals * problem.curve.n * problem.curve.size), 1)
     for first in range(0, len(starts), size):
         part = slice(first, first + size)
-        rss[part], converged[part] = _descend(
-            problem, theta[part], y[part], weights[part], steps, rivals, margin, linear
-        )
-    return theta, rss, converged
+        batch = _Batch(problem, y[part], weights[part], linear)
+        found.put(part, batch.descend(starts[part].copy(), steps, rivals, margin))
+    return found
 
 
-def _descend(
-    problem: Problem,
-    theta: Floats,
-    y: Floats,
-    weights: Floats,
-    steps: int,
-    rivals: int,
-    margin: float,
-    linear: Bools | None,
-) -> tuple[Floats, Bools]:
-    """Moves `theta` in place."""
-    roots, identity, options = np.sqrt(weights), np.eye(theta.shape[1]), problem.options
-    floor = 1e-30 * (weights * y * y).sum(axis=1)
+class _Batch:
+    def __init__(self, problem: Problem, y: Floats, weights: Floats, linear: Bools | None) -> None:
+        self._problem = problem
+        self._y = y
+        self._roots = np.sqrt(weights)
+        self._linear = linear if linear is not None and linear.any() else None
+        self._rounding = 1e-30 * (weights * y * y).sum(axis=1)
 
-    def measure(at: Floats, members: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        values, jacobian = problem.curve.linearised(at)
-        errors = np.where(roots[members] > 0, (y[members] - values) * roots[members], 0)
-        jacobian *= roots[members, None]
-        squares, gram = np.einsum("bi,bi->b", errors, errors), jacobian @ jacobian.mT
-        squares[~np.isfinite(squares + gram.sum(axis=(1, 2)))] = np.inf
-        return squares, (jacobian @ errors[..., None])[..., 0], gram, jacobian
+    def descend(self, theta: Floats, steps: int, rivals: int, margin: float) -> Descent:
+        problem = self._problem
+        options = problem.options
+        identity = np.eye(theta.shape[1])
+        damped = 1.0 if self._linear is None else np.outer(~self._linear, ~self._linear)
+        here = self._at(theta, np.arange(len(theta)))
+        rss = here.rss
+        stop = np.where(np.isfinite(rss), Stop.EXHAUSTED, Stop.UNDEFINED)
+        members = np.flatnonzero(np.isfinite(rss))
+        damping = 1e-4 * here.gram * identity
+        progress = np.zeros(len(theta))
+        for turn in range(steps):
+            metric = here.gram[members] + damped * damping[members]
+            metric += (1e-13 * metric + (metric <= 1e-300)) * identity
+            step, gain = direction(theta[members], here.score[members], metric, options)
+            done = gain <= _TOLERANCE * rss[members] + self._rounding[members]
+            going = ~done & np.isfinite(gain)
+            if turn >= _PATIENCE and rivals > 1:
+                hope = rss[members] - _OPTIMISM * np.maximum(gain, progress[members])
+                going &= hope <= margin * rss.reshape(-1, rivals).min(axis=1)[members // rivals]
+            if not going.all():
+                stop[members[~going]] = Stop.ABANDONED
+                stop[members[done]] = Stop.CONVERGED
+                members, step, metric = (array[going] for array in (members, step, metric))
+            if not len(members):
+                break
+            trial = np.clip(theta[members] + step, problem.lower, problem.upper)
+            there = self._at(trial, members)
+            better = there.rss < rss[members]
+            if (worse := ~better).any():
+                stayed = members[worse]
+                change = there.jacobian[worse] - here.jacobian[stayed]
+                change[~(there.rss[worse] < 4 * rss[stayed])] = 0  # Too far off to tell anything.
+                more = _more_damping(metric[worse], step[worse], change @ change.mT)
+                damping[stayed] = np.nan_to_num(damping[stayed] + more, posinf=1e300, neginf=0)
+            moved = members[better]
+            progress[moved] = rss[moved] - there.rss[better]
+            theta[moved] = trial[better]
+            for kept, new in zip(here, there, strict=True):
+                kept[moved] = new[better]
+            damping[moved] *= 0.2
+        return Descent(theta, stop, rss)
 
-    def evaluate(at: Floats, members: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        if linear is not None:
-            _, gradient, gram, _ = measure(at, members)
-            at[:, linear] += _solved(gram[:, linear][:, :, linear], gradient[:, linear])
-        return measure(at, members)
+    def _at(self, theta: Floats, members: Ints) -> _Linearised:
+        """First moves the linear parameters, in place, to their best values."""
+        if self._linear is not None:
+            errors, columns = self._weighted(theta, members, self._linear)
+            theta[:, self._linear] += _solved(columns @ columns.mT, columns @ errors[..., None])
+        errors, jacobian = self._weighted(theta, members, slice(None))
+        rss = np.einsum("bi,bi->b", errors, errors)
+        gram = jacobian @ jacobian.mT
+        rss[~np.isfinite(rss + gram.sum(axis=(1, 2)))] = np.inf
+        return _Linearised(rss, (jacobian @ errors[..., None])[..., 0], gram, jacobian)
 
-    damped = 1.0 if linear is None else np.outer(~linear, ~linear)
-    rss, gradient, gram, jacobian = evaluate(theta, np.arange(len(theta)))
-    damping, converged = 1e-4 * gram * identity, np.zeros(len(theta), dtype=bool)
-    members, progress = np.flatnonzero(np.isfinite(rss)), np.zeros(len(theta))
-    for turn in range(steps):
-        metric = gram[members] + damped * damping[members]
-        metric += (1e-13 * metric + (metric <= 1e-300)) * identity
-        step, gain = direction(theta[members], gradient[members], metric, options)
-        converged[members] = gain <= _TOLERANCE * rss[members] + floor[members]
-        going = ~converged[members] & np.isfinite(gain)
-        if turn >= _PATIENCE and rivals > 1:
-            hope = rss[members] - _OPTIMISM * np.maximum(gain, progress[members])
-            going &= hope <= margin * rss.reshape(-1, rivals).min(axis=1)[members // rivals]
-        members, step, metric = members[going], step[going], metric[going]
-        if not len(members):
-            break
-        trial = np.clip(theta[members] + step, problem.lower, problem.upper)
-        reached = evaluate(trial, members)
-        better = reached[0] < rss[members]
-        if (worse := ~better).any():
-            stayed = members[worse]
-            change = reached[3][worse] - jacobian[stayed]
-            change[~(reached[0][worse] < 4 * rss[stayed])] = 0  # Too far off to tell anything.
-            damping[stayed] += _more_damping(metric[worse], step[worse], change @ change.mT)
-            damping[stayed] = np.nan_to_num(damping[stayed], posinf=1e300, neginf=0)
-        moved = members[better]
-        progress[moved], theta[moved] = rss[moved] - reached[0][better], trial[better]
-        for kept, new in zip((rss, gradient, gram, jacobian), reached, strict=True):
-            kept[moved] = new[better]
-        damping[moved] *= 0.2
-    return rss, converged
+    def _weighted(
+        self, theta: Floats, members: Ints, columns: Bools | slice
+    ) -> tuple[Floats, Floats]:
+        """The errors, and some columns of the Jacobian."""
+        values, jacobian = self._problem.curve.linearised(theta)
+        roots = self._roots[members]
+        errors = (self._y[members] - values) * roots
+        if not np.isfinite(errors.sum()):
+            errors[roots == 0] = 0
+        jacobian = jacobian[:, columns]
+        jacobian *= roots[:, None]
+        return errors, jacobian
 
 
-def _solved(gram: Floats, gradient: Floats) -> Floats:
+def _solved(gram: Floats, moments: Floats) -> Floats:
     gram = np.where(np.isfinite(gram).all(axis=(1, 2), keepdims=True), gram, 0)
     ridge = (1e-13 * gram + (gram <= 1e-300)) * np.eye(gram.shape[1])
-    return np.asarray(np.linalg.solve(gram + ridge, gradient[..., None])[..., 0])
+    return np.asarray(np.linalg.solve(gram + ridge, moments)[..., 0])
 
 
 def _more_damping(metric: Floats, step: Floats, change: Floats) -> Floats:

@@ -19,7 +19,8 @@ _GRID = 160
 
 def linear_parameters(problem: Problem, theta: Floats) -> Bools:
     """A set in which the curve is jointly linear, found by long steps both ways in each pair."""
-    curve, parameters = problem.curve, problem.curve.parameters.values()
+    curve = problem.curve
+    parameters = problem.curve.parameters.values()
     owners = np.repeat(np.arange(len(parameters)), [parameter.size for parameter in parameters])
     pairs = list(combinations_with_replacement(range(len(parameters)), 2))
     moved = np.array([(owners == one) | (owners == other) for one, other in pairs])
@@ -61,8 +62,10 @@ class Guesses:
         for index, x in enumerate(self._distinct):
             own = which == index
             position[own] = np.interp(share[own] * (len(x) - 1), np.arange(len(x)), x)
-            span[own], gaps[own] = x[-1] - x[0], len(x) - 1
-        start, sign = self.start[self.free], np.where(coin < 0.2, -1, 1)
+            span[own] = x[-1] - x[0]
+            gaps[own] = len(x) - 1
+        start = self.start[self.free]
+        sign = np.where(coin < 0.2, -1, 1)
         start = np.where(start == 0, 1, start)
         width = sign * np.sign(start) * span * 10 ** (0.5 - 2.5 * share)
         cycles = share * gaps / (2 * span)
@@ -124,7 +127,8 @@ class Guesses:
         return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
 
     def _profiled(self, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        problem, linear = self.problem, self.linear
+        problem = self.problem
+        linear = self.linear
         units = np.eye(len(linear) + 1, len(linear))[np.append(linear, True)]
         corners = np.where(linear, 0, points)[:, None] + units
         values = problem.curve.values(corners.reshape(-1, len(linear)))
@@ -138,7 +142,8 @@ class Guesses:
             products = np.moveaxis((table[:, :, None] * table[:, None]) @ weights.T, -1, 0)
         usable = np.isfinite(products).all(axis=(2, 3))
         products = np.where(usable[..., None, None], products, 0)
-        gram, moments = products[..., :-1, :-1], products[..., :-1, -1:]
+        gram = products[..., :-1, :-1]
+        moments = products[..., :-1, -1:]
         ridge = (1e-11 * gram + (gram <= 1e-290)) * np.eye(gram.shape[-1])
         best = np.linalg.solve(gram + ridge, moments)
         best = np.clip(best, problem.lower[linear, None], problem.upper[linear, None])

@@ -13,6 +13,8 @@ from nbselect._utils.randomness import stream
 from nbselect.solvers.curves.descent import descend
 from nbselect.solvers.curves.guesses import Guesses, linear_parameters
 from nbselect.solvers.curves.least_squares import Problem
+from nbselect.solvers.curves.neighbourhood import Neighbourhood
+from nbselect.solvers.solution import Solution, Stop
 
 _SCREEN_CELLS = 1 << 20
 _BATCH_CELLS = 1 << 20
@@ -20,9 +22,8 @@ _MANY_ROWS = 500
 # In log-likelihood: a valley this near the best may be the best of a training set or resample.
 _REACH = 10.0
 _DISTINCT = 1e-6
-# In standard deviations of one row: less than this is no change in the means.
-NO_EFFECT = 1e-3
-_ROUNDS, _KEPT = 6, 12
+_ROUNDS = 6
+_KEPT = 12
 
 
 class Landscape:
@@ -34,46 +35,64 @@ class Landscape:
     def __init__(
         self, problem: Problem, weights: Floats, start: Floats, columns: list[Floats]
     ) -> None:
-        self._problem, self._weights, self._start, self._columns = problem, weights, start, columns
+        self._problem = problem
+        self._weights = weights
+        self._start = start
+        self._columns = columns
         self._n = problem.curve.n
         self._floor = 1e-24 * (weights @ problem.y**2)
 
-    def best_from(self, theta: Floats, converged: bool) -> tuple[Floats, bool]:
+    def best_from(self, local: Solution) -> Solution:
         """The best fit, given a local one. It stays unless another is truly better."""
         problem = self._problem
+        theta = local.parameters[0]
+        converged = bool(local.converged[0])
         linear = linear_parameters(problem, theta)
         if (~linear).sum() > 1:
             # A local fit on a plateau can hide that a parameter is linear.
             linear = max(linear_parameters(problem, self._start), linear, key=np.count_nonzero)
         self.guesses = Guesses(problem, self._start, self._columns, linear)
-        self.valleys, self._rss = theta[None], np.array([problem.error(theta, self._weights)])
-        local, free = self._rss[0], len(self.guesses.free)
-        if not free or local <= self._floor:
-            return theta, converged
+        self.valleys = local.parameters.copy()
+        local_rss = problem.error(theta, self._weights)
+        self._rss = np.array([local_rss])
+        free = len(self.guesses.free)
+        if not free or local_rss <= self._floor:
+            return local
         random = stream("starts")
-        kinked, bend = self._shape_near(theta)
-        doubtful = kinked or not converged or not np.isfinite(bend) or self._lacks_fit(theta)
+        near = self._near(theta)
+        kinked, bend = near.shape(self.guesses.free, self._affordable(99))
+        doubtful = kinked or not converged or np.isinf(bend) or near.lacks_fit(self._columns)
         if not doubtful and (self._n < _MANY_ROWS or bend > 0.1):
             self._explore(self.guesses.scattered(self._affordable(48 * free**2), random), 6, free)
-        if doubtful or len(self.valleys) > 1 or self._below(self._rss[0], local):
-            self._explore(self.guesses.scattered(self._affordable(768 * free), random), 12 * free)
-            for turn in range(_ROUNDS):
-                before = self._rss[0]
-                kinked, bend = self._shape_near(self.valleys[0])
-                self.rugged = kinked or len(self.valleys) > 1
-                if not self.rugged and np.isfinite(bend) and not self._below(before, local):
-                    break
-                self._explore(self._nearby(self._affordable(256 * free), random), 12 * free)
-                if not self._below(self._rss[0], before) and (turn or free == 1):
-                    break
-        stays = converged and not self._below(self._rss[0], local)
-        if stays and not (doubtful and self._stalled(theta)):
-            return theta, True
-        found, settled = self._finished(self.valleys[:1], self._weights[None])
-        self.valleys[0] = found[0]
-        return found[0], bool(settled[0]) and not self._stalled(found[0])
+        if doubtful or len(self.valleys) > 1 or self._below(self._rss[0], local_rss):
+            self._explore_thoroughly(local_rss, random)
+        stays = converged and not self._below(self._rss[0], local_rss)
+        if stays and not (doubtful and self._near(theta).is_stalled()):
+            return local
+        found = self._finished(self.valleys[:1], self._weights[None])
+        self.valleys[0] = found.parameters[0]
+        if found.converged[0] and self._near(self.valleys[0]).is_stalled():
+            found.stop[0] = Stop.STALLED
+        return found
 
-    def refit(self, weights: Floats, starts: Floats) -> tuple[Floats, Bools]:
+    def _explore_thoroughly(self, local_rss: float, random: np.random.Generator) -> None:
+        """A wide screen, then closer ones around the best for as long as they improve on it."""
+        free = len(self.guesses.free)
+        self._explore(self.guesses.scattered(self._affordable(768 * free), random), 12 * free)
+        for turn in range(_ROUNDS):
+            before = self._rss[0]
+            shape = self._near(self.valleys[0]).shape(self.guesses.free, self._affordable(99))
+            self.rugged = shape.kinked or len(self.valleys) > 1
+            if not self.rugged and np.isfinite(shape.bend) and not self._below(before, local_rss):
+                break
+            self._explore(self._nearby(self._affordable(256 * free), random), 12 * free)
+            if not self._below(self._rss[0], before) and (turn or free == 1):
+                break
+
+    def _near(self, theta: Floats) -> Neighbourhood:
+        return Neighbourhood(self._problem, self._weights, theta, self._rss[0] / self._n)
+
+    def refit(self, weights: Floats, starts: Floats) -> Solution:
         """For training sets and resamples, which start from the full fit."""
         if not self.rugged:
             return self._problem.solve(starts, weights)
@@ -86,7 +105,7 @@ class Landscape:
         shared = np.unique(theta[:256], axis=0)
         return self._finished(self._best_of(shared, 2, theta[:, None], weights), weights)
 
-    def afresh(self, weights: Floats) -> tuple[Floats, Bools]:
+    def afresh(self, weights: Floats) -> Solution:
         """Fits that owe nothing to the rows of weight zero."""
         theta = self._best_of(self._blind, 12, self._start[None], weights)
         return self._finished(theta, weights)
@@ -97,7 +116,8 @@ class Landscape:
 
     @cached_property
     def _pool(self) -> Floats:
-        random, count = stream("starts", index=2), self._affordable(128 * len(self.guesses.free))
+        random = stream("starts", index=2)
+        count = self._affordable(128 * len(self.guesses.free))
         points = np.vstack([self.guesses.scattered(count, random), self._nearby(count, random)])
         rss = self.guesses.profiled(points, self._weights[None])[1][0]
         return np.vstack([self.valleys, points[np.argsort(rss)[: max(count, 512)]]])
@@ -121,12 +141,14 @@ class Landscape:
 
     def _nearby(self, count: int, random: np.random.Generator) -> Floats:
         best = self.valleys[0]
-        close = self.guesses.around(self.valleys[:4], self._spread(best), count, random)
+        root = self._near(best).covariance_root()
+        close = self.guesses.around(self.valleys[:4], root, count, random)
         return np.vstack([close, self.guesses.breakpoints(best)])
 
     def _explore(self, points: Floats, count: int, free: int = 0) -> None:
         """Search from the most promising points, and keep the valleys within reach."""
-        margin, weights = np.exp(2 * _REACH / self._n), self._weights[None]
+        margin = np.exp(2 * _REACH / self._n)
+        weights = self._weights[None]
         points = np.vstack([self.valleys[:1], points])
         theta, rss = self.guesses.profiled(points, weights)
         chosen = _promising(points[:, self.guesses.free], rss, min(count, 48))[0]
@@ -137,16 +159,19 @@ class Landscape:
                 return
         starts = np.vstack([self.valleys[:1], theta[0, np.unique(chosen)]])
         rows = np.broadcast_to(weights, (len(starts), self._n))
-        found, errors, _ = descend(self._problem, starts, rows, rivals=len(starts), margin=margin)
-        found, errors = np.vstack([self.valleys, found]), np.append(self._rss, errors)
+        reached = descend(self._problem, starts, rows, rivals=len(starts), margin=margin)
+        found = np.vstack([self.valleys, reached.parameters])
+        errors = np.append(self._rss, reached.rss)
         order = np.argsort(errors, kind="stable")
-        found, errors = found[order], errors[order]
+        found = found[order]
+        errors = errors[order]
         tied = ~self._below(errors[0], errors)
         found[0] = found[np.where(tied, _distance(found, self._start), np.inf).argmin()]
         new = np.append(True, self._below(errors[:-1], errors[1:]))
         kept = np.flatnonzero(new & (errors <= margin * errors[0]))[:_KEPT]
         if len(kept):
-            self.valleys, self._rss = found[kept], errors[kept]
+            self.valleys = found[kept]
+            self._rss = errors[kept]
 
     def _best_of(self, points: Floats, count: int, given: Floats, weights: Floats) -> Floats:
         """Each member's best fit from the `given` starts and from `count` of the points.
@@ -154,106 +179,41 @@ class Landscape:
         Of equal fits, as when two terms swap roles, it is the one nearest the first start.
         """
         given = np.broadcast_to(given, (len(weights), *given.shape[-2:]))
-        best, size = given[:, 0].copy(), max(_BATCH_CELLS // (points.size + 12 * self._n), 1)
+        best = given[:, 0].copy()
+        size = max(_BATCH_CELLS // (points.size + 12 * self._n), 1)
         for first in range(0, len(weights), size):
             part = slice(first, first + size)
             theta, rss = self.guesses.profiled(points, weights[part])
             chosen = _promising(points[:, self.guesses.free], rss, count)
             starts = np.hstack([given[part], np.take_along_axis(theta, chosen[..., None], axis=1)])
             rivals = starts.shape[1]
-            found, errors, _ = descend(
+            reached = descend(
                 self._problem,
                 starts.reshape(-1, starts.shape[2]),
                 np.repeat(weights[part], rivals, axis=0),
                 rivals=rivals,
             )
-            found, errors = found.reshape(starts.shape), errors.reshape(-1, rivals)
+            found = reached.parameters.reshape(starts.shape)
+            errors = reached.rss.reshape(-1, rivals)
             beaten = self._below(errors.min(axis=1, keepdims=True), errors)
             winner = np.where(beaten, np.inf, _distance(found, starts[:, :1])).argmin(axis=1)
             best[part] = found[np.arange(len(found)), winner]
         return best
 
-    def _finished(self, starts: Floats, weights: Floats) -> tuple[Floats, Bools]:
-        unbounded = np.isinf(self._problem.lower) & np.isinf(self._problem.upper)
-        theta, rss, converged = descend(
-            self._problem, starts, weights, 200, linear=self.guesses.linear & unbounded
-        )
-        if (slow := ~converged).any():
+    def _finished(self, starts: Floats, weights: Floats) -> Solution:
+        problem = self._problem
+        unbounded = np.isinf(problem.lower) & np.isinf(problem.upper)
+        found = descend(problem, starts, weights, 200, linear=self.guesses.linear & unbounded)
+        if (slow := ~found.converged).any():
+            further = descend(problem, found.parameters[slow], weights[slow], 100)
             # On the way to a limit the parameters never settle, but the likelihood does.
-            theta[slow], last, settled = descend(self._problem, theta[slow], weights[slow], 100)
-            converged[slow] = settled | (rss[slow] - last < 2e-4 * last / self._n)
-        if (slow := ~converged).any():
-            theta[slow], converged[slow] = self._problem.solve(theta[slow], weights[slow])
-        return theta, converged
-
-    def _stalled(self, theta: Floats) -> bool:
-        """Whether the error still falls steeply, in a valley too narrow or too far out to follow.
-
-        A slope is no such sign at a bound, on a kink, at the edge of the formula's domain, or
-        on the way to a limit.
-        """
-        problem, roots = self._problem, np.sqrt(self._weights * self._n / self._rss[0])
-        values, jacobian = problem.curve.linearised(theta[None])
-        size = np.abs(theta) * ((theta > problem.lower) & (theta < problem.upper))
-        scaled = np.nan_to_num(jacobian[0] * size[:, None] * roots, posinf=0, neginf=0)
-        directions, effects, changes = np.linalg.svd(scaled, full_matrices=False)
-        pulls = changes @ ((problem.y - values[0]) * roots) * (effects > NO_EFFECT)
-        if not pulls @ pulls > 1:
-            return False
-        step = directions @ (pulls / np.maximum(effects, NO_EFFECT))
-        overflows = []
-        with np.errstate(over="call", call=lambda *_: overflows.append(True)):
-            moved, slopes = problem.curve.linearised(
-                theta + 1e-5 * size * step[None] / np.abs(step).max()
-            )
-        if not np.isfinite(moved).all():
-            return bool(overflows)
-        turned = np.abs(slopes - jacobian)[0].max(axis=1) > 0.1 * np.abs(jacobian[0]).max(axis=1)
-        return bool(overflows) or not turned.any()
-
-    def _spread(self, theta: Floats) -> Floats:
-        """A root of the covariance, in the directions that the data determine."""
-        jacobian = self._problem.curve.linearised(theta[None])[1][0]
-        gram = np.nan_to_num((jacobian * self._weights) @ jacobian.T, posinf=0, neginf=0)
-        norms = np.sqrt(np.diagonal(gram)) + (np.diagonal(gram) == 0)
-        sizes, vectors = np.linalg.eigh(gram / norms / norms[:, None])
-        known = sizes > 1e-13
-        variances = self._rss[0] / self._n / sizes[known]
-        return np.asarray(vectors[:, known] * np.sqrt(variances) / norms[:, None])
-
-    def _shape_near(self, theta: Floats) -> tuple[bool, float]:
-        """Over some standard errors: whether a row's slope jumps, and how far the curve bends.
-
-        The bend is infinite if some direction is not determined.
-        """
-        root, free = self._spread(theta), self.guesses.free
-        if root.shape[1] < len(theta):
-            return not root[free].any(axis=1).all(), np.inf
-        # The way in which the nonlinear parameters move furthest for their cost in likelihood.
-        way = (root[free] / np.linalg.norm(root[free], axis=1, keepdims=True)).T
-        way = way @ np.where(way.T @ way[:, 0] < 0, -1, 1)
-        step = 5 * root @ way / np.linalg.norm(way)
-        values, kinked = self._along(theta, step, 9)
-        curved, straight = values[0] + values[-1] - 2 * values[4], values[-1] - values[0]
-        bend = np.sqrt((curved @ curved) / (straight @ straight))
-        # A steep but smooth stretch passes for a kink until it is seen more closely.
-        kinked = kinked and self._along(theta, step, self._affordable(99))[1]
-        return kinked, float(bend) if np.isfinite(bend) else 1.0
-
-    def _along(self, theta: Floats, step: Floats, count: int) -> tuple[Floats, bool]:
-        """The means from `theta - step` to `theta + step`, and whether some slope jumps."""
-        path = theta + np.linspace(-1, 1, count)[:, None] * step
-        path = np.clip(path, self._problem.lower, self._problem.upper)
-        values, jacobian = self._problem.curve.linearised(path)
-        slopes = jacobian[:, self.guesses.free]
-        jumps = np.abs(np.diff(slopes, 3, axis=0)).max(axis=(0, 2))
-        return values, bool((jumps > 0.4 * np.abs(slopes).max(axis=(0, 2))).any())
-
-    def _lacks_fit(self, theta: Floats) -> bool:
-        """Whether neighbours along some predictor have like residuals, or opposite ones."""
-        errors = (self._problem.y - self._problem.curve.values(theta[None])[0]) * self._weights**0.5
-        ordered = (errors[np.argsort(x)] for x in self._columns)
-        return any(abs(e[1:] @ e[:-1]) * np.sqrt(self._n) > 3 * (e @ e) for e in ordered)
+            settled = found.rss[slow] - further.rss < 2e-4 * further.rss / self._n
+            further.stop[settled] = Stop.CONVERGED
+            found.put(slow, further)
+        solution = Solution(found.parameters, found.stop)
+        if (slow := ~solution.converged).any():
+            solution.put(slow, problem.solve(solution.parameters[slow], weights[slow]))
+        return solution
 
 
 def _promising(points: Floats, rss: Floats, count: int) -> Ints:

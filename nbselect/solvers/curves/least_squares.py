@@ -8,7 +8,8 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.formula.curve import Curve
 from nbselect.linalg.basis import arbitrary
-from nbselect.solvers.newton import NewtonOptions, maximise
+from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
+from nbselect.solvers.solution import Solution, Stop
 
 _TIGHT = 1e-15
 
@@ -21,41 +22,44 @@ class Problem:
     lower: Floats
     upper: Floats
 
-    def solve(self, starts: Floats, weights: Floats) -> tuple[Floats, Bools]:
+    def solve(self, starts: Floats, weights: Floats) -> Solution:
         """Gauss-Newton for all, then a trust region for any member that is slow."""
-        theta, converged = self._gauss_newton(starts, weights, self.options)
-        for member in np.flatnonzero(~converged):
+        solution = self._gauss_newton(starts, weights, self.options)
+        for member in np.flatnonzero(~solution.converged):
             alone = self if self.y.ndim == 1 else replace(self, y=self.y[member])
-            theta[member], converged[member] = alone._trust_region(
-                theta[member], weights[member], 1.0
-            )
-        return theta, converged
+            found = alone._trust_region(solution.parameters[member], weights[member], 1.0)
+            solution.put(slice(member, member + 1), found)
+        return solution
 
-    def approach(self, starts: Floats, weights: Floats) -> Floats:
+    def approach(self, starts: Floats, weights: Floats) -> Solution:
         """As close as a short search gets, for targets that may be met exactly."""
-        return self._gauss_newton(starts, weights, replace(self.options, tolerance=1e-6))[0]
+        return self._gauss_newton(starts, weights, replace(self.options, tolerance=1e-6))
 
-    def search_widely(self, start: Floats, weights: Floats) -> tuple[Floats, bool]:
-        """From a user's guess: plain steps, then trust regions in two kinds of units."""
-        quick, settled = self._gauss_newton(
-            start[None], weights[None], replace(self.options, evaluations=12, foreseen=0.0)
-        )
-        if settled[0] and not self.without_effect(quick[0], start).any():
-            return quick[0], True
-        found: list[tuple[bool, float, Floats, bool]] = []
+    def search_widely(self, start: Floats, weights: Floats) -> Solution:
+        """One fit from a user's guess: plain steps, then trust regions in two kinds of units."""
+
+        def error(found: Solution) -> float:
+            return self.error(found.parameters[0], weights)
+
+        def on_plateau(found: Solution) -> bool:
+            return bool(self.without_effect(found.parameters[0], start).any())
+
+        briefly = replace(self.options, evaluations=12, foreseen=0.0)
+        quick = self._gauss_newton(start[None], weights[None], briefly)
+        if quick.converged[0] and not on_plateau(quick):
+            return quick
+        attempts = []
         for scaling in (1.0, "jac"):
-            theta, converged = self._trust_region(start, weights, scaling)
-            polished, settled = self._gauss_newton(theta[None], weights[None], self.options)
-            theta = (
-                polished[0]
-                if self.error(polished[0], weights) <= self.error(theta, weights) * (1 + 1e-9)
-                else theta
-            )
-            if settled[0] and not self.without_effect(theta, start).any():
-                return theta, True
-            converged |= bool(settled[0])
-            found.append((not converged, self.error(theta, weights), theta, converged))
-        return min(found, key=lambda attempt: attempt[:2])[2:]
+            found = self._trust_region(start, weights, scaling)
+            polished = self._gauss_newton(found.parameters, weights[None], self.options)
+            if error(polished) <= error(found) * (1 + 1e-9):
+                found.parameters = polished.parameters
+            if polished.converged[0]:
+                found.stop = polished.stop
+                if not on_plateau(found):
+                    return found
+            attempts.append(found)
+        return min(attempts, key=lambda found: (not found.converged[0], error(found)))
 
     def without_effect(self, theta: Floats, start: Floats) -> Bools:
         """Parameters on a plateau: even a change of their own size leaves the means alone."""
@@ -84,13 +88,12 @@ class Problem:
     def error(self, theta: Floats, weights: Floats) -> float:
         return float(weights @ (self.y - self.curve.values(theta[None])[0]) ** 2)
 
-    def _gauss_newton(
-        self, starts: Floats, weights: Floats, options: NewtonOptions
-    ) -> tuple[Floats, Bools]:
+    def _gauss_newton(self, starts: Floats, weights: Floats, options: NewtonOptions) -> Solution:
+        """Maximise -e'We / 2, whose score is J'We, with J'WJ for its information."""
         # Rounding error, below which an exact fit has nothing to gain.
         floor = 1e-20 * (weights * self.y**2).sum(axis=1)
 
-        def objective(theta: Floats, members: Ints) -> tuple[Floats, Floats, Floats]:
+        def objective(theta: Floats, members: Ints) -> Evaluation:
             values, jacobian = self.curve.linearised(theta)
             weight = weights if len(members) == len(weights) else weights[members]
             errors = (self.y if self.y.ndim == 1 else self.y[members]) - values
@@ -98,11 +101,11 @@ class Problem:
                 errors[weight == 0] = 0
             weighted = jacobian * weight[:, None, :]
             value = -0.5 * (np.einsum("bi,bi,bi->b", weight, errors, errors) + floor[members])
-            return value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT
+            return Evaluation(value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT)
 
         return maximise(objective, starts, options)
 
-    def _trust_region(self, start: Floats, weights: Floats, scaling: Any) -> tuple[Floats, bool]:
+    def _trust_region(self, start: Floats, weights: Floats, scaling: Any) -> Solution:
         from scipy.optimize import least_squares
 
         rows = np.flatnonzero(weights)
@@ -127,9 +130,9 @@ class Problem:
                 max_nfev=3000,
             )
         except (ValueError, np.linalg.LinAlgError):
-            return start, False
+            return Solution.at(start[None], Stop.UNDEFINED)
         # The method stays strictly inside the bounds, and only reports which it has reached.
         theta = np.select(
             [result.active_mask < 0, result.active_mask > 0], [self.lower, self.upper], result.x
         )
-        return theta, result.status > 0
+        return Solution.at(theta[None], Stop.CONVERGED if result.status > 0 else Stop.EXHAUSTED)

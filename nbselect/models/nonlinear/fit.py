@@ -1,0 +1,36 @@
+"""A curve's best fit to all rows, and its linearisation there."""
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect.formula.response import Response
+from nbselect.linalg.basis import Basis
+from nbselect.solvers.curves.landscape import Landscape
+from nbselect.solvers.curves.least_squares import Problem
+
+
+class CurveFit:
+    """The search begins at `guess`. The user's `start` gives the parameters their scale."""
+
+    def __init__(self, problem: Problem, response: Response, start: Floats, guess: Floats) -> None:
+        self.problem = problem
+        self.curve = problem.curve
+        self.start = start
+        self.weights = np.broadcast_to(response.weight, self.curve.n)
+        self.landscape = Landscape(problem, self.weights, start, _predictors(problem, response))
+        solution = self.landscape.best_from(problem.search_widely(guess, self.weights))
+        self.theta: Floats = solution.parameters[0]
+        self.converged = bool(solution.converged[0])
+        values, jacobian = self.curve.linearised(solution.parameters)
+        self.means = values[0]
+        self.jacobian = jacobian[0].T
+        """Shaped (rows, parameters)."""
+        self.basis = Basis.of(self.jacobian, response.weights)
+        self.variance = np.mean(self.weights * (problem.y - self.means) ** 2)
+        self.at_bound = (self.theta <= problem.lower) | (self.theta >= problem.upper)
+
+
+def _predictors(problem: Problem, response: Response) -> list[Floats]:
+    assert response.source
+    columns = map(response.source[1].rows.columns.get, problem.curve.columns)
+    return [x.astype(float) for x in columns if isinstance(x, np.ndarray)]

@@ -1,0 +1,69 @@
+"""The careful solver: where a search of a likelihood starts, and what is tried if it fails."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect.families.family import Family
+from nbselect.solvers.boundaries import along_barrier, climb_with_ladder
+from nbselect.solvers.climbing import climb
+from nbselect.solvers.likelihood import Likelihood
+from nbselect.solvers.solution import Solution
+
+
+def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) -> Solution:
+    """From `start` if there is one; what fails is tried from scratch, and then along a barrier."""
+    family = likelihood.family
+    if start is None:
+        starts = cold_start(likelihood, weights)
+    else:
+        starts = np.broadcast_to(start, (len(weights), likelihood.size))
+    if family.ladder and likelihood.shape_predictors[-1].is_constant:
+        solution = climb_with_ladder(likelihood, starts, weights)
+    else:
+        solution = climb(likelihood, starts, weights)
+    if (again := ~solution.converged).any():
+        if start is not None:
+            solution.put(again, solve(likelihood.of(again), weights[again]))
+        elif family.can_hit_boundary:
+            solution.put(again, along_barrier(likelihood.of(again), weights[again], cold_start))
+    return solution
+
+
+def cold_start(likelihood: Likelihood, weights: Floats) -> Floats:
+    """The best of the family's special cases, or else of two rough guesses."""
+    starts = [_from_simpler(likelihood, simpler, weights) for simpler in likelihood.family.simpler]
+    starts = starts or _rough_starts(likelihood, weights)
+    if len(starts) == 1:
+        return starts[0]
+    values = np.array([likelihood.value(start, weights) for start in starts])
+    best = np.nan_to_num(values, nan=-np.inf).argmax(axis=0)
+    return np.asarray(np.array(starts)[best, np.arange(len(weights))])
+
+
+def _from_simpler(likelihood: Likelihood, simpler: Family, weights: Floats) -> Floats:
+    special = Likelihood.over(simpler, likelihood.y, likelihood.location)
+    special.subspaces = likelihood.subspaces
+    fit = solve(special, weights).parameters
+    shapes = likelihood.family.shapes_from(
+        simpler, special.shapes(fit), likelihood.y, special.eta(fit), weights
+    )
+    return likelihood.with_shapes(fit[:, : likelihood.rank], shapes)
+
+
+def _rough_starts(likelihood: Likelihood, weights: Floats) -> list[Floats]:
+    """A constant mean, which any link can reach, and a mean near each observation."""
+    family = likelihood.family
+    location = likelihood.location
+    y = likelihood.y
+    level = replace(y, values=np.full(likelihood.n, y.values.mean()))
+    guesses = location.without_offset(np.array([*map(family.rough_predictor, (level, y))]))
+    guesses[0] = guesses[0].mean()
+    free = likelihood.location_projections(len(weights))
+    starts = []
+    for coefficients in location.least_squares(guesses):
+        theta = free @ coefficients
+        shapes = family.rough_shapes(y, likelihood.eta(theta), weights)
+        starts.append(likelihood.with_shapes(theta, shapes))
+    return starts

@@ -17,6 +17,7 @@ from nbselect.comparison.study import Study
 from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.overdispersion import Overdispersion
 from nbselect.inference.ranking import Ranking
+from nbselect.models.candidates.candidate import Candidate
 from nbselect.resampling import losses
 from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.cross_validation import CrossValidation
@@ -266,6 +267,11 @@ class Evaluation:
         return (
             self.ranking.names[min(close, key=lambda i: (sizes[i], close[i].cv))] if close else None
         )
+
+    def candidate(self, name: str) -> Candidate:
+        """What a model was made from: in a search, the largest model."""
+        candidates = self.study.candidates
+        return candidates[name] if isinstance(candidates, dict) else candidates.model
 
     def fit(self, name: object) -> Fit:
         candidate_set = self.candidate_set

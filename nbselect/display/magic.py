@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -11,13 +11,18 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-import nbselect
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing
+from nbselect.display.widget.comparison import ModelComparison
+from nbselect.models.adapters.estimator import estimator
 from nbselect.models.candidates.naming import as_candidate, named_candidates
+from nbselect.models.candidates.nls import nls
+from nbselect.models.candidates.specifications import aft, glm, lm
 from nbselect.search.search import Search
+from nbselect.search.stepwise import stepwise
+from nbselect.search.subsets import all_subsets
 
-_BUILDERS = ("lm", "glm", "nls", "aft", "estimator", "all_subsets", "stepwise")
+_BUILDERS = {f.__name__: f for f in (lm, glm, nls, aft, estimator, all_subsets, stepwise)}
 _NUMBERS = ("K", "R", "seed", "c-hat")
 _WORDS = ("criterion", "loss", "groups", "strata", "frequency", "as")
 _ALIASES = {"K": ["-K"], "R": ["-R"], "c-hat": ["--c_hat"], "as": ["--out", "-o"]}
@@ -84,12 +89,22 @@ class CompareMagic(Magics):
             candidates = {name: entry.candidate for name, entry in named.items()}
             lines = {name: entry.line for name, entry in named.items()}
         try:
-            widget = nbselect.ModelComparison(candidates, **options)
+            widget = ModelComparison(candidates, **options)
         except NbselectError as error:
             raise NbselectError(_located(str(error), lines)) from error.__cause__
+        widget._spell = _as_options
         if variable:
             namespace[variable] = widget
         display(widget)  # type: ignore[no-untyped-call]
+
+
+def _as_options(changed: Mapping[str, Any]) -> str:
+    """Settings as the cell's first line would give them."""
+    options = [f"--{name} {value}" for name, value in changed.items() if name != "excluded"]
+    if "excluded" in changed:
+        names = [f"'{name}'" if '"' in name else f'"{name}"' for name in changed["excluded"]]
+        options += [f"--excluded {name}" for name in names] or ["# no --excluded"]
+    return " ".join(options)
 
 
 def _entries(cell: str, namespace: dict[str, Any]) -> list[_Entry]:
@@ -158,9 +173,8 @@ def _candidate(text: str, namespace: dict[str, Any]) -> object:
 
 def _evaluate(expression: str, namespace: dict[str, Any]) -> object:
     """In the notebook's namespace, so that formulas find the functions defined there."""
-    builders = {name: getattr(nbselect, name) for name in _BUILDERS}
     try:
-        return eval(expression, namespace, builders)
+        return eval(expression, namespace, dict(_BUILDERS))
     except NbselectError:
         raise
     except SyntaxError as error:

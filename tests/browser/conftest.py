@@ -20,8 +20,13 @@ def server(tmp_path_factory):
 @pytest.fixture
 def page(browser):
     opened = offline_page(browser)
+    opened.expected_faults = []
     yield opened
-    faults = list(opened.faults)
+    faults = [
+        fault
+        for fault in opened.faults
+        if not any(text in fault for text in opened.expected_faults)
+    ]
     opened.context.close()
     assert faults == []
 
@@ -32,7 +37,7 @@ def run(server, page):
 
     def opened(first, *others):
         notebook = server.open(page, SETUP + first, *others)
-        notebook.widget.wait_for(timeout=60_000)
+        notebook.widget.wait_for()
         return notebook
 
     yield opened

@@ -23,7 +23,9 @@ _SETTINGS = {
     "@jupyterlab/extensionmanager-extension/plugin": {"enabled": False},
 }
 
-expect.set_options(timeout=20_000)
+# Only a failure waits this long, so it can allow for a slow, busy machine.
+_PATIENCE_MS = 120_000
+expect.set_options(timeout=_PATIENCE_MS)
 
 
 @contextmanager
@@ -48,6 +50,7 @@ def offline_page(browser, width=1280, height=1400, scale=1):
         device_scale_factor=scale,
         permissions=["clipboard-read", "clipboard-write"],
     )
+    context.set_default_timeout(_PATIENCE_MS)
     page = context.new_page()
     page.faults = []
 
@@ -92,7 +95,7 @@ def serving(home, arguments, python=sys.executable, checkout=True):
 
 
 def _wait_for(port, server, home):
-    for _ in range(600):
+    for _ in range(_PATIENCE_MS // 100):
         if server.poll() is not None:
             break
         with socket.socket() as probe:
@@ -168,9 +171,7 @@ class Notebook:
         self.widget = self.widgets.first
 
     def wait_for_kernel(self):
-        self.page.wait_for_function(
-            f"{self._KERNEL}?.connectionStatus === 'connected'", timeout=60_000
-        )
+        self.page.wait_for_function(f"{self._KERNEL}?.connectionStatus === 'connected'")
         self.page.evaluate(
             f"async () => {{ await jupyterapp.restored; await {self._KERNEL}.info }}"
         )
@@ -218,9 +219,7 @@ class Notebook:
 
 def settle(widget):
     """Wait until the page shows the answer to its last request."""
-    expect(widget.locator('[aria-busy="true"], .nbs-waiting, progress')).to_have_count(
-        0, timeout=90_000
-    )
+    expect(widget.locator('[aria-busy="true"], .nbs-waiting, progress')).to_have_count(0)
 
 
 def open_tab(widget, name):

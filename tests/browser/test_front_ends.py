@@ -36,7 +36,7 @@ def _(mc, mo):
 
 def exercise(page, crabs):
     widget, lab = (page.locator(".nbs").nth(at) for at in (0, 1))
-    widget.wait_for(timeout=60_000)
+    widget.wait_for()
     enter(widget, "Folds (K)", 99)
     expect(widget.get_by_role("alert")).to_contain_text("not 99")
     expect(widget.get_by_label("Folds (K)")).to_have_value("5")

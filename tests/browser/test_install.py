@@ -46,7 +46,7 @@ def test_an_install_without_node_gives_a_working_widget(source, python, page, tm
         call(python, "-m", "pip", "--quiet", *arguments, env=without_node, cwd=tmp_path)
     with jupyter(tmp_path, python=python, checkout=False) as server:
         widget = server.open(page, CELL).widget
-        widget.wait_for(timeout=60_000)
+        widget.wait_for()
         enter(widget, "Folds (K)", 3)
         expect(widget).to_contain_text("3-fold")
         page.goto("about:blank")

@@ -36,11 +36,18 @@ def test_interrupting_the_kernel_leaves_a_usable_widget(run, page):
     expect(notebook.widget.locator("td.nbs-partial, progress")).to_have_count(0)
 
 
-def test_numbers_look_stale_until_the_answer_comes(run):
+def hold_until(gate):
+    """Code that keeps the kernel busy until the file exists."""
+    return f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.1)"
+
+
+def test_numbers_look_stale_until_the_answer_comes(run, tmp_path):
+    gate = tmp_path / "gate"
     notebook = run(CRABS)
-    notebook.python("import time; mc.observe(lambda _: time.sleep(1.5), '_overview')")
+    notebook.python(f"mc.observe(lambda _: exec({hold_until(gate)!r}), '_overview')")
     enter(notebook.widget, "Folds (K)", 4)
     expect(table(notebook.widget)).to_have_css("opacity", "0.4")
+    gate.touch()
     expect(notebook.widget).to_contain_text("4-fold")
     expect(table(notebook.widget)).to_have_css("opacity", "1")
 
@@ -63,7 +70,7 @@ def test_a_busy_kernel_is_waited_for(run, tmp_path):
     notebook = run("mc = ModelComparison(all_subsets('y ~ .'), noise(60, 8), R=2); mc")
     widget = notebook.widget
     settle(widget)
-    notebook.start(f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.1)")
+    notebook.start(hold_until(gate))
     widget.get_by_label("Criterion").select_option("BIC")
     expect(widget).to_contain_text("Waiting for the kernel")
     enter(widget, "Folds (K)", 3)

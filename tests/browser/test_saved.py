@@ -22,6 +22,8 @@ def reopen(notebook):
     """As on another day: saved, and loaded with a new kernel."""
     notebook.save()
     notebook.restart()
+    # JupyterLab logs this for any widget whose kernel is gone.
+    notebook.page.expected_faults.append("widget model not found")
     notebook.reload()
 
 
@@ -30,7 +32,6 @@ def expect_saved_forms(notebook, count):
     expect(page.get_by_text("model not found").first).to_be_attached()
     expect(page.get_by_text("model not found").filter(visible=True)).to_have_count(0)
     expect(notebook.saved_forms.filter(visible=True)).to_have_count(count)
-    page.faults[:] = [fault for fault in page.faults if "widget model not found" not in fault]
 
 
 def expect_widgets(notebook, count):
@@ -62,6 +63,17 @@ def test_the_file_keeps_what_was_on_screen_and_how_to_get_it_back(run, crabs):
         f"print(ModelComparison(CRAB_MODELS, crabs(), {arguments}).result)"
     )
     assert again == repr(result)
+
+
+def test_the_magic_gives_its_settings_as_options(run):
+    cell = "%%compare data{}\nit's flat: Oxygen ~ 1\nOxygen ~ Mass"
+    notebook = run("%load_ext nbselect\ndata = crabs()", cell.format(""))
+    notebook.widget.get_by_label("Leave one out").check()
+    notebook.widget.get_by_label("Include it's flat").uncheck()
+    options = '--K loo --excluded "it\'s flat"'
+    expect(notebook.saved_forms.locator("code")).to_have_text(options)
+    notebook.python(cell.format(f" --as again {options}"))
+    assert notebook.python("print(again.K, again.excluded)") == 'loo ["it\'s flat"]'
 
 
 def test_the_lab_survives(run):

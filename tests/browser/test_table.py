@@ -101,3 +101,14 @@ def test_a_million_candidates_page_and_sort_in_the_kernel(run):
     sort(widget, "logLik")
     expect(names(widget).first).to_contain_text(expected["loglik"].idxmax())
     expect(open_tab(widget, "Diagnostics")).to_contain_text("x19")
+
+
+def test_a_narrow_search_spends_its_room_on_the_terms(run, page):
+    page.set_viewport_size({"width": 560, "height": 1400})
+    widget = run(
+        "ModelComparison(all_subsets(aft('Surv(time, status) ~ age + sex', 'weibull')), lung())"
+    ).widget
+    expect(names(widget)).to_have_count(4)
+    # Whether anything is cut off behind an ellipsis.
+    cut = "spans => spans.some(span => span.scrollWidth > span.clientWidth)"
+    assert not names(widget).locator("button > span").evaluate_all(cut)

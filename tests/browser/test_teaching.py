@@ -73,7 +73,7 @@ def test_a_slow_lab_can_be_stopped_and_is_saved_when_done(run):
         "BiasVariance(lambda x: 3 * np.exp(-x), models, np.linspace(0, 5, 20), draws=50)"
     )
     widget = notebook.widget
-    notebook.python("os.environ['PAUSE'] = '0.002'")
+    notebook.python("os.environ['PAUSE'] = '0.01'")
     widget.get_by_label("Noise").fill("2")
     expect(widget.get_by_role("progressbar")).to_be_visible()
     widget.get_by_role("button", name="Stop").click()

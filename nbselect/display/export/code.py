@@ -17,9 +17,6 @@ from nbselect.display.export.script import WIDTH, Script, call_lines
 from nbselect.display.ordering import Sorting
 from nbselect.formula.environment import Environment
 from nbselect.formula.scope import Rows
-from nbselect.models.adapters.estimator import EstimatorCandidate
-from nbselect.models.adapters.statsmodels_results import ResultCandidate
-from nbselect.models.candidates.candidate import Candidate
 from nbselect.search.search import Search
 
 
@@ -31,34 +28,41 @@ class Program:
 
 
 def python_for(evaluation: Evaluation, sorting: Sorting) -> Program:
-    study = evaluation.study
     script = Script()
-    data, definition = data_code(study, script)
-    lines = [*definition, _candidates(study, script)]
-    arguments = {"criterion": evaluation.settings.criterion, **_validation(evaluation)}
-    if study.supplied:
-        arguments["folds"] = folds_code(study, script, only_used_rows=bool(definition))
-    arguments["loss"] = script.value(evaluation.settings.loss, "loss", "the loss function")
-    given = {
-        name: value for name, value in (arguments | study.options).items() if value is not None
-    }
-    if not evaluation.finished:
-        repeats = "all the repeats" if study.supplied else "the repeats that it had done"
-        lines.append(f"# Cross-validation was unfinished. This does {repeats}.")
-    keywords = [
-        f"{name}={pformat(value, width=WIDTH, compact=True)}" for name, value in given.items()
-    ]
-    lines.append(call_lines("result = compare", ["candidates", *filter(None, [data]), *keywords]))
-    if excluded := list(evaluation.settings.excluded):
-        lines.append(call_lines("result = result.replace", [f"excluded={excluded!r}"]))
-    lines.append(_table(evaluation, sorting))
     script.imported("nbselect", "compare")
+    data, definition = data_code(evaluation.study, script)
+    lines = [*definition, _candidates(evaluation.study, script)]
+    if not evaluation.finished:
+        repeats = "all the repeats" if evaluation.supplied else "the repeats that it had done"
+        lines.append(f"# Cross-validation was unfinished. This does {repeats}.")
+    keywords = _settings(evaluation, script, only_used_rows=bool(definition))
+    lines.append(call_lines("result = compare", ["candidates", *filter(None, [data]), *keywords]))
+    lines.append(_table(evaluation, sorting))
+    warning = f"Python cannot write out {listing(script.gaps.values())}: see the first comment."
+    return Program("\n".join([*_heading(script), *lines]) + "\n", warning if script.gaps else None)
+
+
+def _heading(script: Script) -> list[str]:
     remarks = [f"Define {name} first: it stands for {what}." for name, what in script.gaps.items()]
     if script.variables:
         remarks.append(f"Reads {listing(script.variables, most=20)} from your session.")
-    heading = [*script.import_lines(), "", *(f"# {remark}" for remark in remarks)]
-    warning = f"Python cannot write out {listing(script.gaps.values())}: see the first comment."
-    return Program("\n".join([*heading, *lines]) + "\n", warning if script.gaps else None)
+    return [*script.import_lines(), "", *(f"# {remark}" for remark in remarks)]
+
+
+def _settings(evaluation: Evaluation, script: Script, only_used_rows: bool) -> list[str]:
+    """The keyword arguments of `compare`."""
+    settings = evaluation.settings
+    arguments = {"criterion": settings.criterion, **_validation(evaluation)}
+    if evaluation.supplied:
+        arguments["folds"] = folds_code(evaluation.study, script, only_used_rows)
+    arguments["loss"] = script.value(settings.loss, "loss", "the loss function")
+    arguments |= evaluation.study.options
+    arguments["excluded"] = list(settings.excluded) or None
+    return [
+        f"{name}={pformat(value, width=WIDTH, compact=True)}"
+        for name, value in arguments.items()
+        if value is not None
+    ]
 
 
 def _validation(evaluation: Evaluation) -> dict[str, Any]:
@@ -102,19 +106,8 @@ def _candidates(study: Study, script: Script) -> str:
         environment = {
             k: v for k, v in study.environments.get(name, {}).items() if k not in parameters
         }
-        entries.append(f"    {name!r}: {bound(_candidate(name, candidate, script), environment)},")
+        entries.append(f"    {name!r}: {bound(candidate.source(name, script), environment)},")
     return "\n".join(["candidates = {", *entries, "}"])
-
-
-def _candidate(name: str, candidate: Candidate, script: Script) -> str:
-    if isinstance(candidate, ResultCandidate):
-        meaning = f"the fitted statsmodels result {name!r}"
-        return script.variable(candidate.result) or script.gap(name, meaning)
-    if isinstance(candidate, EstimatorCandidate):
-        template = script.value(candidate.template, name, f"the estimator {name!r}")
-        return f"{script.imported('nbselect', 'estimator')}({template!r}, {candidate.formula!r})"
-    script.imported("nbselect", repr(candidate).partition("(")[0])
-    return repr(candidate)
 
 
 def _with_variables(code: str, environment: Environment, rows: Rows, script: Script) -> str:

@@ -15,10 +15,8 @@ from nbselect.comparison.study import Study
 from nbselect.data.table import Table
 from nbselect.display.export.script import WIDTH, Script, call_lines
 from nbselect.formula.scope import Rows
-from nbselect.formula.terms import expand
 from nbselect.inference.candidates.sample import common_sample
-from nbselect.models.adapters.statsmodels_results import ResultCandidate
-from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
+from nbselect.models.candidates.candidate import Candidate
 from nbselect.models.candidates.naming import named_candidates
 from nbselect.search.search import Search
 
@@ -35,9 +33,9 @@ def data_code(study: Study, script: Script) -> tuple[str | None, list[str]]:
     if unchanged and (variable := script.variable(given)):
         return variable, []
     frame = _frame(sample.rows).iloc[sample.distinct]
-    # A statsmodels result finds its own rows in the whole of the data.
-    has_results = any(isinstance(c, ResultCandidate) for c in _named(study).values())
-    if has_results or frame.size > _MOST_WRITTEN_VALUES:
+    # A candidate without a formula of ours, a statsmodels result, finds its rows in the whole data.
+    needs_whole = _named(study).keys() - study.environments.keys()
+    if needs_whole or frame.size > _MOST_WRITTEN_VALUES:
         reason = "which no variable holds" if unchanged else "as it was before it was changed"
         return script.gap("data", f"the data of {len(sample.offered):,} rows, {reason}"), []
     pandas = script.module("pandas", "pd")
@@ -54,10 +52,7 @@ def data_code(study: Study, script: Script) -> tuple[str | None, list[str]]:
 def _subtracted(study: Study) -> list[str]:
     """Columns that must exist though nothing reads them, as `id` in `y ~ . - id`."""
     used = list(study.sample.rows.columns)
-    named = list[str]()
-    for candidate in _named(study).values():
-        if isinstance(candidate, FormulaCandidate) and candidate.has_terms:
-            expand(candidate.right, used, named.append)
+    named = [name for each in _named(study).values() for name in each.named_columns(used)]
     return [name for name in dict.fromkeys(named) if name not in used]
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.resources import files
 from threading import RLock
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from IPython.core.getipython import get_ipython
 
 from nbselect._utils.errors import NbselectError
 from nbselect.display.export.tables import Sheet
-from nbselect.display.widget.saved import saved_form
+from nbselect.display.widget.saved import as_keywords, saved_form
 
 
 class SettingError(NbselectError, traitlets.TraitError):
@@ -53,6 +53,8 @@ class LiveWidget(anywidget.AnyWidget):
         self._lock = RLock()
         self._refusals = 0
         self._edition: object = None
+        self._spell: Callable[[Mapping[str, Any]], str] = as_keywords
+        """Writes settings as the cell that made the widget would give them."""
         super().__init__(**settings)
         self._first_settings = {
             name: list(value) if isinstance(value, list) else value
@@ -139,7 +141,7 @@ class LiveWidget(anywidget.AnyWidget):
             for name, value in self._settings().items()
             if value != self._first_settings[name]
         }
-        data = saved_form(key, self._sheet(), changed)
+        data = saved_form(key, self._sheet(), self._spell(changed))
         _shell().display_pub.publish(
             data, {"nbselect": {"key": key}}, transient={"display_id": key}, update=update
         )

@@ -20,9 +20,8 @@ _HIDE_ERROR = (
 _LAYOUT = ".nbs-saved{overflow-x:auto}:where(.nbs-saved th,.nbs-saved td){padding:.2em .5em}"
 
 
-def saved_form(key: str, sheet: Sheet, changed: Mapping[str, Any]) -> dict[str, str]:
-    """A MIME bundle. `changed` holds the settings that differ from the cell's own."""
-    arguments = ", ".join(f"{name}={_literal(value)}" for name, value in changed.items())
+def saved_form(key: str, sheet: Sheet, arguments: str) -> dict[str, str]:
+    """A MIME bundle. `arguments` gives the settings that differ from the cell's own."""
     advice = "This is the saved result. For its controls, run the cell again"
     code = f" with <code>{html.escape(arguments)}</code>" if arguments else ""
     return {
@@ -33,6 +32,10 @@ def saved_form(key: str, sheet: Sheet, changed: Mapping[str, Any]) -> dict[str, 
         ),
         "text/plain": f"{sheet.text()}\n{advice}{arguments and ' with '}{arguments}.",
     }
+
+
+def as_keywords(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={_literal(value)}" for name, value in settings.items())
 
 
 def _literal(value: Any) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
+from nbselect._utils.source import Writer
 from nbselect.data.kinds import Kind
 from nbselect.data.table import Table
 from nbselect.data.values import as_factor
@@ -78,6 +79,10 @@ class EstimatorCandidate(FormulaCandidate):
         super().__init__(formula, " ".join(repr(template).split()))
         self.template = clone(template)
         seed(self.template)
+
+    def source(self, name: str, writer: Writer) -> str:
+        template = writer.value(self.template, name, f"the estimator {name!r}")
+        return f"{writer.imported('nbselect', 'estimator')}({template!r}, {self.formula!r})"
 
     def prepare(self, table: Table, rows: Rows) -> Blueprint:
         from sklearn.base import clone, is_classifier

@@ -18,6 +18,7 @@ import pandas as pd
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError, blaming
+from nbselect._utils.source import Writer
 from nbselect.data.table import Table
 from nbselect.formula import response as responses
 from nbselect.formula.design import Design
@@ -59,6 +60,10 @@ class ResultCandidate(Candidate):
         self.rows_offered = len(self._model.endog) + len(dropped)
         self._positions = np.delete(np.arange(self.rows_offered), dropped)
         self._sources: dict[str, Source] = {}
+
+    def source(self, name: str, writer: Writer) -> str:
+        meaning = f"the fitted statsmodels result {name!r}"
+        return writer.variable(self.result) or writer.gap(name, meaning)
 
     @property
     def _response_name(self) -> str:

@@ -10,13 +10,14 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
+from nbselect._utils.source import Writer
 from nbselect.data.table import Table
 from nbselect.formula.design import Design
 from nbselect.formula.environment import Environment, capture
 from nbselect.formula.response import response_nodes
 from nbselect.formula.row_labels import is_row_label
 from nbselect.formula.scope import Rows, Scope, columns_used
-from nbselect.formula.syntax import Node, is_call, name_node, names_in, parse_formula
+from nbselect.formula.syntax import Call, Node, is_call, name_node, names_in, parse_formula, walk
 from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis
 from nbselect.models.model import Model
@@ -56,6 +57,20 @@ class Candidate(ABC):
 
     def __repr__(self) -> str:
         return self.code or f"<{self.variant}: {self.formula}>"
+
+    def source(self, name: str, writer: Writer) -> str:
+        """The Python that makes it, with its imports given to `writer`."""
+        writer.imported("nbselect", repr(self).partition("(")[0])
+        return repr(self)
+
+    @property
+    def offsets(self) -> list[Node]:
+        """What its formula writes inside `offset()`."""
+        return []
+
+    def named_columns(self, used: list[str]) -> list[str]:
+        """Columns that must exist even if nothing reads them, as `id` in `y ~ . - id`."""
+        return []
 
     def predictors(self, table: Table) -> list[str]:
         """The columns that a prediction depends on."""
@@ -109,6 +124,17 @@ class FormulaCandidate(Candidate):
         twin = copy(self)
         twin._captured = self.environment
         return twin
+
+    @property
+    def offsets(self) -> list[Node]:
+        calls = (node for node in walk(self.right) if isinstance(node, Call))
+        return [call.arguments[0] for call in calls if call.function == "offset" and call.arguments]
+
+    def named_columns(self, used: list[str]) -> list[str]:
+        named: list[str] = []
+        if self.has_terms:
+            expand(self.right, used, named.append)
+        return named
 
     def terms(self, table: Table) -> Terms:
         labels = self._row_labels(table)

@@ -9,11 +9,10 @@ from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.data.table import Table
 from nbselect.formula.design import Design
-from nbselect.formula.syntax import Call, Node, is_call, walk
+from nbselect.formula.syntax import Call, Node, is_call
 from nbselect.models.model import Model
 from nbselect.models.results.prediction import scatter
 from nbselect.models.structure import same
-from nbselect.search.search import Search
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +59,7 @@ def exposure_among(evaluation: Evaluation, fits: list[Fit]) -> Exposure | None:
             continue
         if model.structure and (model.structure.link == "log" or model.structure.logged):
             shared = all(other is None or same(offset, other) for other in others)
-            found.append(Exposure(model.design, _written(evaluation, fit.name), shared))
+            found.append(Exposure(model.design, evaluation.candidate(fit.name).offsets, shared))
     usable = [exposure for exposure in found if exposure.written or exposure.shared]
     return max(usable, key=lambda exposure: bool(exposure.written), default=None)
 
@@ -69,11 +68,3 @@ def offset_of(model: Model) -> Floats | None:
     if model.design and model.design.offset.any():
         return model.design.offset
     return None
-
-
-def _written(evaluation: Evaluation, name: str) -> list[Node]:
-    candidates = evaluation.study.candidates
-    candidate = candidates.model if isinstance(candidates, Search) else candidates[name]
-    right = getattr(candidate, "right", None)
-    calls = [node for node in walk(right) if isinstance(node, Call)] if right else []
-    return [call.arguments[0] for call in calls if call.function == "offset" and call.arguments]

@@ -218,7 +218,7 @@ def test_an_impossible_mean_leaves_a_gap():
     for curve in (facet["curves"][0], facet["average"]["mean"]):
         assert [value is None for value in curve] == list(eta <= 0)
     for text in (notes(panel), texts(result.plot("fit", x="x"))):
-        assert "Gaps in 'y ~ x + z': its link gives an impossible mean" in text
+        assert "Gaps in 'y ~ x + z': the link gives an impossible mean" in text
         assert "The average has gaps" in text
 
 

@@ -87,3 +87,7 @@ def scatter(axes: Axes, x: Any, y: Any, censored: Any = None, colour: str = COLO
         axes.scatter(
             x[marked], y[marked], size * 1.3, GREY, marker="+", linewidths=0.8, label="Censored"
         )
+
+
+def shade(axes: Axes, x: Any, lower: Any, upper: Any, label: str | None = None) -> None:
+    axes.fill_between(x, lower, upper, color=GREY, alpha=0.18, linewidth=0, zorder=0, label=label)

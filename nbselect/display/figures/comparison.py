@@ -21,6 +21,7 @@ from nbselect.display.figures.canvas import (
     literal,
     new_figure,
     scatter,
+    shade,
     without_response,
 )
 from nbselect.display.figures.fits import fit_figure
@@ -123,15 +124,7 @@ def _residuals(evaluation: Evaluation, model: str | None = None) -> Figure:
     for axes in (grid[0], grid[3]):
         axes.axhline(0, color=GREY, linewidth=0.6, zorder=0)
     envelope = own["envelope"]
-    grid[1].fill_between(
-        envelope["x"],
-        envelope["lower"],
-        envelope["upper"],
-        color=GREY,
-        alpha=0.15,
-        linewidth=0,
-        zorder=0,
-    )
+    shade(grid[1], envelope["x"], envelope["lower"], envelope["upper"])
     grid[1].plot(envelope["x"], envelope["x"], color=GREY, linewidth=0.6, zorder=0)
     if own["censored"] is not None:
         grid[1].legend(frameon=False, fontsize=8.5)

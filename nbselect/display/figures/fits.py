@@ -22,6 +22,7 @@ from nbselect.display.figures.canvas import (
     literal,
     new_figure,
     scatter,
+    shade,
     without_response,
 )
 from nbselect.display.panels.fits.panel import NO_SPLIT, curves_panel
@@ -111,26 +112,8 @@ def _facet(axes: Axes, facet: Payload, by_level: bool) -> None:
             markersize=4,
             markevery=marked.tolist(),
         )
-    if average := facet["average"]:
-        axes.plot(
-            facet["grid"],
-            average["mean"],
-            color="black",
-            linewidth=2.2,
-            zorder=1.5,
-            label="Average",
-        )
-        if average["lower"] is not None:
-            axes.fill_between(
-                facet["grid"],
-                average["lower"],
-                average["upper"],
-                color=GREY,
-                alpha=0.18,
-                linewidth=0,
-                zorder=0,
-                label="Its 95% interval",
-            )
+    if facet["average"]:
+        _average(axes, facet["grid"], facet["average"])
     marks = facet["points"]
     scatter(
         axes,
@@ -149,6 +132,12 @@ def _facet(axes: Axes, facet: Payload, by_level: bool) -> None:
             zorder=1,
             label="Kaplan-Meier",
         )
+
+
+def _average(axes: Axes, grid: Floats, average: Payload) -> None:
+    axes.plot(grid, average["mean"], color="black", linewidth=2.2, zorder=1.5, label="Average")
+    if average["lower"] is not None:
+        shade(axes, grid, average["lower"], average["upper"], "Its 95% interval")
 
 
 def _isolated(curve: Floats) -> Bools:

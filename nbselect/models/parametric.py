@@ -293,12 +293,13 @@ class ParametricModel(LikelihoodModel):
 
     def _influence(self) -> Influence:
         """From Pearson residuals and Fisher weights, or for lifetimes their observed forms."""
-        if pearson := self._pearson:
+        pearson = self._pearson
+        if pearson and self.family.is_glm:
             return Influence(self.basis, *pearson)
         _, first, second = self.family.derivatives(
             self.response, self.eta[None], self.nuisance[None]
         )
-        weights = np.maximum(-second[0][0][0], 1e-300)
+        weights = pearson[1] if pearson else np.maximum(-second[0][0][0], 1e-300)
         by_shape = [scores[0] for scores in first[1:]]
         return Influence(self.basis, first[0][0] / np.sqrt(weights), weights, by_shape)
 

@@ -297,6 +297,20 @@ def test_a_family_gets_searches_tests_intervals_the_bootstrap_and_views(name, da
         view(result, tab)
 
 
+@pytest.mark.parametrize("name", REGISTERED)
+def test_declared_groups_get_the_jackknife(name, data):
+    model = candidate_of(name)
+    data["site"] %= 6
+
+    def coefficients(rows, **settings):
+        return compare({"m": model}, rows, R=0, **settings)["m"].coefficients
+
+    full = coefficients(data, groups="site")
+    shifts = [coefficients(data[data["site"] != site])["estimate"] for site in range(6)]
+    squares = ((np.array(shifts) - full["estimate"].to_numpy()) ** 2).sum(axis=0)
+    np.testing.assert_allclose(full["se"], np.sqrt(squares * 5 / 6), rtol=1e-4)
+
+
 class Logistic(Family):
     """No more than a family must have."""
 

@@ -307,7 +307,10 @@ class Evaluation:
 
 def _spread(known: dict[int, Any], indices: Ints, otherwise: Any) -> Floats:
     """A few known values among many models, without a Python loop over the many."""
-    values = np.full(len(indices), otherwise, dtype=object if isinstance(otherwise, str) else None)
+    dtype = object if isinstance(otherwise, str) else type(otherwise)
+    if len(indices) <= 2 * len(known):
+        return np.array([known.get(index, otherwise) for index in indices.tolist()], dtype)
+    values = np.full(len(indices), otherwise, dtype)
     at = np.flatnonzero(np.isin(indices, np.array(list(known), dtype=np.intp), kind="table"))
     values[at] = [known[index] for index in indices[at].tolist()]
     return values

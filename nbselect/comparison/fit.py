@@ -240,8 +240,7 @@ class Fit:
             raise NbselectError(
                 f"Candidate {self.name!r} has an impossible mean at "
                 f"{named_rows(table.index[np.asarray(prediction.impossible)])} of the new data: "
-                f"its link ({self.description}) does not reach so far. Leave out those rows, or "
-                "use a link that keeps the mean in range."
+                "its link or curve does not reach so far. Leave out those rows."
             )
         return pd.Series(prediction.mean, table.index, name="mean")
 

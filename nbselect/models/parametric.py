@@ -5,29 +5,24 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.differences import jacobian
-from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
 from nbselect.families.family import Family
-from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
 from nbselect.linalg.tolerances import EXACT_FIT
 from nbselect.models.influence import Influence, lone_directions
+from nbselect.models.means import MeanFunction
 from nbselect.models.model import Cost, LikelihoodModel, Model, Traits
-from nbselect.models.results.confidence import Confidence
+from nbselect.models.residuals import quantile_residuals
 from nbselect.models.results.covariance import Covariance, hinging
 from nbselect.models.results.estimates import Diagnostics
-from nbselect.models.results.lifetime_mean import LifetimeMean
 from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
 from nbselect.models.results.refits import HeldOut, Refits
 from nbselect.models.structure import Structure
 
-_BLOCK_CELLS = 1 << 16
 _SHAPE_STEP = 1e-6
-_AT_BOUNDARY = 1e-7
 # Rows times groups that the jackknife refits. The smaller groups past that get one Newton step.
 _JACKKNIFE_CELLS = 1 << 23
 
@@ -103,18 +98,13 @@ class ParametricModel(LikelihoodModel):
             mean = np.where(np.isnan(mean), np.inf, mean)
         return HeldOut(mean, log_density, self.family.sd(y, nuisance))
 
-    def _blocks(self, members: Ints, cells_each: int) -> list[Ints]:
-        """Batches small enough for the cache, or at least for memory."""
-        size = max(_BLOCK_CELLS // cells_each, min(16, (64 * _BLOCK_CELLS) // cells_each), 1)
-        return [members[first : first + size] for first in range(0, len(members), size)]
-
     def fitted(self) -> Prediction:
         sd = self.family.sd(self.response, self.nuisance[None])
         return Prediction(self._mean(), sd=None if sd is None else sd[0])
 
     def predict(self, table: Table) -> Prediction:
         eta, gradient, complete = self._linearised(table)
-        batch = self.predicted(
+        batch = self.mean_function.with_errors(
             eta[None], gradient, self.nuisance[None], self.covariance, complete, self.basis.rank
         )
         assert batch.se is not None
@@ -128,59 +118,9 @@ class ParametricModel(LikelihoodModel):
             variance_error=self._variance_error if self.traits.least_squares else None,
         )
 
-    def predicted(
-        self,
-        eta: Floats,
-        gradient: Floats,
-        nuisance: Floats,
-        covariance: Covariance,
-        complete: Bools,
-        ranks: Ints | int,
-    ) -> Prediction:
-        """For a batch of fits in this basis, by the delta method on the scale of the link."""
-        root = covariance.of(gradient)
-        rank = gradient.shape[1]
-        if covariance.root.shape[-2] > rank:
-            # A lifetime's mean is exp(eta) times a function of the shapes.
-            origin = np.zeros((len(eta), 1))
-            slopes = jacobian(
-                lambda at: np.log(self.family.mean(origin, at)), nuisance, _SHAPE_STEP
-            )
-            root = root + slopes @ covariance.root[..., rank:, :]
-        spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
-        eta = scatter(eta, complete)
-        spread = scatter(spread, complete)
-        means = self._means(eta, nuisance)
-        link = self.family.link_function
-        centre = np.log(means.mean) if self.traits.lifetime else eta
-        se = spread * np.abs(link.slope(centre))
-        if self._link is not link:
-            centre = means.mean
-            spread = se
-        confidence = Confidence.symmetric(
-            self._link, centre, spread, covariance.df, self.family.mean_range
-        )
-        if self.traits.lifetime and self.family.shapes:
-            events = self.n if self.response.events is None else int(self.response.events.sum())
-            mean = LifetimeMean(self.family, nuisance, covariance, gradient, root, complete)
-            confidence = mean.skewed(confidence, events, ranks)
-        return replace(means, se=se, confidence=confidence)
-
     @property
-    def _link(self) -> Link:
-        """The scale of intervals. A Gaussian fit may cross its link's pole, and then has none."""
-        link = self.family.link_function
-        crosses = self.traits.least_squares and self.eta.min() < link.predictors[0]
-        return LINKS["identity"] if crosses else link
-
-    def _means(self, eta: Floats, nuisance: Floats) -> Prediction:
-        least = self._link.predictors[0]
-        (low, high) = self.family.mean_range
-        # A fit on a boundary reaches it only to within rounding.
-        margin = _AT_BOUNDARY * np.abs(self.eta).max() if self.family.can_hit_boundary else 0
-        mean = self.family.mean(np.maximum(eta, least), nuisance)
-        impossible = (eta < least - margin) | (mean < low - margin) | (mean > high + margin)
-        return Prediction(np.clip(mean, low, high), impossible=impossible)
+    def mean_function(self) -> MeanFunction:
+        return MeanFunction(self.family, self.response, self.eta)
 
     def _new_sd(self, nuisance: Floats) -> Floats | None:
         """New rows come without weights, so they get the average variance."""
@@ -313,28 +253,12 @@ class ParametricModel(LikelihoodModel):
             kind = "Residual"
             standardized = pearson[0] / (self._scale * np.sqrt(room))
         else:
-            residuals = standardized = self._quantile_residuals()
+            residuals = standardized = quantile_residuals(self.response, self._cdf)
             kind = "Quantile residual"
         scaled = rows.residuals / self._scale
         influence = scaled**2 * leverage / (max(self.basis.rank, 1) * room**2)
         predictor = None if pearson else self.eta
         return Diagnostics(residuals, standardized, kind, leverage, influence, predictor)
 
-    def _quantile_residuals(self) -> Floats:
-        y = self.response
-
-        def cdf(response: Response) -> Floats:
-            return np.asarray(self.family.cdf(response, self.eta[None], self.nuisance[None])[0])
-
-        low = high = cdf(y)
-        if y.discrete:
-            low = cdf(replace(y, values=y.values - (1 if y.trials is None else 1 / y.trials)))
-        elif y.events is not None:
-            high = np.where(y.events, low, 1)
-        return quantile_residuals(low, high)
-
-
-def quantile_residuals(low: Floats, high: Floats) -> Floats:
-    """Dunn and Smyth's residuals: a fixed uniform draw between two values of the CDF."""
-    uniform = low + (high - low) * stream("residuals").random(len(low))
-    return np.asarray(special.ndtri(np.clip(uniform, 1e-16, 1 - 1e-16)))
+    def _cdf(self, y: Response) -> Floats:
+        return np.asarray(self.family.cdf(y, self.eta[None], self.nuisance[None])[0])

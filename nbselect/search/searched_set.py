@@ -222,7 +222,7 @@ class SearchedSet(CandidateSet):
         for batch in submodels.batches(self.membership[indices], gradient.size):
             eta = batch.parameters[:, : full.basis.rank] @ gradient.T + design.offset
             covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
-            prediction = full.predicted(
+            prediction = full.mean_function.with_errors(
                 eta, gradient, batch.nuisance, covariance, complete_rows, batch.rank
             )
             yield indices[batch.positions], prediction

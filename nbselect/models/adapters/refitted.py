@@ -12,8 +12,8 @@ from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
+from nbselect.linalg.undetermined import undetermined_rows
 from nbselect.models.influence import lone_directions
 from nbselect.models.model import LikelihoodModel, Model
 from nbselect.models.results.covariance import Covariance
@@ -72,10 +72,9 @@ class RefittedModel(Model):
 class RefittedLikelihood(RefittedModel, LikelihoodModel):
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         result = super().held_out(holdouts, wanted)
-        matrix = self.design.matrix()
-        for member in map(int, np.flatnonzero(self.basis.without(holdouts).weak)):
-            training = Basis.of(matrix[holdouts.training(member)])
-            result.unpredictable[member] = ~training.determines(matrix[holdouts.rows[member]])
+        weak = self.basis.without(holdouts).weak
+        for member, _, rows in undetermined_rows(self.design.matrix(), holdouts, weak):
+            result.unpredictable[member] = rows
         return result
 
     @abstractmethod

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nbselect._utils.arrays import Floats, Ints
-from nbselect.models.linear import normal_loglik
+from nbselect.models.regression.least_squares import normal_loglik
 
 
 @dataclass(frozen=True, eq=False)

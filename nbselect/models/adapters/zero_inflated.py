@@ -17,7 +17,7 @@ from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis, arbitrary
 from nbselect.models.adapters.refitted import Outcome, RefittedLikelihood, recorded_warnings
-from nbselect.models.parametric import quantile_residuals
+from nbselect.models.residuals import quantile_residuals
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.estimates import Coefficients, Diagnostics
 from nbselect.models.results.prediction import Prediction, scatter
@@ -204,8 +204,7 @@ class ZeroInflatedModel(RefittedLikelihood):
     def diagnostics(self) -> Diagnostics:
         with recorded_warnings():
             distribution = self._model.get_distribution(self._natural(self._parameters))
-            low, high = (distribution.cdf(self.response.values - step) for step in (1, 0))
-        residuals = quantile_residuals(low, high)
+            residuals = quantile_residuals(self.response, lambda y: distribution.cdf(y.values))
         return Diagnostics(residuals, residuals, "Quantile residual")
 
     @cached_property

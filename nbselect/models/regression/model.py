@@ -188,7 +188,9 @@ class Regression(ParametricModel):
         matrix = design.matrix()
         eta = np.nan_to_num(coefficients) @ matrix.T + design.offset
         eta[np.isnan(coefficients) @ (matrix != 0).T] = np.nan
-        return replace(self._means(scatter(eta, complete), nuisance), sd=self._new_sd(nuisance))
+        return replace(
+            self.mean_function.at(scatter(eta, complete), nuisance), sd=self._new_sd(nuisance)
+        )
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         design, complete = self.design.replay(table)

@@ -134,7 +134,7 @@ class LogGamma(ErrorDistribution):
         gamma_shape = np.where(near_normal, 1, q**-2)
         tail = log_gamma_tail(gamma_shape, np.log(gamma_shape) + q * w, q > 0)
         if near_normal.any():
-            tail = np.where(near_normal, _temme(q, w), tail)
+            tail = np.where(near_normal & np.isfinite(w), _temme(q, w), tail)
         if (lost := np.isneginf(tail) & np.isfinite(z)).any():
             # So far out that the tail underflows, the hazard is the slope of the log density.
             value, slope, _ = self.log_density(z, shape)

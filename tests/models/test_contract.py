@@ -223,6 +223,15 @@ def test_the_quantile_inverts_the_distribution_function(name, link, p):
         np.testing.assert_allclose(reached, p, rtol=1e-8)
 
 
+@pytest.mark.parametrize("name", LIFETIMES)
+def test_a_lifetime_runs_from_zero_to_infinity(name):
+    family, y, eta, nuisance = near_a_fit(f"aft {name}", "log")
+    ends = replace(y, values=np.array([0, np.inf]))
+    with np.errstate(all="ignore"):
+        found = family.cdf(ends, eta[:, :2], nuisance * [[1], [0]])
+    np.testing.assert_array_equal(found, [[0, 1], [0, 1]])
+
+
 @every_family
 def test_draws_average_to_the_mean(name, link):
     family, y, eta, nuisance = near_a_fit(name, link)

@@ -10,7 +10,7 @@ from scipy import special
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.progress import Task
 from nbselect.inference.criteria import Criterion
-from nbselect.models.linear import normal_loglik
+from nbselect.models.regression.least_squares import normal_loglik
 from nbselect.resampling.assignment import FoldAssigner
 from nbselect.resampling.folds import blocks, generated_folds
 from nbselect.simulation.replicates import Replicates

@@ -8,11 +8,12 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
-from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.linear import LinearModel, held_out_errors
+from nbselect.linalg.undetermined import undetermined_rows
 from nbselect.models.model import Model
 from nbselect.models.nonlinear import NonlinearModel
+from nbselect.models.regression import Regression
+from nbselect.models.regression.least_squares import held_out_errors
 from nbselect.solvers.curves.descent import descend
 
 _ROUNDS = 8
@@ -40,7 +41,8 @@ class Replicates(ABC):
 
 
 def check_replicable(model: Model) -> None:
-    if model.response.weights is not None or not isinstance(model, LinearModel | NonlinearModel):
+    is_linear = isinstance(model, Regression) and model.family.is_linear
+    if model.response.weights is not None or not (is_linear or isinstance(model, NonlinearModel)):
         raise NbselectError("the simulation takes lm and nls candidates, without weights.")
     # That one fit failed says little of the others, unless none can begin.
     if (
@@ -53,14 +55,14 @@ def check_replicable(model: Model) -> None:
 def replicate(model: Model, responses: Floats) -> Replicates:
     if isinstance(model, NonlinearModel):
         return _Nonlinear(model, responses)
-    assert isinstance(model, LinearModel)
+    assert isinstance(model, Regression)
     return _Linear(model, responses)
 
 
 class _Linear(Replicates):
     closed_form = True
 
-    def __init__(self, model: LinearModel, responses: Floats) -> None:
+    def __init__(self, model: Regression, responses: Floats) -> None:
         self._model = model
         self._responses = responses
         self._theta = model.basis.project(responses - model.design.offset)
@@ -81,15 +83,14 @@ class _Linear(Replicates):
             basis, holdouts, residuals[holdouts.rows] * holdouts.valid[..., None]
         )
         matrix = self._model.design.matrix()
-        for member in map(int, np.flatnonzero(weak)):
+        for member, own, undetermined in undetermined_rows(matrix, holdouts, weak):
             training = holdouts.training(member)
             held = holdouts.rows[member]
-            own = Basis.of(matrix[training])
             errors = (
                 residuals[held]
                 - own.coordinates(matrix[held]) @ own.project(residuals[training].T).T
             )
-            missed[member] = np.where(own.determines(matrix[held])[:, None], errors, np.nan)
+            missed[member] = np.where(undetermined[:, None], np.nan, errors)
             missed[member, ~holdouts.valid[member]] = 0
         return missed
 
@@ -142,12 +143,14 @@ class _Nonlinear(Replicates):
         members = np.arange(len(starts))
         for _ in range(_ROUNDS):
             problem = replace(self._problem, y=responses[members])
-            theta[members], reached, converged = descend(
+            solution = descend(
                 problem, theta[members], weights[members], _STEPS, linear=self._linear
             )
+            theta[members] = solution.parameters
+            reached = solution.rss
             settled = rss[members] - reached < _SETTLED * reached / self._curve.n
             rss[members] = reached
-            members = members[~(converged | settled) & np.isfinite(reached)]
+            members = members[~(solution.converged | settled) & np.isfinite(reached)]
         rss[members] = np.inf
         return np.where(np.isfinite(rss)[:, None], theta, np.nan), rss
 

@@ -1,5 +1,6 @@
 # Writes expected.json, R's answers for test_against_r.py. Run it with `make r-values`.
-# Needs betareg, flexsurv, jsonlite, lme4, MASS, MuMIn, pscl, sandwich, statmod and survival.
+# Needs betareg, flexsurv, jsonlite, lme4, MASS, MuMIn, numDeriv, pscl, sandwich, statmod
+# and survival.
 
 library(splines)
 library(survival)
@@ -116,13 +117,18 @@ comparisons <- list(
     offset = glm_("Claims ~ offset(log(Holders)) + factor(District)", "poisson", "log"),
     free = glm_("Claims ~ log(Holders) + factor(District)", "poisson", "log")
   ), list(c("offset", "free"))),
+  proportions = comparison("betareg", "GasolineYield", list(
+    small = glm_("yield ~ temp", "beta", "logit"),
+    large = glm_("yield ~ temp + pressure", "beta", "logit")
+  ), list(c("small", "large"))),
   lifetimes = comparison("survival", "veteran", sapply(distributions, aft_, simplify = FALSE), list(
     c("exponential", "weibull"), c("exponential", "gamma"), c("exponential", "gengamma"),
     c("weibull", "gengamma"), c("gamma", "gengamma"), c("lognormal", "gengamma")
   )),
   nonlinear = comparison("datasets", "Puromycin", list(
     common = nls_("rate ~ top * conc / (half + conc)", top = 200, half = 0.1),
-    by_state = nls_("rate ~ top[state] * conc / (half + conc)", top = c(200, 160), half = 0.1)
+    by_state = nls_("rate ~ top[state] * conc / (half + conc)", top = c(200, 160), half = 0.1),
+    hinge = nls_("rate ~ a * conc^b + c * pmax(conc - median(conc), 0)", a = 200, b = 0.3, c = -10)
   ), list(c("common", "by_state")))
 )
 

@@ -39,6 +39,16 @@ fit_nls <- function(spec, data) {
   least_squares(nls(as.formula(frozen), data, spec$start, control), spec, data)
 }
 
+# betareg's own standard errors come from the expected information.
+observed_covariance <- function(model) {
+  design <- model.matrix(model)
+  loglik <- function(p) {
+    mu <- model$link$mean$linkinv(design %*% head(p, -1))
+    sum(dbeta(model$y, mu * tail(p, 1), (1 - mu) * tail(p, 1), log = TRUE))
+  }
+  solve(-numDeriv::hessian(loglik, coef(model)))
+}
+
 fit_glm <- function(spec, data) {
   formula <- as.formula(spec$formula)
   model <- switch(spec$family,
@@ -57,10 +67,11 @@ fit_glm <- function(spec, data) {
     beta = unname(coef(model, "precision"))
   )
   estimate <- if (spec$family == "beta") coef(model, "mean") else coef(model)
+  covariance <- if (spec$family == "beta") observed_covariance(model) else vcov(model)
   mean <- function(rows) as.vector(predict(model, rows, type = "response"))
   list(
     estimate = estimate,
-    se = sqrt(diag(vcov(model)))[names(estimate)],
+    se = setNames(sqrt(diag(covariance))[seq_along(estimate)], names(estimate)),
     k = length(estimate) + length(nuisance),
     mean = if (!is.matrix(left_side(spec, data))) mean,
     log_density = function(rows) {

@@ -4,7 +4,7 @@ A nonlinear parameter is nearly always a position on a predictor, a width, a rat
 a period or a small power. The data give the size of each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -15,6 +15,7 @@ from nbselect.solvers.curves.least_squares import Problem
 
 _BATCH_CELLS = 1 << 19
 _GRID = 160
+_NEAR = 10.0
 
 
 def linear_parameters(problem: Problem, theta: Floats) -> Bools:
@@ -24,7 +25,11 @@ def linear_parameters(problem: Problem, theta: Floats) -> Bools:
     owners = np.repeat(np.arange(len(parameters)), [parameter.size for parameter in parameters])
     pairs = list(combinations_with_replacement(range(len(parameters)), 2))
     moved = np.array([(owners == one) | (owners == other) for one, other in pairs])
-    steps = moved * (np.abs(theta) + 1) * (30 + np.sqrt(np.arange(len(theta))))
+    uneven = 30 + np.sqrt(np.arange(len(theta)))
+    if curve.is_batched:
+        steps = moved * (np.abs(theta) + 1) * uneven
+    else:  # Keep each sign and order of magnitude, for the reason that `scouted` gives.
+        steps = moved * np.where(theta == 0, 1, np.abs(theta)) * 0.9 * uneven / uneven.max()
     steps = np.vstack([steps, -steps])
     values, jacobian = curve.linearised(theta[None])
     change = steps @ jacobian[0]
@@ -35,6 +40,21 @@ def linear_parameters(problem: Problem, theta: Floats) -> Bools:
     for new in range(len(parameters)):
         linear[new] = all(holds[old, new] for old in (*np.flatnonzero(linear), new))
     return linear[owners]
+
+
+def scouted(problem: Problem, points: Floats, linear: Bools) -> Problem:
+    """The problem within which to look for other valleys than those near `points`.
+
+    A function that takes one parameter vector at a time may run a solver of its own, such as an
+    ODE's, which at wild values need never return. It is kept to their signs and rough sizes.
+    """
+    if problem.curve.is_batched:
+        return problem
+    corners = np.vstack([points / _NEAR, points * _NEAR])
+    unscaled = linear | (points == 0).all(axis=0)
+    lower = np.maximum(problem.lower, np.where(unscaled, -np.inf, corners.min(axis=0)))
+    upper = np.minimum(problem.upper, np.where(unscaled, np.inf, corners.max(axis=0)))
+    return replace(problem, lower=lower, upper=upper)
 
 
 @dataclass(frozen=True, eq=False)

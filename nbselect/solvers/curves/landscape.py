@@ -11,7 +11,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.randomness import stream
 from nbselect.solvers.curves.descent import descend
-from nbselect.solvers.curves.guesses import Guesses, linear_parameters
+from nbselect.solvers.curves.guesses import Guesses, linear_parameters, scouted
 from nbselect.solvers.curves.least_squares import Problem
 from nbselect.solvers.curves.neighbourhood import Neighbourhood
 from nbselect.solvers.solution import Solution, Stop
@@ -51,7 +51,8 @@ class Landscape:
         if (~linear).sum() > 1:
             # A local fit on a plateau can hide that a parameter is linear.
             linear = max(linear_parameters(problem, self._start), linear, key=np.count_nonzero)
-        self.guesses = Guesses(problem, self._start, self._columns, linear)
+        self._scouted = scouted(problem, np.array([self._start, theta]), linear)
+        self.guesses = Guesses(self._scouted, self._start, self._columns, linear)
         self.valleys = local.parameters.copy()
         local_rss = problem.error(theta, self._weights)
         self._rss = np.array([local_rss])
@@ -90,7 +91,7 @@ class Landscape:
                 break
 
     def _near(self, theta: Floats) -> Neighbourhood:
-        return Neighbourhood(self._problem, self._weights, theta, self._rss[0] / self._n)
+        return Neighbourhood(self._scouted, self._weights, theta, self._rss[0] / self._n)
 
     def refit(self, weights: Floats, starts: Floats) -> Solution:
         """For training sets and resamples, which start from the full fit."""
@@ -159,7 +160,7 @@ class Landscape:
                 return
         starts = np.vstack([self.valleys[:1], theta[0, np.unique(chosen)]])
         rows = np.broadcast_to(weights, (len(starts), self._n))
-        reached = descend(self._problem, starts, rows, rivals=len(starts), margin=margin)
+        reached = descend(self._scouted, starts, rows, rivals=len(starts), margin=margin)
         found = np.vstack([self.valleys, reached.parameters])
         errors = np.append(self._rss, reached.rss)
         order = np.argsort(errors, kind="stable")
@@ -188,7 +189,7 @@ class Landscape:
             starts = np.hstack([given[part], np.take_along_axis(theta, chosen[..., None], axis=1)])
             rivals = starts.shape[1]
             reached = descend(
-                self._problem,
+                self._scouted,
                 starts.reshape(-1, starts.shape[2]),
                 np.repeat(weights[part], rivals, axis=0),
                 rivals=rivals,

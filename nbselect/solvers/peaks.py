@@ -17,6 +17,7 @@ _BATCH_CELLS = 1 << 16
 _FEWEST = 4
 _MOST = 96
 _ROUNDS = 3
+_STEPS = 40
 _KEPT = 6
 _LENDERS = 128
 # In log-likelihood: a start this far below a fit may still lead above it.
@@ -29,6 +30,9 @@ _LEVERAGE = 0.1
 _MISFIT = 0.1
 # How far a regular fit's observed information may be from the expected, in any direction.
 _BENT = 0.35
+# A fit that is this little bent may rest more heavily on one row.
+_NEARLY_LINEAR = 0.1
+_LEVERAGE_IF_NEARLY_LINEAR = 0.3
 
 
 class Peaks(NamedTuple):
@@ -77,9 +81,11 @@ def _is_irregular(likelihood: Likelihood, fits: Floats, weights: Floats) -> Bool
         # Only the shape can make a second peak, by giving up a row that the first one follows.
         return np.asarray(~(leverage < 0.5))
     observed = likelihood.evaluate(fits, weights).information[:, :rank, :rank]
-    bent = np.linalg.eigvalsh(np.nan_to_num(root.mT @ (observed - expected) @ root))
+    excess = np.nan_to_num(root.mT @ (observed - expected) @ root)
+    bent = np.abs(np.linalg.eigvalsh(excess)).max(axis=1)
+    allowed = np.where(bent < _NEARLY_LINEAR, _LEVERAGE_IF_NEARLY_LINEAR, _LEVERAGE)
     squares = pearson[0] ** 2 * weights
-    regular = (leverage < _LEVERAGE) & (np.abs(bent).max(axis=1) < _BENT)
+    regular = (leverage < allowed) & (bent < _BENT)
     return np.asarray(~(regular & (squares.max(axis=1) < _MISFIT * squares.sum(axis=1))))
 
 
@@ -174,18 +180,33 @@ class _MultiStart:
         found = starts.reshape(-1, starts.shape[2]).copy()
         heights = np.empty(len(owners))
         size = max(4 * _BATCH_CELLS // self._likelihood.n, 1)
-        options = replace(options_for(self._likelihood), evaluations=80)
+        to_beat = np.where(self.best.converged, self._heights - _REACH, -np.inf)[owners]
         for first in range(0, len(owners), size):
             part = slice(first, first + size)
             own = self._likelihood.of(owners[part])
             weights = self._weights[owners[part]]
-            solution = climb(own, found[part], weights, options)
+            solution = _climb_briefly(own, found[part], weights, to_beat[part])
             found[part] = solution.parameters
             settled = solution.converged
             if own.family.link_function.is_even:
                 settled &= ((own.eta(found[part]) >= 0) | (weights == 0)).all(axis=1)
             heights[part] = np.where(settled, _heights(own, found[part], weights), -np.inf)
         return found.reshape(starts.shape), heights.reshape(starts.shape[:2])
+
+
+def _climb_briefly(
+    likelihood: Likelihood, starts: Floats, weights: Floats, to_beat: Floats
+) -> Solution:
+    """A few searches always creep along ridges. Only those that pass `to_beat` get more steps."""
+    options = replace(options_for(likelihood), evaluations=_STEPS)
+    solution = climb(likelihood, starts, weights, options)
+    slow = solution.stop == Stop.EXHAUSTED
+    if slow.any():
+        slow &= _heights(likelihood, solution.parameters, weights) > to_beat
+    if slow.any():
+        further = climb(likelihood.of(slow), solution.parameters[slow], weights[slow], options)
+        solution.put(slow, further)
+    return solution
 
 
 def _heights(likelihood: Likelihood, fits: Floats, weights: Floats) -> Floats:

@@ -18,8 +18,6 @@ from nbselect.formula.scope import Rows, Scope
 from nbselect.formula.syntax import Call, is_call, name_node
 from nbselect.linalg.basis import Basis
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
-from nbselect.models.generalized import GeneralizedModel
-from nbselect.models.linear import LinearModel
 from nbselect.models.regression import Regression
 
 
@@ -172,11 +170,10 @@ class Distribution:
         return Distribution(self.response.take(rows), self.family)
 
     def fit(self, design: Design, basis: Basis | None = None) -> Regression:
-        kind = LinearModel if self.is_linear else GeneralizedModel
-        return kind(design, self.response, self.family, basis)
+        return Regression(design, self.response, self.family, basis)
 
     def blueprint(self, design: Design) -> Blueprint:
-        weights = self.response.weights if self.is_linear else None
+        weights = Regression.basis_weights(self.response, self.family)
         return Blueprint(lambda basis: self.fit(design, basis), design, weights)
 
 

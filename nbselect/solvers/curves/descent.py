@@ -5,9 +5,8 @@ breakpoint that is the direction across the kink, so the search goes on along it
 halving and a trust region both jam.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,9 +26,6 @@ _OPTIMISM = 20
 class Descent(Solution):
     rss: Floats
     """Each member's weighted squared error."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.parameters, self.rss, self.converged))
 
 
 class _Linearised(NamedTuple):

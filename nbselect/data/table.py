@@ -166,8 +166,8 @@ def _as_frame(data: Any, argument: str) -> Any:
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
     """Beside a gap, pandas makes integers floats, which would merge 64-bit identifiers."""
     frame = pd.DataFrame(dict(data))
-    floats = (name for name in data if frame[name].dtype.kind == "f")
-    if large := [name for name in floats if (frame[name].abs() >= EXACT_IN_FLOAT).any()]:
+    floats = frame.select_dtypes(float)
+    if large := list(floats.columns[(floats.abs() >= EXACT_IN_FLOAT).any()]):
         exact = {name: _cells(values) for name, values in data.items()}
         frame[large] = pd.DataFrame(exact, dtype=object)[large]
     return frame

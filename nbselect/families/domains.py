@@ -9,7 +9,8 @@ from nbselect._utils.arrays import Bools, Floats
 from nbselect.families.links import POSITIVE, REALS, UNIT, Interval
 from nbselect.formula import response as responses
 from nbselect.formula.response import Response
-from nbselect.formula.scope import Rows, Scope
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Node
 
 _SIGN_BIT = np.int64(-(2**63))

@@ -26,8 +26,7 @@ from nbselect.formula.functions.builtin import (
 from nbselect.formula.functions.frozen import portable
 from nbselect.formula.functions.summaries import SUMMARIES
 from nbselect.formula.functions.user_functions import Invocation
-from nbselect.formula.rows import Rows as Rows
-from nbselect.formula.rows import take_rows
+from nbselect.formula.rows import Rows, take_rows
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.phrases import counted, named_rows, quoted
 from nbselect._utils.progress import Task, share_of
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.resampling.folds import Folds
 from nbselect.resampling.held_out import Chunk, Predictions
 from nbselect.resampling.losses import Loss, LossChoice, scorable, score

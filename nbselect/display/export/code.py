@@ -16,7 +16,7 @@ from nbselect.display.export.data_code import data_code, folds_code
 from nbselect.display.export.script import WIDTH, Script, call_lines
 from nbselect.display.ordering import Sorting
 from nbselect.formula.environment import Environment
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.search.search import Search
 
 

@@ -14,7 +14,7 @@ from nbselect._utils.source import literal
 from nbselect.comparison.study import Study
 from nbselect.data.table import Table
 from nbselect.display.export.script import WIDTH, Script, call_lines
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.inference.candidates.sample import common_sample
 from nbselect.models.candidates.candidate import Candidate
 from nbselect.models.candidates.naming import named_candidates

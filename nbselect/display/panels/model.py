@@ -10,7 +10,7 @@ from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.tests import tests_of_model
 from nbselect.display.wire import Payload, records, rounded
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.inference.diagnostics.quantiles import normal_scores
 
 NO_RESIDUALS = "A response of three or more classes has no mean, so no curves or residuals."

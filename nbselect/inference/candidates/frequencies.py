@@ -10,7 +10,7 @@ from nbselect._utils.limits import MAX_REPEATED_ROWS, check_limit
 from nbselect.data.table import Table
 from nbselect.data.values import as_numbers
 from nbselect.formula.response import whole_counts
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.models.candidates.candidate import Candidate
 
 

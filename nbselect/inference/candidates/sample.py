@@ -11,7 +11,7 @@ from nbselect._utils.arrays import Bools, Ints
 from nbselect._utils.errors import NbselectError, blaming
 from nbselect._utils.phrases import counted, listing
 from nbselect.data.table import Table
-from nbselect.formula.scope import Rows
+from nbselect.formula.rows import Rows
 from nbselect.inference.candidates.frequencies import declared_frequencies, frequencies
 from nbselect.models.candidates.candidate import Candidate
 

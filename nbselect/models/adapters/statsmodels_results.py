@@ -24,7 +24,8 @@ from nbselect.formula import response as responses
 from nbselect.formula.design import Design
 from nbselect.formula.environment import capture
 from nbselect.formula.response import Response
-from nbselect.formula.scope import Rows, Scope, columns_used
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope, columns_used
 from nbselect.formula.syntax import Node, parse
 from nbselect.models.adapters.mixed import MixedModel
 from nbselect.models.adapters.result_columns import Inputs, Source, place_in

@@ -16,7 +16,8 @@ from nbselect.formula.design import Design
 from nbselect.formula.environment import Environment, capture
 from nbselect.formula.response import response_nodes
 from nbselect.formula.row_labels import is_row_label
-from nbselect.formula.scope import Rows, Scope, columns_used
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope, columns_used
 from nbselect.formula.syntax import Call, Node, is_call, name_node, names_in, parse_formula, walk
 from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis

@@ -14,7 +14,8 @@ from nbselect.families.wrappers import Censored
 from nbselect.formula import response as responses
 from nbselect.formula.design import Coding, Design
 from nbselect.formula.response import Response
-from nbselect.formula.scope import Rows, Scope
+from nbselect.formula.rows import Rows
+from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, is_call, name_node
 from nbselect.linalg.basis import Basis
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate

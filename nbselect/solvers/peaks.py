@@ -17,7 +17,7 @@ _BATCH_CELLS = 1 << 16
 _FEWEST = 4
 _MOST = 96
 _ROUNDS = 3
-_STEPS = 40
+_STEPS = 80
 _KEPT = 6
 _LENDERS = 128
 # In log-likelihood: a start this far below a fit may still lead above it.
@@ -180,33 +180,18 @@ class _MultiStart:
         found = starts.reshape(-1, starts.shape[2]).copy()
         heights = np.empty(len(owners))
         size = max(4 * _BATCH_CELLS // self._likelihood.n, 1)
-        to_beat = np.where(self.best.converged, self._heights - _REACH, -np.inf)[owners]
+        options = replace(options_for(self._likelihood), evaluations=_STEPS)
         for first in range(0, len(owners), size):
             part = slice(first, first + size)
             own = self._likelihood.of(owners[part])
             weights = self._weights[owners[part]]
-            solution = _climb_briefly(own, found[part], weights, to_beat[part])
+            solution = climb(own, found[part], weights, options)
             found[part] = solution.parameters
             settled = solution.converged
             if own.family.link_function.is_even:
                 settled &= ((own.eta(found[part]) >= 0) | (weights == 0)).all(axis=1)
             heights[part] = np.where(settled, _heights(own, found[part], weights), -np.inf)
         return found.reshape(starts.shape), heights.reshape(starts.shape[:2])
-
-
-def _climb_briefly(
-    likelihood: Likelihood, starts: Floats, weights: Floats, to_beat: Floats
-) -> Solution:
-    """A few searches always creep along ridges. Only those that pass `to_beat` get more steps."""
-    options = replace(options_for(likelihood), evaluations=_STEPS)
-    solution = climb(likelihood, starts, weights, options)
-    slow = solution.stop == Stop.EXHAUSTED
-    if slow.any():
-        slow &= _heights(likelihood, solution.parameters, weights) > to_beat
-    if slow.any():
-        further = climb(likelihood.of(slow), solution.parameters[slow], weights[slow], options)
-        solution.put(slow, further)
-    return solution
 
 
 def _heights(likelihood: Likelihood, fits: Floats, weights: Floats) -> Floats:

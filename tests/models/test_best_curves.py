@@ -85,6 +85,17 @@ def test_subsets_of_a_breakpoint_reach_their_own_maxima(right, start, columns, s
     assert found == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize("seed", [0, 4, 6])
+def test_resamples_of_a_kink_that_no_one_parameter_places(seed):
+    x, y = levelling_off(seed)
+    model = fit("pmin(a + b*x, top)", {"a": 5, "b": 0.03, "top": 10}, x, y).model
+    counts = np.random.default_rng(seed).multinomial(len(x), np.full(len(x), 1 / len(x)), 40)
+    with np.errstate(all="ignore"):
+        found = model.refit(counts * 1.0).loglik
+    expected = [profile_maximum(plateau, x.repeat(each), y.repeat(each)) for each in counts]
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_hinge_whose_start_is_below_a_lower_peak():
     y = [5.55, 4.0, 4.34, 5.28, 6.23, 6.97, 7.17, 5.59, 8.91, 7.78, 9.67, 8.71, 9.42, 9.94]
     y += [9.95, 10.03, 11.55, 10.94, 11.73, 11.01, 10.45, 9.5, 9.48, 10.71, 11.05, 11.58]

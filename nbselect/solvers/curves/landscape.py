@@ -24,6 +24,8 @@ _REACH = 10.0
 _DISTINCT = 1e-6
 _ROUNDS = 6
 _KEPT = 12
+# In standard errors: how far from a fit the neighbouring valleys are looked for.
+_BESIDE = (0.3, -0.3, 1.0, -1.0, 2.0, -2.0)
 
 
 class Landscape:
@@ -104,7 +106,18 @@ class Landscape:
         theta = self._best_of(self._pool, count, self.valleys[:4], weights)
         # Neighbouring valleys are shallow and many, and each member's is a guess for the others.
         shared = np.unique(theta[:256], axis=0)
-        return self._finished(self._best_of(shared, 2, theta[:, None], weights), weights)
+        return self._finished(self._best_of(shared, 2, self._beside(theta), weights), weights)
+
+    def _beside(self, theta: Floats) -> Floats:
+        """Each member's fit, then starts in the valleys around it: (members, starts, parameters).
+
+        With one nonlinear parameter, the screen has already tried every valley.
+        """
+        if len(self.guesses.free) == 1:
+            return theta[:, None]
+        axes = self._near(self.valleys[0]).covariance_root().T[:4]
+        steps = np.vstack([np.zeros(theta.shape[1]), *(size * axes for size in _BESIDE)])
+        return np.asarray(np.clip(theta[:, None] + steps, self._problem.lower, self._problem.upper))
 
     def afresh(self, weights: Floats) -> Solution:
         """Fits that owe nothing to the rows of weight zero."""

@@ -10,7 +10,7 @@ derivatives by the predictors, w its weight and S the blocks' penalty,
 `parameters` is shaped (members, size), and holds each b_a in turn; `weights`, (members, rows).
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -50,6 +50,7 @@ class Likelihood:
         self.size = self.spans[-1].stop
         self.rank = self.location.size
         self.n: int = self.y.values.shape[-1]
+        self._parts: list[tuple[Likelihood, slice]] = []
 
     @classmethod
     def over(
@@ -154,15 +155,18 @@ class Likelihood:
     def location_projections(self, members: int) -> Floats:
         return self.projections(members)[:, : self.rank, : self.rank]
 
-    def _cache_sized(self, members: int) -> Iterator[tuple["Likelihood", slice]]:
-        """The likelihood of each run of rows."""
+    def _cache_sized(self, members: int) -> list[tuple["Likelihood", slice]]:
+        """The likelihood of each run of rows. The last division is kept for the next step."""
         step = max(_CACHE_CELLS // max(members, 4), 256)
         if self.n <= step:
-            yield self, slice(None)
-            return
-        for first in range(0, self.n, step):
-            rows = slice(first, first + step)
-            yield self.take(rows if self.y.values.ndim == 1 else (slice(None), rows)), rows
+            return [(self, slice(None))]
+        parts = self._parts
+        if not parts or parts[0][0].n != step:
+            runs = [slice(first, first + step) for first in range(0, self.n, step)]
+            shared = self.y.values.ndim == 1
+            parts = [(self.take(rows if shared else (slice(None), rows)), rows) for rows in runs]
+            self._parts = parts
+        return parts
 
     def _pulled_back(self, first: list[Floats]) -> Floats:
         """X_a' l_a for each predictor, end to end."""

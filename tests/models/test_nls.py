@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize
 from scipy.integrate import solve_ivp
@@ -197,3 +198,12 @@ def test_a_curve_that_takes_a_summary_from_the_rows_is_told_how_to_pass_it():
     with pytest.raises(NbselectError, match="as an argument"):
         result["inside"].predict(cars[:2])
     np.testing.assert_allclose(result["passed"].predict(cars[:2]), result["inside"].fitted[:2])
+
+
+def test_new_rows_where_the_curve_is_undefined_are_refused_by_name():
+    x = np.arange(1.0, 13)
+    data = pd.DataFrame({"x": x, "y": 2 * np.log(x - 0.5) + np.sin(7 * x) / 10})
+    fit = compare({"m": nls("y ~ a * log(x - b)", {"a": 1, "b": 0})}, data, R=0)["m"]
+    assert np.isnan(fit.predict(pd.DataFrame({"x": [2, np.nan]}))).tolist() == [False, True]
+    with pytest.raises(NbselectError, match="row 1 "):
+        fit.predict(pd.DataFrame({"x": [2, 0.1]}))

@@ -25,7 +25,7 @@ _DISTINCT = 1e-6
 _ROUNDS = 6
 _KEPT = 12
 # In standard errors: how far from a fit the neighbouring valleys are looked for.
-_BESIDE = (0.3, -0.3, 1.0, -1.0, 2.0, -2.0)
+_BESIDE = (0.3, -0.3, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0)
 
 
 class Landscape:

@@ -157,7 +157,9 @@ class Likelihood:
 
     def _cache_sized(self, members: int) -> list[tuple["Likelihood", slice]]:
         """The likelihood of each run of rows. The last division is kept for the next step."""
-        step = max(_CACHE_CELLS // max(members, 4), 256)
+        # Special functions of the shapes are paid for once a run, so their runs are longer.
+        cells = 2 * _CACHE_CELLS if self.shape_predictors else _CACHE_CELLS
+        step = max(cells // max(members, 4), 256)
         if self.n <= step:
             return [(self, slice(None))]
         parts = self._parts

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.regression.mixed_linear_model import MixedLMParams
 
 from nbselect import NbselectError, compare
 from tests.examples import sleepstudy
@@ -35,6 +36,19 @@ def test_a_slope_on_calendar_years_matches_lme4(seed):
     found = compare({"m": slopes("y ~ year", panel(seed))}, R=0)["m"]
     assert found.loglik == pytest.approx(LMER[seed][2], abs=1e-5)
     assert found.coefficients["se"].iloc[1] == pytest.approx(LMER[seed][3], rel=1e-4)
+
+
+def test_two_fits_of_one_model_keep_their_own_options():
+    model = smf.mixedlm("y ~ year", panel(0), groups="g", re_formula="~year")
+    diagonal = MixedLMParams.from_components(np.ones(2), np.eye(2))
+    full = model.fit(maxiter=2)
+    constrained = model.fit(maxiter=2, free=diagonal, reml=False)
+    row = compare({"m": full}, R=0).table.loc["m"]
+    assert row["loglik"] == pytest.approx(LMER[0][2], abs=1e-5)
+    assert "REML" in row["note"]
+    model.fit(maxiter=2)
+    with pytest.raises(NbselectError, match="constraints"):
+        compare({"m": constrained}, R=0)
 
 
 def test_folds_equal_refitting():

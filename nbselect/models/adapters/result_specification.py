@@ -64,9 +64,9 @@ class Specification:
             results.startswith(("Regularized", "L1"))
             or getattr(self._result, "regularized", False)
             or any(hasattr(self._result, name) for name in ("constraints", "keep_index"))
-            or any(
-                getattr(model, name, None) is not None for name in ("_freepat", "fe_pen", "cov_pen")
-            )
+            # A MixedLM remembers only its last fit's options. Its result lacks fe_pen.
+            or any(getattr(self._result, name, None) is not None for name in ("freepat", "cov_pen"))
+            or getattr(model, "fe_pen", None) is not None
         ):
             problem = f"{self.kind} with a penalty or constraints"
         elif (
@@ -79,7 +79,7 @@ class Specification:
             raise NbselectError(f"statsmodels' {problem} is not supported. These are: {supported}.")
         if getattr(self._result, "cov_type", "nonrobust") != "nonrobust":
             self.notes.append(f"Standard errors are model-based, not {self._result.cov_type}.")
-        if getattr(model, "reml", False):
+        if getattr(self._result, "reml", False):
             self.notes.append("Refitted by maximum likelihood: REML cannot rank fixed effects.")
 
     def _check_scale(self) -> None:

@@ -71,7 +71,7 @@ def cross_validate(
     scores = {column: np.zeros(len(responses)) for column in SCHEMES}
     runaway = {column: np.zeros(len(responses), dtype=bool) for column in SCHEMES}
     # A linear model's prediction has a finite mean square, however far out it lies.
-    reach = (np.inf if fit.closed_form else RUNAWAY_RANGES) * np.ptp(responses, axis=1)
+    reach = None if fit.closed_form else RUNAWAY_RANGES * np.ptp(responses, axis=1)
     total = len(responses) * sum(folds.count for folds in schemes.values())
     done = 0
     for column, folds in schemes.items():
@@ -79,10 +79,12 @@ def cross_validate(
         for repeat, (first, last) in enumerate(pairwise(edges)):
             part = slice(first, last)
             at_once = n if fit.closed_form else _REFITTED_CELLS // (n * (last - first))
-            for block in blocks([folds.partition(repeat)], n, at_once, n):
+            # Padded to one width, a partition's folds hold fewer than 2n rows.
+            for block in blocks([folds.partition(repeat)], n, at_once, 2 * n):
                 errors = fit.held_out_errors(part, block.holdouts)
-                scores[column][part] += (errors**2).sum(axis=(0, 1)) / n
-                runaway[column][part] |= (np.abs(errors) > reach[part]).any(axis=(0, 1))
+                scores[column][part] += np.einsum("fid,fid->d", errors, errors) / n
+                if reach is not None:
+                    runaway[column][part] |= (np.abs(errors) > reach[part]).any(axis=(0, 1))
                 done += len(block.holdouts) * (last - first)
                 yield done / total
     return Validated(scores, runaway)

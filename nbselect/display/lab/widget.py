@@ -222,6 +222,3 @@ class BiasVariance(LiveWidget):
 
     def _sheet(self) -> Sheet:
         return lab_summary.sheet(self._result)
-
-    def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SETTINGS}

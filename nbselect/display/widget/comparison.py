@@ -187,9 +187,6 @@ class ModelComparison(LiveWidget):
             return  # Another view of this widget has already asked for this slice.
         self._work(_SLICE if kind == "step" else 0)
 
-    def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SETTINGS}
-
     def _choices(self) -> dict[str, Any]:
         choices = options(self._session.evaluation)
         if self._own_loss:

@@ -65,8 +65,8 @@ class LiveWidget(anywidget.AnyWidget):
             shell.display_formatter.ipython_display_formatter.for_type(ipywidgets.Box, _display_box)
 
     def _settings(self) -> dict[str, Any]:
-        """By the names of the constructor's arguments."""
-        raise NotImplementedError
+        """The public traits that the page may write, named as the constructor's arguments."""
+        return {name: getattr(self, name) for name in self._writable if not name.startswith("_")}
 
     def _sheet(self) -> Sheet:
         """The results as they stand."""

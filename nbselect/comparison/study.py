@@ -96,7 +96,9 @@ class Study:
     def _model_groups(self) -> Ints | None:
         """The coarsest of the models' own groupings, if the others lie within it."""
         groupings = [
-            m.groups for m in self.candidate_set.representatives.values() if m.groups is not None
+            codes
+            for m in self.candidate_set.representatives.values()
+            for codes in m.groupings.values()
         ]
         if not groupings:
             return None

@@ -171,8 +171,7 @@ class Verdict:
 
     def _assumes_independence(self) -> bool:
         return any(
-            model.groups is None
-            for model in self._evaluation.candidate_set.representatives.values()
+            not model.groupings for model in self._evaluation.candidate_set.representatives.values()
         )
 
     def _say(self, template: str, *lists: Sequence[int]) -> Sentence:

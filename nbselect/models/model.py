@@ -1,10 +1,12 @@
 """The protocol between the kinds of model and the layers above, which see nothing else of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from types import MappingProxyType
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -61,8 +63,8 @@ class Model(ABC):
     """If its predictor is a sum of terms."""
     structure: Structure | None = None
     """Its model space, from which nesting follows."""
-    groups: Ints | None = None
-    """Those of its random effects, which must be held out whole."""
+    groupings: Mapping[str, Ints] = MappingProxyType({})
+    """Each row's level in the grouping of each random effect, by the grouping's name."""
 
     @property
     def terms(self) -> list[str]:
@@ -146,7 +148,7 @@ class LikelihoodModel(Model):
     def _jackknife(self, groups: Ints) -> Covariance: ...
 
     def clustered(self, groups: Ints | None) -> Self:
-        if groups is not None and self.groups is not None and lies_within(groups, self.groups):
+        if groups is not None and any(lies_within(groups, own) for own in self.groupings.values()):
             groups = None
         if groups is self.clusters:
             return self

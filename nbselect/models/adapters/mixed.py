@@ -33,7 +33,8 @@ class MixedModel(RefittedLikelihood):
 
     def __init__(self, original: Any, rows: Ints, design: Design, response: Response) -> None:
         super().__init__(design, response)
-        self.groups = self._codes = pd.factorize(np.asarray(original.groups)[rows])[0]
+        self._codes = pd.factorize(np.asarray(original.groups)[rows])[0]
+        self.groupings = {"Group": self._codes}
         self._names = [
             *(original.data.exog_re_names or [])[: original.k_re],
             *original.exog_vc.names,

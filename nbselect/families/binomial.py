@@ -29,25 +29,27 @@ class Binomial(Family):
         return self.link_function.predictor((y.values * trials + 0.5) / (trials + 1))
 
     def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
-        share = y.values
         if self.link == "logit":
-            odds = np.exp(-np.abs(eta))
-            likelier = 1 / (1 + odds)
-            unlikelier = odds * likelier
-            above = ~np.signbit(eta)
-            value = eta * (share - above) - np.log1p(odds)
-            first = (share - above) + np.copysign(unlikelier, eta)
-            second = -likelier * unlikelier
-        else:
-            logs = self.link_function.log_probabilities(eta)
-            up, down = np.exp(logs.slope - logs.success), np.exp(logs.slope - logs.failure)
-            value = share * logs.success + (1 - share) * logs.failure
-            first = share * up - (1 - share) * down
-            second = share * up * (logs.bend - up) - (1 - share) * down * (logs.bend + down)
-        if y.trials is not None or y.weights is not None:
-            size = trials_of(y) * y.weight
-            value, first, second = (part * size for part in (value, first, second))
-        return Derivatives(value, [first], [[second]])
+            return _logistic(y, eta)[0]
+        share = y.values
+        logs = self.link_function.log_probabilities(eta)
+        up, down = np.exp(logs.slope - logs.success), np.exp(logs.slope - logs.failure)
+        value = share * logs.success + (1 - share) * logs.failure
+        first = share * up - (1 - share) * down
+        second = share * up * (logs.bend - up) - (1 - share) * down * (logs.bend + down)
+        return Derivatives(value, [first], [[second]]).times(_size(y))
+
+    def laplace_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats
+    ) -> tuple[Derivatives, list[Floats]]:
+        if self.link != "logit":
+            return super().laplace_derivatives(y, eta, nuisance)
+        found, likelier = _logistic(y, eta)
+        # The second derivative is -pq, and the third is that times q - p.
+        third = np.copysign(likelier - 0.5, eta)
+        third *= -2
+        third *= found.second[0][0]
+        return found, [third]
 
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         if self.link != "logit":
@@ -92,3 +94,18 @@ class Binomial(Family):
         over = np.where(y.values < 1, (1 - y.values) * np.exp(half_logit), 0)
         information = size * np.exp(2 * logs.slope - logs.success - logs.failure)
         return (under - over) * np.sqrt(size), information
+
+
+def _logistic(y: Response, eta: Floats) -> tuple[Derivatives, Floats]:
+    """Under the logit link. Also gives the probability of the likelier outcome."""
+    odds = np.exp(-np.abs(eta))
+    likelier = 1 / (1 + odds)
+    unlikelier = odds * likelier
+    miss = y.values - ~np.signbit(eta)
+    value = eta * miss - np.log1p(odds)
+    found = Derivatives(value, [miss + np.copysign(unlikelier, eta)], [[-likelier * unlikelier]])
+    return found.times(_size(y)), likelier
+
+
+def _size(y: Response) -> Floats | None:
+    return y.weights if y.trials is None else y.trials * y.weight

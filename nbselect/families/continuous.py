@@ -44,6 +44,13 @@ class Normal(PowerLinked):
     def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return np.ones_like(mean)
 
+    def by_predictor(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        if self.link != "identity":
+            return super().by_predictor(y, eta, nuisance)
+        error = y.values - eta  # A mean of zero has no log.
+        found = Derivatives(-0.5 * error * error, [error], [[np.full_like(error, -1.0)]])
+        return found.times(y.weights)
+
     def sd(self, y: Response, nuisance: Floats) -> Floats:
         return np.sqrt(unstack(nuisance)[0] / y.weight)
 
@@ -81,6 +88,20 @@ class Gamma(PowerLinked):
         gap = np.log(y) - log_mean
         excess = np.expm1(gap)
         return [gap - excess, excess, -1 - excess]
+
+    def laplace_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats
+    ) -> tuple[Derivatives, list[Floats]]:
+        if self.link != "log":
+            return super().laplace_derivatives(y, eta, nuisance)
+        found = self.by_predictor(y, eta, nuisance)
+        return found, [-found.second[0][0]]
+
+    def log_normaliser(self, log_precision: Floats) -> list[Floats]:
+        shape = np.exp(log_precision)
+        slope = shape * log_minus_digamma(shape)
+        value = log_precision / 2 - stirling_error(shape)
+        return [value, slope, slope - shape * trigamma_excess(shape)]
 
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         if self.link != "log":

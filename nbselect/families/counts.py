@@ -15,16 +15,21 @@ from nbselect.families.family import (
     SpecialCase,
     total,
     unstack,
-    with_shapes,
 )
 from nbselect.families.glm import PowerLinked
 from nbselect.families.links import POSITIVE, Link
-from nbselect.families.special import LOG_ROOT_TWO_PI, log_ratio, stirling_error
+from nbselect.families.special import (
+    LOG_ROOT_TWO_PI,
+    log_ratio,
+    log_remainders,
+    stirling_error,
+    stirling_slopes,
+)
 from nbselect.formula.response import Response
 
 # From here on, rounding in y log(y) shows in a log-likelihood's eighth decimal.
 _LARGE_COUNT = 1e6
-# Second differences by a shape magnify that rounding.
+# The negative binomial's terms round sooner.
 _LARGE_FOR_SHAPE = 1e3
 
 
@@ -49,6 +54,14 @@ class Poisson(PowerLinked):
         if y.max(initial=0) > _LARGE_COUNT:
             gap = np.where((np.abs(gap) < 0.5) & (y > 0), np.log1p(-error / y), gap)
         return [y * gap + error, error, -mean]
+
+    def laplace_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats
+    ) -> tuple[Derivatives, list[Floats]]:
+        if self.link != "log":
+            return super().laplace_derivatives(y, eta, nuisance)
+        found = self.by_predictor(y, eta, nuisance)
+        return found, [found.second[0][0]]
 
     def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean
@@ -97,38 +110,26 @@ class NegativeBinomial(PowerLinked):
         (shape,) = unstack(nuisance)
         return np.where(shape == 0, 1e-100, np.expm1(shape) / self._largest)
 
-    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
-        by_predictor = super().derivatives
-        return with_shapes(lambda shape: by_predictor(y, eta, shape[:, None]), unstack(nuisance))
-
     def _by_log_mean(
         self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
     ) -> list[Floats]:
-        alpha = self._alpha(nuisance)
-        inflation = 1 + alpha * mean
-        at_y = 1 + alpha * y
-        error = y - mean
-        # y log(p / p_y) + theta log(q / q_y), with q = 1 - p = 1 / inflation and p_y at mean y.
-        of_successes = log_ratio(at_y, inflation, alpha * error)
-        of_failures = log_mean - np.log(y + (y == 0)) + of_successes
-        if y.max(initial=0) > _LARGE_FOR_SHAPE:
-            close = (np.abs(of_failures) < 0.5) & (y > 0)
-            of_failures = np.where(close, np.log1p(-error / (y * inflation)), of_failures)
-        value = y * of_failures + of_successes / alpha + self._of_counts(y, alpha)
-        return [value, error / inflation, -(mean / inflation) * (at_y / inflation)]
+        return _Mixture(y, mean, log_mean, self._alpha(nuisance)).by_log_mean
 
-    @staticmethod
-    def _of_counts(y: Floats, alpha: Floats) -> Floats:
-        """The terms that hold no mean. Under one alpha, a table by count is usually shorter."""
-        tabulate = (
-            alpha.shape[-1] == y.ndim == 1
-            and y.max(initial=0) < len(y) / 2
-            and (y == (whole := y.astype(np.intp))).all()
-        )
-        counts = np.arange(y.max() + 1) if tabulate else y
-        terms = stirling_error(counts + 1 / alpha) - 0.5 * np.log1p(alpha * counts)
-        terms -= stirling_error(1 / alpha)
-        return np.asarray(terms[:, whole] if tabulate else terms)
+    def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        mixture = _Mixture(y.values, *self._means(eta), self._alpha(nuisance))
+        return self._linked(mixture.derivatives(mixture.alpha + 1 / self._largest), y, eta)
+
+    def laplace_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats
+    ) -> tuple[Derivatives, list[Floats]]:
+        if self.link != "log":
+            return super().laplace_derivatives(y, eta, nuisance)
+        mixture = _Mixture(y.values, *self._means(eta), self._alpha(nuisance))
+        rate = mixture.alpha + 1 / self._largest
+        third = mixture.third(rate)
+        if y.weights is not None:
+            third = [part * y.weights for part in third]
+        return mixture.derivatives(rate).times(y.weights), third
 
     def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return np.asarray(mean * (1 + self._alpha(nuisance) * mean))
@@ -164,6 +165,82 @@ class NegativeBinomial(PowerLinked):
             of_q(1 / alpha, y.values + 1, 1 / (1 + odds)),
         )
         return np.log(np.where(y.values < 0, upper, tail))
+
+
+class _Mixture:
+    """The negative binomial's log-likelihood, less the Poisson one at a mean of y.
+
+    It is y log(p / p_y) + theta log(q / q_y) + c(y, alpha), with q = 1 - p = 1 / (1 + alpha mean)
+    and p_y at mean y. No term of it, or of its derivatives, cancels at alpha = 0.
+    """
+
+    def __init__(self, y: Floats, mean: Floats, log_mean: Floats, alpha: Floats) -> None:
+        self._y = y
+        self.alpha = alpha
+        odds = alpha * mean
+        self._q = q = 1 / (1 + odds)
+        self._damped = mean * q
+        error = y - mean
+        self._score = score = error * q
+        self._u = alpha * score  # q / q_y - 1
+        # Under one alpha, a table by count is usually shorter than the rows.
+        tabulate = (
+            alpha.shape[-1] == y.ndim == 1
+            and y.max(initial=0) < len(y) / 2
+            and (y == (whole := y.astype(np.intp))).all()
+        )
+        self._counts = np.arange(y.max() + 1) if tabulate else y
+        self._places = whole if tabulate else None
+        self._log_at_y = np.log1p(alpha * self._counts)
+        of_failures = log_mean - np.log(y + (y == 0))
+        if y.max(initial=0) > _LARGE_FOR_SHAPE:
+            at_y = 1 + alpha * y
+            self._log = log_ratio(at_y, 1 + odds, alpha * error)
+            of_failures += self._log
+            close = (np.abs(of_failures) < 0.5) & (y > 0)
+            of_failures = np.where(close, np.log1p(-score / y), of_failures)
+            self._bend = -self._damped * (at_y * q)
+        else:
+            self._log = self._by_row(self._log_at_y) - np.log1p(odds)
+            of_failures += self._log
+            self._bend = self._damped * (-1 - self._u)
+        theta = 1 / alpha
+        constant = stirling_error(self._counts + theta) - stirling_error(theta) - self._log_at_y / 2
+        self._value = y * of_failures + self._log * theta + self._by_row(constant)
+
+    @property
+    def by_log_mean(self) -> list[Floats]:
+        return [self._value, self._score, self._bend]
+
+    def derivatives(self, rate: Floats) -> Derivatives:
+        """By the log mean and a shape, by which alpha's first two derivatives are both `rate`."""
+        counts, score = self._counts, self._score
+        q_y = 1 / (1 + self.alpha * counts)
+        damped = counts * q_y
+        slope, bend = stirling_slopes(counts + 1 / self.alpha)
+        slope_at_zero, bend_at_zero = stirling_slopes(1 / self.alpha)
+        of_counts = slope * q_y**2 - slope_at_zero - damped / 2
+        again = (bend * q_y**2 - 2 * damped * slope) * q_y**2 - bend_at_zero + damped**2 / 2
+        second, third = log_remainders(self._u, self._log)
+        scaled = score * rate
+        square = scaled * score
+        by_shape = square * second + self._by_row(of_counts * rate)
+        twice = square * (scaled * third - self._by_row(damped * rate))
+        twice += by_shape + self._by_row(again * rate**2)
+        crossed = -scaled * self._damped
+        return Derivatives(self._value, [score, by_shape], [[self._bend], [crossed, twice]])
+
+    def third(self, rate: Floats) -> list[Floats]:
+        """The derivatives of the second by the log mean: by that again, and by the shape."""
+        by_alpha = self._damped * (self._y * self._q + 2 * self._bend)
+        return [self._bend * (2 * self._q - 1), by_alpha * -rate]
+
+    def _by_row(self, by_count: Floats) -> Floats:
+        if self._places is None:
+            return by_count
+        if self._q.flags.f_contiguous:  # Arithmetic is quickest between arrays of one order.
+            return by_count.T.take(self._places, axis=0).T
+        return by_count.take(self._places, axis=-1)
 
 
 def _saturated(y: Response) -> Floats:

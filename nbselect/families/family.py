@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats
-from nbselect._utils.differences import Stencil
+from nbselect._utils.differences import Stencil, derivative
 from nbselect.families.domains import Domain
-from nbselect.families.links import LINKS, Interval, Link
+from nbselect.families.links import LINKS, REALS, Interval, Link
 from nbselect.formula.response import Response
 
 _STEP = 1e-4
@@ -26,6 +26,12 @@ class Derivatives(NamedTuple):
     first: list[Floats]
     second: list[list[Floats]]
     """The lower triangle, row by row."""
+
+    def times(self, weights: Floats | None) -> "Derivatives":
+        if weights is None:
+            return self
+        first, *second = ([part * weights for part in row] for row in (self.first, *self.second))
+        return Derivatives(self.value * weights, first, second)
 
 
 class Parameter(NamedTuple):
@@ -202,6 +208,28 @@ class Family(ABC):
 
         return with_shapes(by_predictor, unstack(nuisance)[: len(self.shapes)])
 
+    def by_predictor(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        """By the linear predictor alone, with the shapes held; the value is as in `derivatives`."""
+        value, first, second = self.derivatives(y, eta, nuisance)
+        return Derivatives(value, first[:1], second[:1])
+
+    def laplace_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats
+    ) -> tuple[Derivatives, list[Floats]]:
+        """`derivatives`, and those of `second[0][0]` by the predictor and then by each shape."""
+        at = [eta, *unstack(nuisance)[: len(self.shapes)]]
+
+        def bend(index: int, moved: Floats) -> Floats:
+            predictor, *shapes = (moved if i == index else part for i, part in enumerate(at))
+            found = self.by_predictor(y, predictor, stack(shapes) if shapes else nuisance)
+            return found.second[0][0]
+
+        # A power of the mean may be of any size, and must keep its sign.
+        relative = self.link_function.power and self.mean_range != REALS
+        steps = [_STEP * np.abs(eta) if relative else _STEP, *[_STEP] * len(self.shapes)]
+        third = [derivative(partial(bend, i), at[i], step) for i, step in enumerate(steps)]
+        return self.derivatives(y, eta, nuisance), third
+
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         """The first derivatives alone, where that is quicker. It may overwrite `eta`."""
         return self.derivatives(y, eta, nuisance).first
@@ -212,13 +240,22 @@ class Family(ABC):
         For a GLM these are the Pearson residuals and Fisher weights at unit dispersion. A family
         that does not know its expected information gives the size of the observed.
         """
-        _, first, second = self.derivatives(y, eta, nuisance)
+        _, first, second = self.by_predictor(y, eta, nuisance)
         information = np.maximum(np.abs(second[0][0]), 1e-300)
         return first[0] / np.sqrt(information), information
 
     def dispersion(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         """Its maximum-likelihood value for each member, if it `has_dispersion`."""
         raise NotImplementedError
+
+    def log_normaliser(self, log_precision: Floats) -> list[Floats]:
+        """If it `has_dispersion`: the term of a row's log density that holds only the precision
+        (weight / dispersion), and its two derivatives by the log of that."""
+        return [log_precision / 2, np.array(0.5), np.array(0.0)]
+
+    def with_free_dispersion(self) -> "Family":
+        """The same distribution, with any dispersion as a shape that is searched for."""
+        return self
 
     def rough_predictor(self, y: Response) -> Floats:
         """The linear predictor that would put the mean near each observation."""

@@ -5,7 +5,8 @@ from abc import abstractmethod
 import numpy as np
 
 from nbselect._utils.arrays import Floats
-from nbselect.families.family import Derivatives, Family, total
+from nbselect.families.dispersion import FreeDispersion
+from nbselect.families.family import Derivatives, Family, stack, total, unstack, with_shapes
 from nbselect.formula.response import Response
 
 
@@ -30,15 +31,27 @@ class PowerLinked(Family):
         floor = 0.1 if y.discrete else 0.01 * np.abs(y.values).mean()
         return self.link_function.predictor(np.where(y.values > 0, y.values, floor))
 
+    def with_free_dispersion(self) -> Family:
+        return FreeDispersion(self) if self.has_dispersion else self
+
     def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        if not self.shapes:
+            return self.by_predictor(y, eta, nuisance)
+        return with_shapes(lambda *at: self.by_predictor(y, eta, stack(at)), unstack(nuisance))
+
+    def by_predictor(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
         value, first, second = self._by_log_mean(y.values, *self._means(eta), nuisance)
+        return self._linked(Derivatives(value, [first], [[second]]), y, eta)
+
+    def _linked(self, by_log_mean: Derivatives, y: Response, eta: Floats) -> Derivatives:
+        """The same by the linear predictor, and weighted."""
+        value, first, second = by_log_mean
         if power := self.link_function.power:
             rate = 1 / (power * eta)  # d log(mean) / d eta
-            second = (second * rate - first / eta) * rate
-            first = first * rate
-        if y.weights is not None:
-            value, first, second = (part * y.weights for part in (value, first, second))
-        return Derivatives(value, [first], [[second]])
+            bend = (second[0][0] * rate - first[0] / eta) * rate
+            second = [[bend], *([row[0] * rate, *row[1:]] for row in second[1:])]
+            first = [first[0] * rate, *first[1:]]
+        return Derivatives(value, first, second).times(y.weights)
 
     def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
         mean = self.mean(eta, nuisance)

@@ -20,6 +20,35 @@ def stirling_error(x: Floats) -> Floats:
     return np.asarray(series)
 
 
+def stirling_slopes(x: Floats) -> tuple[Floats, Floats]:
+    """The first two derivatives of `stirling_error` by 1 / x."""
+    inverse = 1 / x
+    square = inverse * inverse
+    first = 1 / 12 - square * (1 / 120 - square * (1 / 252 - square * (1 / 240 - square / 132)))
+    second = -inverse * (1 / 60 - square * (1 / 63 - square * (1 / 40 - square * 2 / 33)))
+    small = np.abs(x) < 15
+    if small.any():
+        low = x[small]
+        gap = low * (np.log(low) - special.digamma(low)) - 0.5
+        first[small] = low * gap
+        second[small] = low * low * (low * trigamma_excess(low) - 0.5 - 2 * gap)
+    return first, second
+
+
+def log_remainders(u: Floats, log: Floats) -> tuple[Floats, Floats]:
+    """g = (u - log) / u^2 and (1 - 2g) / u, for log = log(1 + u). Both are smooth at zero."""
+    small = np.abs(u) < 0.02
+    inverse = 1 / (u + small)
+    second = (1 - log * inverse) * inverse
+    third = (1 - 2 * second) * inverse
+    if small.any():
+        v = u[small]
+        series = 2 / 3 - v * (1 / 2 - v * (2 / 5 - v * (1 / 3 - v * (2 / 7 - v / 4))))
+        third[small] = series
+        second[small] = (1 - v * series) / 2
+    return second, third
+
+
 def log_ratio(top: Floats, bottom: Floats, difference: Floats) -> Floats:
     """log(top / bottom), exact for a ratio of any size if `difference` is top - bottom."""
     return np.asarray(

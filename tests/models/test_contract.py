@@ -148,7 +148,20 @@ def assert_derivatives(family, y, eta, nuisance):
     _, first, second = family.derivatives(y, eta, nuisance)
     assert len(first) == len(second) == len(moves)
     np.testing.assert_allclose(family.scores(y, eta.copy(), nuisance), first, atol=1e-12)
+    alone = family.by_predictor(y, eta, nuisance)
+    np.testing.assert_allclose([*alone.first, *alone.second[0]], [first[0], second[0][0]], 1e-9)
+    again, third = family.laplace_derivatives(y, eta, nuisance)
+    np.testing.assert_allclose(again.first, first, rtol=1e-9)
+    np.testing.assert_allclose(np.concatenate(again.second), np.concatenate(second), rtol=1e-9)
     for i, one in enumerate(moves):
+        above, below = (
+            family.by_predictor(y, eta + step * one[0], nuisance + step * one[1:])
+            for step in (3e-5, -3e-5)
+        )
+        twist = (above.second[0][0] - below.second[0][0]) / 6e-5
+        np.testing.assert_allclose(third[i] * sizes[i], twist, rtol=1e-5, atol=1e-6)
+        rise = (above.value - below.value) / 6e-5
+        np.testing.assert_allclose(first[i] * sizes[i], rise, rtol=1e-6, atol=1e-6)
         slope = (at(one) - at(-one)) / 2e-4
         np.testing.assert_allclose(first[i] * sizes[i], slope, rtol=1e-6, atol=1e-6)
         for j, other in enumerate(moves[: i + 1]):
@@ -192,6 +205,30 @@ def test_a_link_is_one_to_one_within_its_range(name):
 @every_family
 def test_derivatives_equal_numerical_ones(name, link):
     assert_derivatives(*near_a_fit(name, link))
+
+
+@every_family
+def test_a_free_dispersion_gives_the_same_distribution(name, link):
+    family, y, eta, nuisance = near_a_fit(name, link)
+    free = family.with_free_dispersion()
+    if not family.has_dispersion:
+        assert free is family
+        return
+    shapes = np.log(family.nuisance_parameters[0].link.mean(nuisance))
+    assert free.named(shapes[0]) == pytest.approx(family.named(nuisance[0]))
+    np.testing.assert_allclose(free.logpdf(y, eta, shapes), family.logpdf(y, eta, nuisance))
+    assert_derivatives(pickle.loads(pickle.dumps(free)), y, eta, shapes)
+
+
+def test_the_negative_binomial_has_exact_slopes_at_the_poisson_limit():
+    family, y, eta, _ = near_a_fit("negative_binomial", "log")
+    _, first, second = family.derivatives(y, eta, np.zeros((2, 1)))
+    rate = family.nuisance_parameters[0].link.mean(np.log(2)) ** -1  # d alpha / d shape
+    count, mean = y.values, np.exp(eta)
+    slope = ((count - mean) ** 2 - count) / 2
+    bend = count * mean**2 - 2 * mean**3 / 3 - count * (count - 1) * (2 * count - 1) / 6
+    np.testing.assert_allclose(first[1], slope * rate, rtol=1e-11)
+    np.testing.assert_allclose(second[1][1], slope * rate + bend * rate**2, rtol=1e-10)
 
 
 @every_family

@@ -141,7 +141,8 @@ class EstimatorModel(RefittedModel):
         groups: Ints | None,
     ) -> None:
         super().__init__(design, response)
-        self._template = template
+        self._template = self._given_template = template
+        self._declared = groups
         self._labels = labels
         self._inner_groups: Ints | None = None
         self.description = f"scikit-learn {type(template).__name__}"
@@ -161,6 +162,18 @@ class EstimatorModel(RefittedModel):
         self.traits = Traits(likelihood=False, density=density, mean=len(response.classes) <= 2)
         if any(warning.category.__name__ == "ConvergenceWarning" for warning in caught):
             self.notes.append("scikit-learn warned that the fit did not converge.")
+
+    def clustered(self, groups: Ints | None) -> Self:
+        """Its inner searches keep declared groups whole, so it is fitted again for others."""
+        from sklearn.base import clone
+
+        from nbselect.models.adapters.inner_splits import out_of_reach, split_by_group
+
+        if groups is self._declared:
+            return self
+        if not (split_by_group(probe := clone(self._given_template)) or out_of_reach(probe)):
+            return self
+        return type(self)(self._given_template, self.design, self.response, self._labels, groups)
 
     def _fit_grouped(self, groups: Ints) -> Any:
         """The fit to all rows, which settles whether inner searches can keep groups whole."""

@@ -1,5 +1,6 @@
 """The families that `glm` and `aft` offer, by the names that users write."""
 
+from nbselect._utils.errors import choose
 from nbselect.families.binomial import Binomial
 from nbselect.families.continuous import Beta, Gamma, InverseGaussian, Normal
 from nbselect.families.counts import NegativeBinomial, Poisson
@@ -22,6 +23,8 @@ GLM_FAMILIES: dict[str, type[Family]] = {
     "negative_binomial": NegativeBinomial,
     "beta": Beta,
 }
+# What glmmTMB calls them.
+SPELLINGS = {"nbinom2": "negative_binomial", "beta_family": "beta"}
 LIFETIMES: dict[str, type[Family]] = {
     "exponential": Exponential,
     "weibull": Weibull,
@@ -30,3 +33,9 @@ LIFETIMES: dict[str, type[Family]] = {
     "lognormal": LogNormal,
     "loglogistic": LogLogistic,
 }
+
+
+def glm_family_name(spelling: object) -> str:
+    """A family's key in `GLM_FAMILIES`."""
+    known = SPELLINGS.get(spelling.casefold(), spelling) if isinstance(spelling, str) else spelling
+    return choose("family", known, GLM_FAMILIES)

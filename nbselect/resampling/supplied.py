@@ -26,12 +26,12 @@ def supplied_folds(folds: Any, sample: Sample, y: Floats, groups: Ints | None) -
         partitions = _from_splits(_on_used_rows(folds, sample), len(y))
     else:
         partitions = _from_labels(_aligned(folds, sample.offered), sample)
-    for partition in partitions if sample.rows.groups is not None else ():
-        _check_groups_whole(partition, sample)
     count = max(len(partition.sizes) for partition in partitions)
-    return Folds(
+    supplied = Folds(
         "supplied", count, len(partitions), "supplied folds", partitions.__getitem__, relearn=True
     )
+    check_groups_whole(supplied, sample, sample.rows.groups)
+    return supplied
 
 
 def _is_split(item: object) -> bool:
@@ -161,19 +161,20 @@ def _from_splits(splits: Iterable[Split], n: int) -> list[Partition]:
     ]
 
 
-def _check_groups_whole(partition: Partition, sample: Sample) -> None:
-    """A tested row's group must be left out whole."""
-    groups = sample.rows.groups
-    assert groups is not None
+def leaking(partition: Partition, groups: Ints) -> Bools:
+    """Which of its `rows` are tested while others of their group are trained on."""
     split = np.repeat(np.arange(len(partition.sizes)), partition.sizes)
     pairs = pd.factorize(split * len(groups) + groups[partition.rows])[0]
     leaks = np.bincount(pairs)[pairs] < np.bincount(groups)[groups[partition.rows]]
-    if partition.tested is not None:
-        leaks &= partition.tested
-    if leaks.any():
-        first = named_rows(sample.rows.labels[partition.rows[leaks][:1]])
-        raise NbselectError(
-            f"The supplied folds split the groups: {first} is tested while others of its group are "
-            "trained on. Use a splitter that keeps groups whole, such as GroupKFold, or leave "
-            "folds out."
-        )
+    return np.asarray(leaks if partition.tested is None else leaks & partition.tested)
+
+
+def check_groups_whole(folds: Folds, sample: Sample, groups: Ints | None) -> None:
+    for partition in map(folds.partition, range(folds.repeats)):
+        if groups is not None and (leaks := leaking(partition, groups)).any():
+            first = named_rows(sample.rows.labels[partition.rows[leaks][:1]])
+            raise NbselectError(
+                f"The supplied folds split the groups: {first} is tested while others of its "
+                "group are trained on. Use a splitter that keeps groups whole, such as "
+                "GroupKFold, or leave folds out."
+            )

@@ -63,7 +63,7 @@ class Search(ABC):
             submodels = Submodels.of(terms, scope, distribution)
         offsets = [offset.text for offset in terms.offsets]
         naming = Naming(self.model.left.text, submodels.labels, terms.intercept, offsets)
-        return self.search(Universe(submodels, lattice, naming, c_hat, n_jobs))
+        return self.search(Universe(submodels, lattice, naming, c_hat, n_jobs, sample.rows.groups))
 
     def _check_size(self, lattice: Lattice, linear: bool) -> None:  # noqa: B027
         """Refuse a search that is too large, before anything is built."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -42,11 +43,13 @@ class Universe:
     naming: Naming
     c_hat: float | None
     n_jobs: int | None
+    declared: Ints | None
+    """The declared groups of all the comparison's rows."""
 
     @property
     def groups(self) -> Ints | None:
         """The declared groups of the rows that it is fitted to."""
-        groups = self.submodels.scope.rows.groups
+        groups = self.declared
         rows = self.submodels.rows
         return groups if groups is None or rows is None else pd.factorize(groups[rows])[0]
 
@@ -73,8 +76,20 @@ class SearchedSet(CandidateSet):
         self.k = k
         self.terms = universe.submodels.labels
         self.hierarchy = Hierarchy()
-        self.clustered = universe.submodels.scope.rows.groups is not None
+        self.clustered = universe.declared is not None
         self._built: dict[int, Model] = {}
+
+    def declaring(self, groups: Ints | None) -> "SearchedSet":
+        universe = replace(self._universe, declared=groups)
+        if self.path is not None:
+            # Its steps are tested, and may be chosen, by tests that allow for the groups.
+            return complete(self._search(universe))
+        twin = copy(self)
+        twin._universe = universe
+        twin.clustered = groups is not None
+        twin._built = {}
+        vars(twin).pop("representatives", None)
+        return twin
 
     @cached_property
     def representatives(self) -> dict[str, Model]:  # type: ignore[override]

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-from nbselect.families.family import Family, total
+from nbselect.families.family import Derivatives, Family, total
 from nbselect.formula.response import Response
 from nbselect.linalg.blocks import (
     CONSTANT,
@@ -123,13 +123,16 @@ class Likelihood:
         for part, rows in self._cache_sized(len(parameters)):
             first = self.family.scores(part.y, part.eta(parameters), part.shapes(parameters))
             if weights is not None:
-                first = [_weighted(each, weights[:, rows]) for each in first]
+                first = [weighted(each, weights[:, rows]) for each in first]
             score += part._pulled_back(first)
         return score if self.penalty is None else score - parameters @ self.penalty
 
     def evaluate(self, parameters: Floats, weights: Floats) -> Evaluation:
         parts = [
-            part._summed(parameters, weights[:, rows])
+            part.summed(
+                self.family.derivatives(part.y, part.eta(parameters), part.shapes(parameters)),
+                weights[:, rows],
+            )
             for part, rows in self._cache_sized(len(parameters))
         ]
         if self.penalty is not None:
@@ -175,17 +178,16 @@ class Likelihood:
         pairs = zip(self.predictors.values(), first, strict=True)
         return joined([predictor.rmatvec(values) for predictor, values in pairs])
 
-    def _summed(self, parameters: Floats, weights: Floats) -> Evaluation:
-        value, first, second = self.family.derivatives(
-            self.y, self.eta(parameters), self.shapes(parameters)
-        )
-        score = self._pulled_back([_weighted(each, weights) for each in first])
-        information = np.empty((len(parameters), self.size, self.size))
+    def summed(self, derivatives: Derivatives, weights: Floats) -> Evaluation:
+        """From each row's derivatives, without the penalty."""
+        value, first, second = derivatives
+        score = self._pulled_back([weighted(each, weights) for each in first])
+        information = np.empty((len(weights), self.size, self.size))
         placed = list(zip(self.predictors.values(), self.spans, strict=True))
         for (predictor, own), (*crossed, diagonal) in zip(placed, second, strict=True):
-            information[:, own, own] = predictor.gram(-_weighted(diagonal, weights))
+            information[:, own, own] = predictor.gram(-weighted(diagonal, weights))
             for (earlier, other), each in zip(placed, crossed, strict=False):
-                part = -cross_gram(earlier, predictor, _weighted(each, weights))
+                part = -cross_gram(earlier, predictor, weighted(each, weights))
                 information[:, other, own] = part
                 information[:, own, other] = part.mT
         return Evaluation(total(value, weights), score, information)
@@ -202,7 +204,7 @@ def projected(free: Floats, vectors: Floats) -> Floats:
     return (free @ vectors[..., None])[..., 0]
 
 
-def _weighted(values: Floats, weights: Floats) -> Floats:
+def weighted(values: Floats, weights: Floats) -> Floats:
     """A row of weight zero may hold any value, even NaN."""
     product = values * weights
     return product if np.isfinite(product.sum()) else np.where(weights > 0, product, 0)

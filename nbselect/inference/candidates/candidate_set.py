@@ -71,6 +71,10 @@ class CandidateSet(ABC):
     def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
         """The name that the whole selection picks in each resample."""
 
+    @abstractmethod
+    def declaring(self, groups: Ints | None) -> "CandidateSet":
+        """The set as it would be had these groups been declared, or none."""
+
     def named(self, name: str) -> Model:
         return self.models(np.array([self.index(name)]))[0]
 

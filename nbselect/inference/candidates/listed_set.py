@@ -1,6 +1,7 @@
 """Candidates that the user lists, each fitted by itself."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -34,12 +35,21 @@ class ListedSet(CandidateSet):
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
         self.hierarchy = Hierarchy()
         models = restarted(models, jacobians, self.hierarchy)
-        self.clustered = sample.rows.groups is not None
         self._names = list(models)
-        self._models = [model.clustered(sample.rows.groups) for model in models.values()]
-        self.representatives = dict(zip(self._names, self._models, strict=True))
+        self._models = list(models.values())
+        self._declare(sample.rows.groups)
         self.k = np.array([model.k for model in self._models], dtype=float)
         self.loglik = np.array([model.loglik + jacobians[name] for name, model in models.items()])
+
+    def _declare(self, groups: Ints | None) -> None:
+        self.clustered = groups is not None
+        self._models = [model.clustered(groups) for model in self._models]
+        self.representatives = dict(zip(self._names, self._models, strict=True))
+
+    def declaring(self, groups: Ints | None) -> "ListedSet":
+        twin = copy(self)
+        twin._declare(groups)
+        return twin
 
     def names(self, indices: Ints) -> Any:
         return np.array([self._names[index] for index in indices], dtype=object)

@@ -1,11 +1,14 @@
 """Accelerated failure time families: log T = eta + scale * error."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import MappingProxyType
+from typing import Self
 
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.errors import NbselectError
 from nbselect.families.domains import TIMES
 from nbselect.families.family import (
     Derivatives,
@@ -23,13 +26,16 @@ from nbselect.families.log_time import (
     ExtremeValue,
     LogGamma,
     Logistic,
+    Side,
     StandardNormal,
 )
 from nbselect.formula.response import Response
 
 # Each row's log-likelihood as a function of its error, given the error's shape.
 Term = Callable[[Floats, Floats], Curve]
-_SCALE = Parameter("sigma", LINKS["log"])
+# Under heavy censoring or late entry, the likelihood can rise for ever as the times spread out.
+_WIDEST = np.log(1e4)
+_SCALE = Parameter("sigma", LINKS["log"], upper=_WIDEST)
 _ZERO = np.zeros((1, 1))
 
 
@@ -42,7 +48,21 @@ class Lifetime(Family):
     is_lifetime = True
     error: ErrorDistribution
     has_scale = True
+    limit_note = (
+        "The spread of log time runs to infinity, so the likelihood is a limit, and the "
+        "coefficients mean nothing."
+    )
     _holds_shape = False
+
+    @classmethod
+    def for_response(cls, link: str, y: Response) -> Self:
+        once = y.upper is not None and np.ptp(y.values) == 0 and np.all(y.lower != y.upper)
+        if once and cls.nuisance_parameters:
+            raise NbselectError(
+                f"Every row of {y.text} was inspected at one time, which cannot show the shape of "
+                'a distribution. Use "exponential", or a binomial glm of which rows had failed.'
+            )
+        return cls(link)
 
     def _log_scale_and_shape(self, nuisance: Floats) -> tuple[Floats, Floats]:
         free = unstack(nuisance)
@@ -74,6 +94,12 @@ class Lifetime(Family):
 
     def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
         return self.chain_rule(self.error.log_density, 1.0, y, eta, nuisance)
+
+    def tail_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats, side: Side
+    ) -> Derivatives:
+        """Of `logsf` where `side` is 1, and of `logcdf` where it is -1, with every constant."""
+        return self.chain_rule(partial(self.error.tail, side=side), 0.0, y, eta, nuisance)
 
     def chain_rule(
         self, term: Term, is_density: Bools | float, y: Response, eta: Floats, nuisance: Floats
@@ -194,6 +220,7 @@ class GammaLifetime(Lifetime):
                 means=POSITIVE,
                 direction=-1,
             ),
+            upper=_WIDEST,
         ),
     )
     has_scale = False

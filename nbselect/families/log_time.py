@@ -13,6 +13,7 @@ from nbselect.families.special import LOG_ROOT_TWO_PI, log_gamma_tail, stirling_
 
 # A function of the error z, and its first two derivatives.
 Curve = tuple[Floats, Floats, Floats]
+Side = Floats | int
 
 
 class Hazards(NamedTuple):
@@ -34,8 +35,21 @@ class ErrorDistribution(ABC):
     def log_survival(self, z: Floats, shape: Floats) -> Floats: ...
 
     def log_cdf(self, z: Floats, shape: Floats) -> Floats:
-        """This default is for a symmetric distribution."""
-        return self.log_survival(-z, shape)
+        return self.log_tail(z, shape, -1)
+
+    def log_tail(self, z: Floats, shape: Floats, side: Side) -> Floats:
+        """The upper tail where `side` is 1, and the lower where it is -1."""
+        return self.log_survival(side * z, shape)  # For a symmetric distribution.
+
+    def tail(self, z: Floats, shape: Floats, side: Side, density: Curve | None = None) -> Curve:
+        """`log_tail` and its derivatives. `density` is `log_density` at `z`, if it is at hand."""
+        value, slope, second = density or self.log_density(z, shape)
+        tail = self.log_tail(z, shape, side)
+        slope = side * slope
+        # (log S)' = -h and (log S)'' = -h (slope + h). Far out these cancel, and h tends to -slope.
+        hazard = np.where(tail < -1e7, -slope, np.exp(value - tail))
+        bend = np.where(tail < -1e4, second, -hazard * (slope + hazard))
+        return tail, -side * hazard, np.where(hazard > 0, bend, 0)
 
     @abstractmethod
     def log_mean(self, scale: Floats, shape: Floats) -> Floats:
@@ -58,8 +72,10 @@ class ExtremeValue(ErrorDistribution):
     def log_survival(self, z: Floats, shape: Floats) -> Floats:
         return -np.exp(z)
 
-    def log_cdf(self, z: Floats, shape: Floats) -> Floats:
-        return LINKS["cloglog"].log_probabilities(z).success
+    def log_tail(self, z: Floats, shape: Floats, side: Side) -> Floats:
+        if np.all(side > 0):
+            return -np.exp(z)
+        return np.where(side > 0, -np.exp(z), LINKS["cloglog"].log_probabilities(z).success)
 
     def log_mean(self, scale: Floats, shape: Floats) -> Floats:
         return np.asarray(special.gammaln(1 + scale))
@@ -120,12 +136,9 @@ class LogGamma(ErrorDistribution):
         return constant - half_square, grown * (-stretch / q), (grown + 1) * -(stretch**2)
 
     def log_survival(self, z: Floats, shape: Floats) -> Floats:
-        return self._log_tail(z, shape, side=1)
+        return self.log_tail(z, shape, 1)
 
-    def log_cdf(self, z: Floats, shape: Floats) -> Floats:
-        return self._log_tail(z, shape, side=-1)
-
-    def _log_tail(self, z: Floats, shape: Floats, side: int) -> Floats:
+    def log_tail(self, z: Floats, shape: Floats, side: Side) -> Floats:
         """The lower tail at w is the upper one at -w, under -Q."""
         q, stretch = self._q_and_stretch(shape)
         q = side * q
@@ -138,7 +151,7 @@ class LogGamma(ErrorDistribution):
         if (lost := np.isneginf(tail) & np.isfinite(z)).any():
             # So far out that the tail underflows, the hazard is the slope of the log density.
             value, slope, _ = self.log_density(z, shape)
-            tail[lost] = value[lost] - np.log(-side * slope[lost])
+            tail[lost] = value[lost] - np.log((-side * slope)[lost])
         return tail
 
     def log_mean(self, scale: Floats, shape: Floats) -> Floats:

@@ -9,10 +9,10 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import quoted
 from nbselect.data.values import Columns, Factor
-from nbselect.formula.functions.arguments import matched
 from nbselect.formula.rows import Rows
 from nbselect.formula.scope import Scope
-from nbselect.formula.syntax import Call, Node, is_call
+from nbselect.formula.surv import Surv
+from nbselect.formula.syntax import Node, is_call
 
 _ROUNDING = 1e-7
 
@@ -26,15 +26,25 @@ class Response:
     """Whether the likelihood is made of probabilities rather than densities."""
     trials: Floats | None = None
     events: Bools | None = None
-    """None unless some row is censored."""
+    """Which lifetimes are known exactly. None unless some row is censored or enters late."""
     weights: Floats | None = None
     """Precision for a density; a multiplier of the log-likelihood for a probability."""
     source: tuple[Node, Scope] | None = None
     """The expression that gave the values, from which a Jacobian can be found."""
     classes: tuple[str, ...] = ()
+    class_values: tuple[float, ...] = ()
+    """If the `classes` are numbers that `values` holds as they are; otherwise it holds codes."""
+    mass_at_zero: bool = False
+    """Whether some rows are zeros, which have a probability while the others have a density."""
+    lower: Floats | None = None
+    upper: Floats | None = None
+    """With `lower`, each lifetime's interval, if any is censored otherwise than on the right.
+    `values` then holds a time in or at the end of it."""
+    entry: Floats | None = None
+    """The time that each row had to outlive to be in the data, if any is above zero."""
 
     def take(self, rows: Any) -> "Response":
-        arrays = ("values", "trials", "events", "weights")
+        arrays = ("values", "trials", "events", "weights", "lower", "upper", "entry")
         taken: dict[str, Any] = {
             name: array[rows] for name in arrays if (array := getattr(self, name)) is not None
         }
@@ -49,38 +59,57 @@ class Response:
         return 1.0 if self.weights is None else self.weights
 
     @property
+    def codes(self) -> Ints:
+        """Each row's place among the `classes`."""
+        if self.class_values:
+            return np.searchsorted(self.class_values, self.values)
+        return self.values.astype(np.intp)
+
+    @property
+    def measure(self) -> str:
+        """What the likelihood is made of. Two likelihoods compare only if this is the same."""
+        if self.mass_at_zero:
+            return "densities with a mass at zero"
+        return "probabilities" if self.discrete else "densities"
+
+    @property
+    def ended(self) -> Bools:
+        """Which lifetimes are known to have ended, at an exact time or not."""
+        if self.upper is not None:
+            return self.upper < np.inf
+        return np.ones(self.values.shape, dtype=bool) if self.events is None else self.events
+
+    @property
+    def interval(self) -> tuple[Floats, Floats]:
+        """The least and the most that each value can be. Open ends are 0 and infinity."""
+        if self.lower is not None and self.upper is not None:
+            return self.lower, self.upper
+        return self.values, np.where(self.ended, self.values, np.inf)
+
+    @property
     def cells(self) -> dict[str, Ints]:
         """Outcome classes, which no training set should lack."""
         if self.events is not None:
-            return {"(outcome)": self.events.astype(np.intp)}
+            return {"(outcome)": self.ended.astype(np.intp)}
         if len(self.classes) > 2:
-            return {"(outcome)": self.values.astype(np.intp)}
-        return {"(outcome)": (self.values > 0).astype(np.intp)} if self.discrete else {}
+            return {"(outcome)": self.codes}
+        has_zeros = self.discrete or self.mass_at_zero
+        return {"(outcome)": (self.values > 0).astype(np.intp)} if has_zeros else {}
 
 
 def response_nodes(left: Node) -> list[Node]:
     """The expressions to evaluate: `Surv` is not a function, but its arguments are."""
-    if not (isinstance(left, Call) and left.function == "Surv"):
-        return [left]
-    try:
-        given, _ = matched(("time", "time2", "event", "type"), left.arguments, dict(left.keywords))
-    except NbselectError as error:
-        raise NbselectError(f"Cannot read {left.text}: {error}") from None
-    kind = given.pop("type", None)
-    right_censored = kind is None or '"right'.startswith(kind.text[:-1] or "?")
-    # As in R, a lone second argument is the event; beside one, it is the end of an interval.
-    if "time" not in given or len(given) > 2 or not right_censored:
-        raise NbselectError(
-            f"{left.text} is not supported: write Surv(time), or Surv(time, event) for right "
-            "censoring. Entry times and intervals are not fitted."
-        )
-    return [given.pop("time"), *given.values()]
+    return list(Surv.of(left).nodes)
 
 
-def continuous(left: Node, scope: Scope, weights: Floats | None) -> Response:
+def _refuse_other_forms(left: Node) -> None:
     if is_call(left, "cbind", "Surv"):
         use = 'glm(formula, "binomial")' if is_call(left, "cbind") else "aft(formula, dist)"
         raise NbselectError(f"The response {left.text} needs {use}.")
+
+
+def continuous(left: Node, scope: Scope, weights: Floats | None) -> Response:
+    _refuse_other_forms(left)
     return Response(left.text, scope.numbers(left), weights=weights, source=(left, scope))
 
 
@@ -172,23 +201,29 @@ def from_successes_and_failures(
 
 
 def survival(left: Node, scope: Scope) -> Response:
-    time, *event = response_nodes(left)
-    response = require_positive(continuous(time, scope, None), scope.rows, "A lifetime model")
-    if not event:
-        return response
-    codes = scope.numbers(event[0])
-    first = 1 if codes.max() == 2 and codes.min() >= 1 else 0
-    scope.rows.require(
-        (codes == first) | (codes == first + 1),
-        codes,
-        f"The event {event[0].text} is not coded as Surv() expects",
-        "Use 0/1, 1/2 or False/True for censored/observed, "
-        f"or a test such as {event[0].text} == 2.",
-    )
-    events = codes > first
-    if not events.any():
-        raise NbselectError(f"Every row of {left.text} is censored, so nothing can be estimated.")
-    return response if events.all() else replace(response, text=left.text, events=events)
+    """The simplest form that holds the lifetimes, so that two spellings of them are one."""
+    surv = Surv.of(left)
+    if surv.kind == "counting":
+        raise NbselectError(f"{left.text} is not supported: entry times are not fitted.")
+    time = surv.nodes[0]
+    _refuse_other_forms(time)
+    lower, upper, entry = surv.read(scope)
+    events = lower == upper
+    if events.all() and entry is None:
+        return Response(time.text, lower, source=(time, scope))
+    ended = upper < np.inf
+    if not ended.any() or not lower.any():
+        side = "left-" if ended.any() else ""
+        raise NbselectError(
+            f"Every row of {left.text} is {side}censored, so nothing can be estimated."
+        )
+    if (ended == events).all():
+        return Response(left.text, lower, events=events, entry=entry, source=(time, scope))
+    middle = np.where(events | ~ended, lower, upper)
+    inside = ended & ~events & (lower > 0)
+    middle[inside] = np.sqrt(lower[inside]) * np.sqrt(upper[inside])
+    source = (time, scope) if surv.kind == "left" else None
+    return Response(left.text, middle, events=events, lower=lower, upper=upper, source=source)
 
 
 def is_binary(values: Floats) -> bool:

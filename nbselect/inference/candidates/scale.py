@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -72,7 +73,8 @@ class Scale:
 
 def common_scale(models: Mapping[str, Model]) -> Scale:
     responses = {name: model.response for name, model in models.items()}
-    first, response = next(iter(responses.items()))
+    first = next((name for name, model in models.items() if model.traits.mean), next(iter(models)))
+    response = responses[first]
     conversions: dict[str, Conversion] = {}
     notes: list[str] = []
     other = next((name for name, y in responses.items() if not _same_outcomes(y, response)), None)
@@ -91,17 +93,27 @@ def common_scale(models: Mapping[str, Model]) -> Scale:
 
 
 def _same_outcomes(one: Response, other: Response) -> bool:
+    if len(one.classes) > 2 and len(other.classes) > 2:  # Their orders and codings may differ.
+        places = [other.classes.index(c) if c in other.classes else -1 for c in one.classes]
+        return bool((np.array(places)[one.codes] == other.codes).all())
     # Proportions saved to a few digits still count the same successes.
     trials = one.trials if one.trials is not None else other.trials
     if trials is not None and np.all(np.abs(one.values - other.values) * trials <= 1e-3):
         return True
-    return same(one.values, other.values) and same(one.events, other.events)
+    # The middle of an interval and its lower end give its upper end.
+    parts = attrgetter("values", "events", "ended", "lower", "entry")
+    return all(map(same, parts(one), parts(other)))
 
 
 def _mismatch(first: str, other: str, responses: Mapping[str, Response]) -> NbselectError:
     one, two = responses[first], responses[other]
     if one.events is not None or two.events is not None:
-        cause = "A censored response compares only with the same times and events."
+        late = one.entry is not None or two.entry is not None
+        bounded = one.lower is not None or two.lower is not None
+        what = "entries, times and events" if late else "times and events"
+        cause = (
+            f"A censored response compares only with the same {'intervals' if bounded else what}."
+        )
     elif one.text == two.text:
         cause = "The values differ, so their rows cannot be matched. Fit both to the same data."
     else:

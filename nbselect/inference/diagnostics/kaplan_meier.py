@@ -6,9 +6,11 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats
 
+_ENOUGH_AT_RISK = 10
+
 
 @dataclass(frozen=True, eq=False)
-class KaplanMeier:
+class SurvivalSteps:
     times: Floats
     """The distinct ones, in order."""
     survival: Floats
@@ -18,9 +20,25 @@ class KaplanMeier:
         return self.survival[np.searchsorted(self.times, at, side="right")]
 
 
-def kaplan_meier(times: Floats, events: Bools) -> KaplanMeier:
-    """S(t) = product over t_i <= t of (1 - events_i / at_risk_i)."""
+def kaplan_meier(times: Floats, events: Bools, entry: Floats | None = None) -> SurvivalSteps:
+    """S(t) = product over t_i <= t of (1 - events_i / at_risk_i).
+
+    A row is at risk after its `entry`, up to its time.
+    """
     distinct, which = np.unique(times, return_inverse=True)
     at_risk = np.cumsum(np.bincount(which)[::-1])[::-1]
+    if entry is not None:
+        at_risk -= len(entry) - np.searchsorted(np.sort(entry), distinct)
     hazard = np.bincount(which, events) / at_risk
-    return KaplanMeier(distinct, np.append(1, np.cumprod(1 - hazard)))
+    return SurvivalSteps(distinct, np.append(1, np.cumprod(1 - hazard)))
+
+
+def first_well_observed(times: Floats, entry: Floats) -> float:
+    """The first time after which enough rows are at risk to start an estimate.
+
+    One early death among two would halve the whole curve, so it is made conditional on this time.
+    """
+    entries = np.sort(entry)
+    at_risk = np.searchsorted(entries, entries, "right")
+    at_risk -= np.searchsorted(np.sort(times), entries, "right")
+    return float(entries[np.argmax(at_risk >= min(_ENOUGH_AT_RISK, at_risk.max() / 2))])

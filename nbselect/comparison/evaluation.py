@@ -1,6 +1,6 @@
 """A study under one choice of settings: its ranking, its cross-validation and its table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,7 +49,8 @@ class Evaluation:
     def __init__(
         self, study: Study, settings: Settings, previous: "Evaluation | None" = None
     ) -> None:
-        self.study = study
+        self.study = study = study.declaring(settings.groups)
+        previous = previous if previous and previous.study is study else None
         self.settings = study.settled(settings)
         self.candidate_set = study.candidate_set
         self.scale = study.candidate_set.scale
@@ -58,7 +59,9 @@ class Evaluation:
         self.rows = study.sample.rows
         self.n = study.n
         self.predictors = study.sample.predictors
-        self.groups = study.groups
+        held = study.held_out(self.settings)
+        self.groups = held.codes if held else None
+        """Those that the folds keep whole."""
         self.supplied = study.supplied
         self.ranking: Ranking = self._ranking(previous)
         fitted = self.candidate_set.representatives.items()
@@ -72,12 +75,10 @@ class Evaluation:
             self._inherited = vars(previous).get("validation") or previous._inherited
 
     @classmethod
-    def of(
-        cls, *, criterion: Any, K: Any, R: Any, loss: Any, seed: Any, excluded: Any, **fixed: Any
-    ) -> "Evaluation":
+    def of(cls, **arguments: Any) -> "Evaluation":
         """From all the arguments of `compare`."""
-        settings = checked_settings(criterion, K, R, loss, seed, excluded)
-        return cls(Study(settings=settings, **fixed), settings)
+        settings = checked_settings(**{f.name: arguments.pop(f.name) for f in fields(Settings)})
+        return cls(Study(settings=settings, **arguments), settings)
 
     def _ranking(self, previous: "Evaluation | None") -> Ranking:
         criterion = self.settings.criterion
@@ -171,7 +172,7 @@ class Evaluation:
             index: Score(
                 float(scores.mean[slot]),
                 float(deltas[slot]),
-                scores.standard_error(slot, best, self.study.groups)
+                scores.standard_error(slot, best, self.groups)
                 if np.isfinite(deltas[slot])
                 else np.nan,
                 slot,
@@ -283,7 +284,7 @@ class Evaluation:
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study = self.study
         size = whole_number("B", B, least=1, most=MAX_RESAMPLES)
-        units = np.arange(study.n) if study.groups is None else study.groups
+        units = study.resampled.codes if study.resampled else np.arange(study.n)
         resampler = Resampler(units, self.settings.seed)
         return bootstrap(self.ranking, resampler, size, study.n_jobs)
 
@@ -298,7 +299,7 @@ class Evaluation:
         validation = validated.validation
         assert validation is not None
         task = selection_error(
-            ranking, validation.folds, validation.scores.loss, study.groups, study.n_jobs
+            ranking, validation.folds, validation.scores.loss, self.groups, study.n_jobs
         )
         errors = yield from share_of(task, 0.1, 0.9)
         own = validated.scores().get(self.candidate_set.chosen(ranking.competing) or 0)

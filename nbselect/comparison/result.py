@@ -36,10 +36,11 @@ def compare(
     loss: Loss = "auto",
     seed: int = 0,
     folds: object = None,
-    groups: str | None = None,
+    groups: str | bool | None = None,
     strata: str | None = None,
     frequency: str | None = None,
     c_hat: float | None = None,
+    quadrature: int | str = "auto",
     n_jobs: int | None = None,
     excluded: Sequence[str] = (),
 ) -> "Comparison":
@@ -65,15 +66,20 @@ def compare(
         For the folds and the bootstrap.
     folds : array, splitter or list of splits, optional
         Labels shaped (repeats, rows of `data`), a scikit-learn splitter, or its splits.
-    groups : str, optional
-        A column whose rows are held out together. Standard errors, intervals and tests are
-        then cluster-robust.
+    groups : str or False, optional
+        A column whose rows are held out together. Candidates with no random effect for it get
+        cluster-robust standard errors, intervals and tests. False holds out single rows. By
+        default, the random effects' coarsest grouping is held out, if the others are nested in
+        it and it has at least K levels.
     strata : str, optional
         A column whose values are spread evenly over the folds.
     frequency : str, optional
         A column of how many times each row occurs.
     c_hat : float, optional
         The overdispersion; by default estimated from the largest candidate.
+    quadrature : int or "auto", default "auto"
+        The number of nodes, from 1 to 100, for mixed models that are not Gaussian. 1 is
+        Laplace's approximation.
     n_jobs : int, optional
         Workers for joblib.
     excluded : list of str, optional
@@ -145,8 +151,8 @@ class Comparison:
         Parameters
         ----------
         **changes
-            `criterion`, `K`, `R`, `loss` or `seed`, as in `compare`; or `excluded`, the names
-            of candidates to leave out while the rows used and the folds stay the same.
+            `criterion`, `K`, `R`, `loss`, `seed` or `groups`, as in `compare`; or `excluded`,
+            the names of candidates to leave out while the rows used and the folds stay the same.
 
         Returns
         -------

@@ -1,9 +1,10 @@
 """What all settings of one comparison share: the rows, the fits, and how folds are made."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,18 @@ from nbselect._utils.errors import NbselectError, whole_number
 from nbselect._utils.limits import MAX_FOLD_FITS, check_limit
 from nbselect._utils.phrases import counted
 from nbselect._utils.progress import finish
+from nbselect.comparison.groupings import (
+    Grouping,
+    Question,
+    distinct,
+    fills,
+    groupings_of,
+    outermost,
+)
 from nbselect.comparison.settings import Settings
+from nbselect.data.table import Table
 from nbselect.data.values import Factor
+from nbselect.formula.syntax import names_in
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.candidates.listed_set import ListedSet
 from nbselect.inference.candidates.sample import common_sample
@@ -24,16 +35,17 @@ from nbselect.inference.overdispersion import (
     estimate_overdispersion,
     quasi_criterion,
 )
-from nbselect.models.candidates.candidate import FormulaCandidate
+from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
 from nbselect.models.candidates.naming import named_candidates, table_for
-from nbselect.models.model import Cost, clusters_of, lies_within
+from nbselect.models.model import Cost, clusters_of
 from nbselect.resampling.assignment import FoldAssigner
 from nbselect.resampling.folds import Folds, generated_folds
-from nbselect.resampling.supplied import supplied_folds
+from nbselect.resampling.supplied import check_groups_whole, supplied_folds
 from nbselect.search.search import Search
 
 _MOST_NUMERIC_STRATA = 20
 _QUARTILES = (0.25, 0.5, 0.75)
+_MOST_NODES = 100
 
 
 class Study:
@@ -43,10 +55,10 @@ class Study:
         data: Any,
         settings: Settings,
         folds: Any,
-        groups: Any,
         strata: Any,
         frequency: Any,
         c_hat: Any,
+        quadrature: Any,
         n_jobs: Any,
     ) -> None:
         self._c_hat = _checked_c_hat(c_hat)
@@ -55,17 +67,27 @@ class Study:
         )
         named = named_candidates(candidates.model if isinstance(candidates, Search) else candidates)
         self.candidates = candidates if isinstance(candidates, Search) else named
-        columns = {"groups": groups, "strata": strata, "frequency": frequency}
-        self.options = columns | {"c_hat": self._c_hat}
+        self.quadrature = _checked_quadrature(quadrature)
+        columns = {"strata": strata, "frequency": frequency}
+        columns = {name: _column_name(name, value) for name, value in columns.items()}
+        nodes = None if self.quadrature == "auto" else self.quadrature
+        self.options = columns | {"c_hat": self._c_hat, "quadrature": nodes}
+        """Arguments of `compare` that never change; None where they were left alone."""
         self.given = {"data": data, "folds": folds}
         # An environment depends on the caller's frame, so it cannot be read later.
         self.environments = {
             name: c.environment for name, c in named.items() if isinstance(c, FormulaCandidate)
         }
         table = table_for(named, data)
-        self.sample = common_sample(
-            named, table, **{name: _column_name(name, value) for name, value in columns.items()}
-        )
+        groups = settings.groups or None
+        combined = groups is not None and groups not in table.names and ":" in groups
+        self.columns = columns | {"groups": None if combined else groups}
+        """Those that were read besides the candidates' own."""
+        self.sample = common_sample(named, table, **self.columns)
+        self.declared = None if groups is None else Grouping.named(groups, self.sample.rows)
+        self.sample.rows.groups = self.declared.codes if self.declared else None
+        self.groups_are_fixed = self._why_groups_are_fixed(named, table)
+        """The reason, if no other groups can be declared."""
         self.n = len(self.sample.rows)
         if folds is None and settings.R and isinstance(settings.K, int) and self.n > settings.K:
             check_fold_fits(settings.K * settings.R)
@@ -76,14 +98,17 @@ class Study:
             )
         else:
             self.candidate_set = ListedSet(named, table, self.sample)
-        declared = self.sample.rows.groups
-        self.groups = self._model_groups() if declared is None else declared
+        self.random_groupings = groupings_of(self.candidate_set.representatives.values())
         self.strata = None if strata is None else self._strata(strata)
         self.supplied = None
         if folds is not None:
-            self.supplied = supplied_folds(
-                folds, self.sample, self.candidate_set.scale.response.values, self.groups
-            )
+            y = self.candidate_set.scale.response.values
+            handed = None if settings.groups is False else self.declared or self._outermost
+            self.supplied = supplied_folds(folds, self.sample, y, handed.codes if handed else None)
+        # These are shared with the studies that declare other groups.
+        self._variants = {groups: self}
+        self._assigners: dict[str | None, FoldAssigner] = {}
+        self._questions: dict[object, Question] = {}
 
     def _strata(self, column: str) -> Ints:
         rows = self.sample.rows
@@ -93,23 +118,86 @@ class Study:
             return codes
         return np.asarray(pd.factorize(np.searchsorted(np.quantile(values, _QUARTILES), values))[0])
 
-    def _model_groups(self) -> Ints | None:
-        """The coarsest of the models' own groupings, if the others lie within it."""
-        groupings = [
-            codes
-            for m in self.candidate_set.representatives.values()
-            for codes in m.groupings.values()
+    def _why_groups_are_fixed(self, named: dict[str, Candidate], table: Table) -> str | None:
+        """Other groups must leave the rows, the terms and any supplied folds as they are."""
+        column = self.columns["groups"]
+        formulas = (c for c in named.values() if isinstance(c, FormulaCandidate))
+        if hasattr(self.given["folds"], "split"):
+            return "the splitter was handed them"
+        if any("." in names_in(candidate.right) for candidate in formulas):
+            return "'.' stands for every column but theirs"
+        used = (column in candidate.columns(table) for candidate in named.values())
+        if column and table.missing(column).any() and not any(used):
+            return f"rows were dropped for want of {column}"
+        return None
+
+    def declaring(self, groups: str | Literal[False] | None) -> "Study":
+        """As if `compare` had been given these `groups`, with the same rows and fits."""
+        name = groups or None
+        if name != (self.declared and self.declared.name) and self.groups_are_fixed:
+            raise NbselectError(
+                f"groups cannot change here, since {self.groups_are_fixed}. "
+                f"Compare again with groups={groups!r}."
+            )
+        if name not in self._variants:
+            twin = copy(self)
+            twin.declared = None if name is None else Grouping.named(name, self.sample.rows)
+            codes = twin.declared.codes if twin.declared else None
+            if self.supplied:
+                check_groups_whole(self.supplied, self.sample, codes)
+            twin.candidate_set = self.candidate_set.declaring(codes)
+            self._variants[name] = twin
+        return self._variants[name]
+
+    @cached_property
+    def _outermost(self) -> Grouping | None:
+        return outermost(self.random_groupings)
+
+    @property
+    def declarable(self) -> list[Grouping]:
+        """Groups that are or were declared, and the random effects' columns; coarsest first."""
+        if self.groups_are_fixed:
+            return []
+        columns = self.sample.rows.columns.keys()
+        random = [
+            grouping
+            for grouping in self.random_groupings
+            if grouping.name in columns or columns >= set(grouping.name.split(":"))
         ]
-        if not groupings:
-            return None
-        coarsest = min(groupings, key=lambda codes: codes.max())
-        for codes in groupings:
-            if not lies_within(codes, coarsest):
-                raise NbselectError(
-                    "The mixed models have crossed groups. "
-                    "Name the column to hold out by with groups=."
-                )
-        return coarsest
+        declared = [study.declared for study in (self, *self._variants.values()) if study.declared]
+        return sorted(distinct([*declared, *random]), key=lambda grouping: grouping.levels)
+
+    def held_out(self, settings: Settings) -> Grouping | None:
+        """The groups that folds keep whole; None for single rows."""
+        if self.declared:
+            return self.declared
+        if self.supplied:
+            return next(iter(self.question(settings).new), None)
+        return None if settings.groups is False else self.held_out_unasked(settings.K)
+
+    def held_out_unasked(self, folds: int | str) -> Grouping | None:
+        return self._outermost if self._outermost and fills(self._outermost, folds) else None
+
+    def question(self, settings: Settings) -> Question:
+        """What cross-validation under these settings asks of the models."""
+        key = settings.groups, None if self.supplied else settings.K
+        if key not in self._questions:
+            if self.supplied:
+                asked = Question.of_supplied(self.supplied, self._relevant)
+            else:
+                asked = Question.holding_out(self.held_out(settings), self._relevant)
+            self._questions[key] = asked
+        return self._questions[key]
+
+    @property
+    def _relevant(self) -> list[Grouping]:
+        """Not those that an earlier setting declared: a fresh comparison would not know of them."""
+        return distinct([*filter(None, [self.declared]), *self.random_groupings])
+
+    @property
+    def resampled(self) -> Grouping | None:
+        """What the bootstrap draws, whatever cross-validation holds out."""
+        return self.declared or next(iter(self.random_groupings), None)
 
     @cached_property
     def overdispersion(self) -> Overdispersion | None:
@@ -118,11 +206,11 @@ class Study:
     @property
     def cluster_note(self) -> str | None:
         models = self.candidate_set.representatives.values()
-        if self.groups is None or all(clusters_of(model) is None for model in models):
+        if self.declared is None or all(clusters_of(model) is None for model in models):
             return None
         return (
             f"Standard errors, intervals and tests are cluster-robust, from the "
-            f"{counted(int(self.groups.max()) + 1, 'group')} of {self.options['groups']}. "
+            f"{counted(self.declared.levels, 'group')} of {self.declared.name}. "
             "The criteria still assume independent rows."
         )
 
@@ -135,12 +223,18 @@ class Study:
             return quasi_criterion(name, self.candidate_set.representatives, self.overdispersion)
         return Criterion(name)
 
-    @cached_property
-    def _assigner(self) -> FoldAssigner:
-        cells: dict[tuple[str, int], Ints] = {}
-        for model in self.candidate_set.representatives.values():
-            cells |= {(name, hash(codes.tobytes())): codes for name, codes in model.cells.items()}
-        return FoldAssigner(self.n, cells.values(), self.groups, self.strata)
+    def _generated(self, settings: Settings) -> Folds:
+        held = self.held_out(settings)
+        name, groups = (held.name, held.codes) if held else (None, None)
+        if name not in self._assigners:
+            cells = {
+                (cell, hash(codes.tobytes())): codes
+                for model in self.candidate_set.representatives.values()
+                for cell, codes in model.cells.items()
+            }
+            self._assigners[name] = FoldAssigner(self.n, cells.values(), groups, self.strata)
+        folds = generated_folds(self._assigners[name], settings.K, settings.R, settings.seed)
+        return replace(folds, key=(name, folds.key))
 
     def settled(self, settings: Settings) -> Settings:
         """With supplied folds, K and R describe those."""
@@ -150,9 +244,7 @@ class Study:
         return replace(settings, K=max(folds.count, 2), R=settings.R and folds.repeats)
 
     def folds(self, settings: Settings) -> Folds:
-        folds = self.supplied or generated_folds(
-            self._assigner, settings.K, settings.R, settings.seed
-        )
+        folds = self.supplied or self._generated(settings)
         closed_form = all(
             model.cost() is Cost.CLOSED_FORM
             for model in self.candidate_set.representatives.values()
@@ -172,6 +264,12 @@ def _column_name(argument: str, value: object) -> str | None:
             f"{argument} must name a column of the data, not be a {type(value).__name__}."
         )
     return value
+
+
+def _checked_quadrature(value: Any) -> int | str:
+    if isinstance(value, str) and value.lower() == "auto":
+        return "auto"
+    return whole_number("quadrature", value, least=1, most=_MOST_NODES, otherwise=' or "auto"')
 
 
 def _checked_c_hat(value: Any) -> float | None:

@@ -23,7 +23,7 @@ from nbselect.search.stepwise import stepwise
 from nbselect.search.subsets import all_subsets
 
 _BUILDERS = {f.__name__: f for f in (lm, glm, nls, aft, estimator, all_subsets, stepwise)}
-_NUMBERS = ("K", "R", "seed", "c-hat")
+_NUMBERS = ("K", "R", "seed", "c-hat", "quadrature")
 _WORDS = ("criterion", "loss", "groups", "strata", "frequency", "as")
 _ALIASES = {"K": ["-K"], "R": ["-R"], "c-hat": ["--c_hat"], "as": ["--out", "-o"]}
 _QUOTED = r"\"[^\"]*\"|'[^']*'|`[^`]*`"
@@ -34,7 +34,7 @@ class _Arguments(argparse.ArgumentParser):
         super().__init__("%%compare", add_help=False, argument_default=argparse.SUPPRESS)
         self.add_argument("data", nargs="*")
         for name in (*_NUMBERS, *_WORDS):
-            read = _number if name in _NUMBERS else _unquoted
+            read = _number if name in _NUMBERS else _groups if name == "groups" else _unquoted
             self.add_argument(f"--{name}", *_ALIASES.get(name, []), type=read)
         self.add_argument("--excluded", action="append", type=_unquoted)
 
@@ -67,8 +67,8 @@ class CompareMagic(Magics):
         """Compare models: one `name: formula` or `name: candidate expression` a line.
 
         %%compare DATA [--K 10] [--R 25] [--criterion AICc] [--loss auto] [--seed 0]
-                  [--groups COLUMN] [--strata COLUMN] [--frequency COLUMN] [--c-hat 2]
-                  [--excluded NAME]... [--as VARIABLE]
+                  [--groups COLUMN|False] [--strata COLUMN] [--frequency COLUMN] [--c-hat 2]
+                  [--quadrature auto] [--excluded NAME]... [--as VARIABLE]
 
         DATA is a variable or an expression. Names are optional, `#` starts a comment, and
         `--as` binds the widget to a variable.
@@ -100,11 +100,19 @@ class CompareMagic(Magics):
 
 def _as_options(changed: Mapping[str, Any]) -> str:
     """Settings as the cell's first line would give them."""
-    options = [f"--{name} {value}" for name, value in changed.items() if name != "excluded"]
+    options = [
+        f"--{name} {_quoted(value) if name == 'groups' and value else value}"
+        for name, value in changed.items()
+        if name != "excluded"
+    ]
     if "excluded" in changed:
-        names = [f"'{name}'" if '"' in name else f'"{name}"' for name in changed["excluded"]]
+        names = map(_quoted, changed["excluded"])
         options += [f"--excluded {name}" for name in names] or ["# no --excluded"]
     return " ".join(options)
+
+
+def _quoted(name: str) -> str:
+    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
 def _entries(cell: str, namespace: dict[str, Any]) -> list[_Entry]:
@@ -151,6 +159,11 @@ def _without_comment(text: str) -> str:
 
 def _unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(_QUOTED, text) else text
+
+
+def _groups(text: str) -> object:
+    """A column that is named False or None must be quoted."""
+    return {"False": False, "None": None}.get(text, _unquoted(text))
 
 
 def _number(text: str) -> object:

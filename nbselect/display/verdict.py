@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbselect.comparison.evaluation import Evaluation, Score
+from nbselect.display import wording
 from nbselect.display.layout import layout_of
 
 # Text and model names take turns, starting with text, so that names can be set in bold.
@@ -23,7 +24,7 @@ class Verdict:
         self._evaluation = evaluation
         self._ranking = ranking = evaluation.ranking
         self._criterion = ranking.criterion.name
-        self._grouped = evaluation.rows.groups is not None
+        self._grouped = evaluation.study.declared is not None
         self._scores = {
             index: score
             for index, score in scores.items()
@@ -53,6 +54,8 @@ class Verdict:
                 parts.append([f"{self._criterion} assumes independent rows."])
         else:
             parts.append([self._nothing()])
+        if question := wording.question(self._evaluation):
+            parts.append([question])
         joined, *rest = filter(None, parts)
         for part in rest:
             joined = [*joined[:-1], f"{joined[-1]} {part[0]}", *part[1:]]

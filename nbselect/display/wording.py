@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from nbselect._utils.phrases import counted
+from nbselect._utils.phrases import counted, listing
 from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.resampling.losses import loss_name
 
@@ -31,6 +31,24 @@ def context(evaluation: Evaluation) -> str:
         repeats = f", {folds.repeats} repeats" if folds.repeats > 1 else ""
         parts.append(f"CV: {folds.description}{repeats}, {loss_label(evaluation)}")
     return " · ".join(parts)
+
+
+def question(evaluation: Evaluation) -> str | None:
+    """What cross-validation asks, where the rows come in groups."""
+    if evaluation.folds is None:
+        return None
+    asked = evaluation.study.question(evaluation.settings)
+    new, known = (listing(g.name for g in groupings) for groupings in (asked.new, asked.known))
+    if asked.mixed:
+        grouping, share = asked.mixed[0]
+        return (
+            f"The CV scores mix two questions: {max(share, 0.01):.0%} of held-out rows are from "
+            f"known groups ({grouping.name}), and the rest from new ones."
+        )
+    if new:
+        given = f", given known ones ({known})" if known else ""
+        return f"The CV scores are for new groups ({new}){given}."
+    return f"The CV scores are for new rows of known groups ({known})." if known else None
 
 
 def cv_decimals(scores: Iterable[Score]) -> int | None:

@@ -79,7 +79,7 @@ def test_declared_groups_put_cross_validation_first():
     result = compare({"line": "y ~ x", "flat": "y ~ 1"}, data, groups="site")
     assert headline(result) == (
         "line predicts best in cross-validation by group. "
-        "AICc, which assumes independent rows, agrees."
+        "AICc, which assumes independent rows, agrees. The CV scores are for new groups (site)."
     )
     assert headline(result.replace(R=0)).endswith("AICc assumes independent rows.")
 

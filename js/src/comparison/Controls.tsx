@@ -16,6 +16,31 @@ interface Props {
   children: ComponentChildren;
 }
 
+function HoldOut(
+  props: Pick<Props, "settings" | "disabled" | "change"> & {
+    choices: Props["options"]["hold_out"];
+  },
+) {
+  const { settings, choices } = props;
+  const key = (groups: Settings["groups"]) => JSON.stringify(groups);
+  // Without random effects the automatic choice is rows, and is not listed apart.
+  const listed = choices.some(({ value }) => value === settings.groups);
+  return (
+    <Choice
+      label="Hold out"
+      value={key(listed ? settings.groups : false)}
+      options={choices.map(({ value, label }) => [key(value), label])}
+      disabled={props.disabled}
+      onChange={(chosen) => {
+        const choice = choices.find(({ value }) => key(value) === chosen);
+        if (!choice) return;
+        const fewer = Number(settings.K) > choice.most_folds ? { K: choice.most_folds } : {};
+        props.change({ groups: choice.value, ...fewer });
+      }}
+    />
+  );
+}
+
 export function Controls(props: Props) {
   const { settings, options, disabled, children } = props;
   // Entering the value that is already set changes nothing in the kernel, so it cannot clear a refusal.
@@ -44,6 +69,14 @@ export function Controls(props: Props) {
           disabled={disabled}
           onChange={(criterion) => change({ criterion })}
         />
+        {options.hold_out.length > 0 && (
+          <HoldOut
+            settings={settings}
+            choices={options.hold_out}
+            disabled={disabled}
+            change={change}
+          />
+        )}
         <Field label="Folds (K)">
           {(id) => (
             <>

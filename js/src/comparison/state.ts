@@ -10,9 +10,11 @@ export interface Settings {
   loss: string;
   seed: number;
   excluded: string[];
+  /** False holds out rows, and null leaves the choice to the kernel. */
+  groups: string | false | null;
 }
 
-export const SETTINGS = ["criterion", "K", "R", "loss", "seed", "excluded"] as const;
+export const SETTINGS = ["criterion", "K", "R", "loss", "seed", "excluded", "groups"] as const;
 
 export interface Row {
   name: string;
@@ -79,6 +81,7 @@ export interface State extends Settings {
     losses: [value: string, label: string][];
     most_folds: number;
     supplied: boolean;
+    hold_out: { value: Settings["groups"]; label: string; most_folds: number }[];
   };
   _overview: Overview;
   _panel: { tab?: string; content?: { error?: string } };

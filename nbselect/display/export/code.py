@@ -56,7 +56,7 @@ def _settings(evaluation: Evaluation, script: Script, only_used_rows: bool) -> l
     if evaluation.supplied:
         arguments["folds"] = folds_code(evaluation.study, script, only_used_rows)
     arguments["loss"] = script.value(settings.loss, "loss", "the loss function")
-    arguments |= evaluation.study.options
+    arguments |= {"groups": settings.groups, **evaluation.study.options}
     arguments["excluded"] = list(settings.excluded) or None
     return [
         f"{name}={pformat(value, width=WIDTH, compact=True)}"

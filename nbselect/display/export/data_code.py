@@ -81,9 +81,8 @@ def _named(study: Study) -> dict[str, Candidate]:
 
 
 def _is_unchanged(study: Study) -> bool:
-    columns = {name: value for name, value in study.options.items() if isinstance(value, str)}
     try:
-        now = common_sample(_named(study), Table(study.given["data"]), **columns)
+        now = common_sample(_named(study), Table(study.given["data"]), **study.columns)
     except NbselectError:
         return False
     before = study.sample

@@ -15,7 +15,7 @@ from nbselect.display.panels.tests import tests_panel
 from nbselect.display.panels.validation import validation_panel
 from nbselect.display.wire import Payload, plain
 
-_RANKING = ("criterion", "excluded")
+_RANKING = ("criterion", "excluded", "groups")
 _JOBS_KEPT = 8
 
 

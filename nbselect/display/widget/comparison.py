@@ -18,7 +18,7 @@ from nbselect.display.widget.overview import loss_option, options
 from nbselect.display.widget.session import Session
 from nbselect.resampling.losses import loss_name
 
-_SETTINGS = ("criterion", "K", "R", "loss", "seed", "excluded")
+_SETTINGS = ("criterion", "K", "R", "loss", "seed", "excluded", "groups")
 # Seconds of work before the page is updated: at once after a change, then at a steady pace.
 _FIRST_SLICE = 0.06
 _SLICE = 0.15
@@ -36,9 +36,9 @@ def _loss_from_browser(name: object, widget: "ModelComparison") -> object:
 class ModelComparison(LiveWidget):
     """Compare models in a live table, with controls, diagnostics and exports.
 
-    `criterion`, `K`, `R`, `loss`, `seed` and `excluded` are also attributes, which can be set
-    from Python or in the page. A bad value is refused, and changes nothing. The notebook keeps a
-    static copy of the table, which follows every change.
+    `criterion`, `K`, `R`, `loss`, `seed`, `groups` and `excluded` are also attributes, which can
+    be set from Python or in the page. A bad value is refused, and changes nothing. The notebook
+    keeps a static copy of the table, which follows every change.
 
     Parameters
     ----------
@@ -57,7 +57,10 @@ class ModelComparison(LiveWidget):
         What cross-validation scores. A function takes observed and predicted values.
     seed : int
         For the folds and the bootstrap.
-    folds, groups, strata, frequency, c_hat, n_jobs : optional
+    groups : str, False or None
+        What cross-validation holds out: a column's groups, single rows, or by default the random
+        effects' coarsest groups. The page calls it Hold out.
+    folds, strata, frequency, c_hat, quadrature, n_jobs : optional
         As for `compare`. They have no controls.
     excluded : sequence of str
         The models that start unticked. They still decide the rows and the folds.
@@ -91,6 +94,7 @@ class ModelComparison(LiveWidget):
     )
     seed = traitlets.Any().tag(sync=True)
     excluded = traitlets.Any().tag(sync=True)
+    groups = traitlets.Any().tag(sync=True)
 
     _view = traitlets.Dict().tag(sync=True)
     """What the browser wants to see: the tab, the selected model, the page."""
@@ -149,7 +153,8 @@ class ModelComparison(LiveWidget):
         with self._lock:
             try:
                 proposed = self._proposed.changed(**self._settings() | {name: proposal["value"]})
-                if proposed.settings.K != self._proposed.settings.K:
+                old, new = self._proposed.settings, proposed.settings
+                if (old.K, old.groups) != (new.K, new.groups):
                     _check_folds(proposed)
                 self._proposed = _tried(proposed)
             except NbselectError as error:

@@ -32,7 +32,7 @@ def loss_option(loss: Loss) -> list[str]:
 
 
 def options(evaluation: Evaluation) -> Payload:
-    """What the controls may offer. It never changes."""
+    """What the controls may offer."""
     models = evaluation.candidate_set.representatives
     usable = {name: model for name, model in models.items() if not model.failure}
     losses = _accepted(lambda loss: choose_loss(loss, usable, evaluation.scale), LOSSES)
@@ -42,7 +42,23 @@ def options(evaluation: Evaluation) -> Payload:
         "losses": [loss_option(loss) for loss in losses],
         "most_folds": evaluation.n if groups is None else int(groups.max()) + 1,
         "supplied": evaluation.supplied is not None,
+        "hold_out": _hold_out(evaluation),
     }
+
+
+def _hold_out(evaluation: Evaluation) -> list[Payload]:
+    """Each value of `groups`, with the most folds that it allows; none if there is no choice."""
+    study = evaluation.study
+    if study.supplied or (study.declared and study.groups_are_fixed):
+        return []
+    choices: list[tuple[object, str, int]] = [(False, "Rows", evaluation.n)]
+    choices += [(grouping.name, grouping.name, grouping.levels) for grouping in study.declarable]
+    if study.random_groupings:
+        unasked = study.held_out_unasked(evaluation.settings.K)
+        label = f"Automatic ({unasked.name if unasked else 'rows'})"
+        choices.insert(0, (None, label, evaluation.n))
+    keys = ("value", "label", "most_folds")
+    return [dict(zip(keys, each, strict=True)) for each in choices] if len(choices) > 1 else []
 
 
 def _accepted(check: Callable[[Any], object], names: Iterable[str]) -> list[str]:
@@ -61,7 +77,9 @@ class Overview:
         self._evaluation = evaluation
         self._layout = layout_of(evaluation.candidate_set)
         self._sorted: tuple[Any, Ints] | None = None
-        source = previous._complete if previous and evaluation.settings.excluded else evaluation
+        source = evaluation
+        if previous and evaluation.settings.excluded and previous._complete.study is source.study:
+            source = previous._complete
         self._complete: Evaluation = source.changed(
             criterion=evaluation.settings.criterion, excluded=()
         )

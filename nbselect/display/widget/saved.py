@@ -41,4 +41,6 @@ def as_keywords(settings: Mapping[str, Any]) -> str:
 def _literal(value: Any) -> str:
     if callable(value):
         return str(getattr(value, "__name__", "..."))
+    if value is None or value is False:
+        return repr(value)
     return json.dumps(value, ensure_ascii=False)

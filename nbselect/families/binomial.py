@@ -15,7 +15,7 @@ class Binomial(Family):
     domain = PROPORTIONS
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
     concave_links = ("logit", "probit", "cloglog", "log", "identity")
-    takes_weights = True
+    takes_weights = takes_zero_model = True
     is_glm = True
     assumes_no_overdispersion = True
 

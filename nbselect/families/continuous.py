@@ -28,7 +28,7 @@ class Normal(PowerLinked):
     links = ("identity", "log", "inverse", "sqrt")
     concave_links = ("identity",)
     nuisance_parameters = (Parameter("sigma", power_link(2.0)),)
-    has_dispersion = True
+    has_dispersion = takes_dispersion = True
     is_normal = True
 
     def _means(self, eta: Floats) -> tuple[Floats, Floats]:
@@ -79,7 +79,7 @@ class Gamma(PowerLinked):
     links = ("inverse", "identity", "log", "sqrt")
     concave_links = ("inverse", "log")
     nuisance_parameters = (Parameter("shape", LINKS["inverse"]),)
-    has_dispersion = True
+    has_dispersion = takes_dispersion = True
     special_cases = MappingProxyType({"exponential": SpecialCase()})
 
     def _by_log_mean(
@@ -153,7 +153,7 @@ class InverseGaussian(PowerLinked):
     links = ("1/mu^2", "inverse", "identity", "log", "sqrt")
     concave_links = ("1/mu^2", "inverse")
     nuisance_parameters = (Parameter("dispersion", LINKS["identity"]),)
-    has_dispersion = True
+    has_dispersion = takes_dispersion = True
 
     def _by_log_mean(
         self, y: Floats, mean: Floats, log_mean: Floats, nuisance: Floats
@@ -196,6 +196,7 @@ class Beta(Family):
     domain = FRACTIONS
     links = ("logit", "probit", "cloglog", "cauchit")
     nuisance_parameters = (Parameter("phi", LINKS["log"]),)
+    takes_dispersion = True
 
     def _a_and_b(self, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
         logs = self.link_function.log_probabilities(eta)

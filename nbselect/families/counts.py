@@ -39,6 +39,7 @@ class Poisson(PowerLinked):
     domain = COUNTS
     links = concave_links = ("log", "identity", "sqrt")
     assumes_no_overdispersion = True
+    takes_zero_model = True
 
     def __init__(self, link: str) -> None:
         super().__init__(link)
@@ -90,6 +91,7 @@ class NegativeBinomial(PowerLinked):
     links = Poisson.links
     concave_links = ("log",)
     shapes_make_peaks = True
+    takes_dispersion = takes_zero_model = True
     special_cases = MappingProxyType({"poisson": SpecialCase(boundaries=1)})
     limit_note = "No overdispersion is left, so the likelihood is the Poisson one; k counts theta."
 

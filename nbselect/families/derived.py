@@ -1,5 +1,6 @@
 """What is common to the families that change one thing about another family."""
 
+from abc import abstractmethod
 from inspect import get_annotations
 from typing import Any
 
@@ -29,9 +30,9 @@ class Derived(Family):
 class Reparametrised(Derived):
     """The base's distribution, with its nuisance parameters on other scales."""
 
+    @abstractmethod
     def of_base(self, nuisance: Floats) -> Floats:
         """The same values, on the base's scales."""
-        raise NotImplementedError
 
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         return self.base.logpdf(y, eta, self.of_base(nuisance))
@@ -44,6 +45,9 @@ class Reparametrised(Derived):
 
     def mean(self, eta: Floats, nuisance: Floats) -> Floats:
         return self.base.mean(eta, self.of_base(nuisance))
+
+    def mean_of(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        return self.base.mean_of(y, eta, self.of_base(nuisance))
 
     def sd(self, y: Response, nuisance: Floats) -> Floats | None:
         return self.base.sd(y, self.of_base(nuisance))

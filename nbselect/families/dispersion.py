@@ -6,7 +6,17 @@ from nbselect._utils.arrays import Floats
 from nbselect.families.derived import Reparametrised
 from nbselect.families.family import Derivatives, Family, Parameter, unstack
 from nbselect.families.links import LINKS
+from nbselect.families.relinked import Relinked
 from nbselect.formula.response import Response
+
+
+def with_log_dispersion(family: Family) -> Family:
+    """The same distribution, with its first shape the log of its dispersion parameter."""
+    family = family.with_free_dispersion()
+    if family.shapes[0].link.power == 0:
+        return family
+    # Such a family's own scale reaches a limit, at which the log is infinite.
+    return Relinked(family, 0, "log", responsive=(-5.0, 5.0))
 
 
 class FreeDispersion(Reparametrised):

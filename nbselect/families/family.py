@@ -41,6 +41,14 @@ class Parameter(NamedTuple):
     link: Link
     lower: float = -np.inf
     upper: float = np.inf
+    longest_step: float = 1.5
+    lower_note: str = ""
+    upper_note: str = ""
+    """What to tell the user when it ends on that bound, in place of the family's `limit_note`."""
+    responsive: Interval = REALS
+    """Beyond this the likelihood is too flat for the slopes of a formula to start there."""
+    shares_design: bool = False
+    """Whether its predictor has the columns of the location's, with coefficients of its own."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,10 @@ class Family(ABC):
     searched along with the coefficients."""
     takes_weights: bool = False
     """Whether its methods allow for the response's weights."""
+    takes_dispersion: bool = False
+    """Whether its first nuisance parameter is a dispersion, whose log can have a formula."""
+    takes_zero_model: bool = False
+    """Whether it is of counts, whose zeros can be inflated or have a hurdle."""
 
     # What kind of model it makes.
     is_glm: bool = False
@@ -79,6 +91,11 @@ class Family(ABC):
     If not they come from the observed information, shapes included."""
     is_normal: bool = False
     is_lifetime: bool = False
+    has_classes: bool = False
+    """Whether the response is one of several classes, each of which gets a probability."""
+    mean_uses_shapes: bool = False
+    location_name: str = ""
+    """What its coefficients are marked with, if some shapes share its design."""
     assumes_no_overdispersion: bool = False
     """Whether the dispersion is fixed at one, so that c-hat applies."""
     without_overdispersion: "Family | None" = None
@@ -92,6 +109,8 @@ class Family(ABC):
     """Under which the log-likelihood is concave in the linear predictor, at any fixed shapes."""
     shapes_make_peaks: bool = False
     """Whether the shapes can give even a concave family a second maximum."""
+    is_mixture: bool = False
+    """Whether the last shape and the others can explain the same zeros, each making a peak."""
     can_hit_boundary: bool = False
     """Whether the link can reach an impossible mean while the likelihood still rises."""
     can_separate: bool = True
@@ -173,6 +192,10 @@ class Family(ABC):
 
     def mean(self, eta: Floats, nuisance: Floats) -> Floats:
         return self.link_function.mean(eta)
+
+    def mean_of(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        """The mean of rows whose trials are known."""
+        return self.mean(eta, nuisance)
 
     def sd(self, y: Response, nuisance: Floats) -> Floats | None:
         """The standard deviation of each row, if the family is normal."""
@@ -285,8 +308,18 @@ def by_row(nuisance: Floats) -> Floats:
 
 
 def unstack(nuisance: Floats) -> list[Floats]:
-    """One array for each parameter, which broadcasts against (members, rows)."""
-    return list(by_row(nuisance).swapaxes(0, 1))
+    """One array for each parameter, which broadcasts against (members, rows).
+
+    One that is the same in every row has one column, so that its special functions stay cheap.
+    """
+    parameters = by_row(nuisance).swapaxes(0, 1)
+    if parameters.shape[-1] <= 1:
+        return list(parameters)
+    return [values[:, :1] if _is_constant(values) else values for values in parameters]
+
+
+def _is_constant(values: Floats) -> bool:
+    return all((part == part[:, :1]).all() for part in (values[:1], values))
 
 
 def stack(parameters: Sequence[Floats]) -> Floats:

@@ -81,6 +81,10 @@ def _log_logs(eta: Floats) -> LogProbabilities:
     return LogProbabilities(eta, np.log(-np.expm1(eta)), eta, 1.0)
 
 
+def _logistic_density(eta: Floats) -> Floats:
+    return np.asarray(0.25 / np.cosh(eta / 2) ** 2)
+
+
 def _logit_logs(eta: Floats) -> LogProbabilities:
     success = special.log_expit(eta)
     failure = special.log_expit(-eta)
@@ -118,7 +122,7 @@ LINKS = {
     "logit": Link(
         special.logit,
         special.expit,
-        lambda eta: 0.25 / np.cosh(eta / 2) ** 2,
+        _logistic_density,
         means=UNIT,
         logs=_logit_logs,
     ),

@@ -7,8 +7,6 @@ from nbselect.solvers.likelihood import Likelihood, projected, restricted
 from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
 from nbselect.solvers.solution import Solution
 
-_LONGEST_SHAPE_STEP = 1.5
-
 
 def options_for(likelihood: Likelihood) -> NewtonOptions:
     family = likelihood.family
@@ -23,7 +21,7 @@ def options_for(likelihood: Likelihood) -> NewtonOptions:
             if predictor.is_constant:
                 lower[span] = shape.lower
                 upper[span] = shape.upper
-                longest_step[span] = _LONGEST_SHAPE_STEP
+                longest_step[span] = shape.longest_step
     return NewtonOptions(
         lower,
         upper,

@@ -23,6 +23,7 @@ from nbselect.families.wrappers import Censored
 from tests import plain
 from tests.display.views import view
 from tests.examples import DISTRIBUTIONS, fold_labels, simulated
+from tests.models import more_kinds
 
 links, families = sm.families.links, sm.families
 GROUPED = "cbind(successes, trials - successes) ~ x + g"
@@ -81,9 +82,12 @@ KINDS = {
         for kind, columns in (("censored", ("time", "event")), ("uncensored", ("positive", None)))
     },
     "nls": (nls("y ~ a[g] * x^b", {"a": 1, "b": 1}), plain.power_curve, 5),
+    **more_kinds.KINDS,
 }
 every_kind = pytest.mark.parametrize(("candidate", "refit", "k"), KINDS.values(), ids=KINDS)
-REGISTERED = GLM_FAMILIES | {f"aft {name}": kind for name, kind in LIFETIMES.items()}
+REGISTERED = {name: kind for name, kind in GLM_FAMILIES.items() if not kind.has_classes} | {
+    f"aft {name}": kind for name, kind in LIFETIMES.items()
+}
 FAMILIES = [(name, link) for name, kind in REGISTERED.items() for link in kind.links]
 every_family = pytest.mark.parametrize(("name", "link"), FAMILIES)
 VIEWS = ("curves", "model", "pair", "tests", "validation", "across", "export")
@@ -300,7 +304,9 @@ def test_parameters_may_vary_by_row(name, link, wrap):
             np.testing.assert_allclose(bends[..., [row]], alone[1], rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in REGISTERED if name != "binomial"])
+@pytest.mark.parametrize(
+    "name", [n for n, kind in REGISTERED.items() if not kind.domain.has_trials]
+)
 def test_a_censored_row_gives_its_survival(name):
     family, y, eta, nuisance = arguments = near_a_fit(name, REGISTERED[name].links[0])
     wrapped, cut, *_ = censored(*arguments)

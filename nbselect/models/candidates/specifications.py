@@ -9,7 +9,7 @@ from nbselect._utils.errors import NbselectError, choose
 from nbselect._utils.source import call_text
 from nbselect.data.table import Table
 from nbselect.families.family import Family
-from nbselect.families.registry import GLM_FAMILIES, LIFETIMES
+from nbselect.families.registry import GLM_FAMILIES, LIFETIMES, glm_family_name
 from nbselect.families.wrappers import Censored
 from nbselect.formula import response as responses
 from nbselect.formula.design import Coding, Design
@@ -142,7 +142,7 @@ def family_and_link(family: str, link: str | None) -> tuple[str, str]:
             f"The family {family!r} has no likelihood. Use {family.removeprefix('quasi')!r} "
             'with criterion="QAICc".'
         )
-    family = choose("family", family, GLM_FAMILIES)
+    family = glm_family_name(family)
     links = GLM_FAMILIES[family].links
     if link is None:
         return family, links[0]

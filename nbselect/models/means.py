@@ -73,8 +73,7 @@ class MeanFunction:
             self._link, centre, spread, covariance.df, family.mean_range
         )
         if scaled:
-            y = self.response
-            events = len(y.values) if y.events is None else int(y.events.sum())
+            events = int(self.response.ended.sum())
             mean = LifetimeMean(family, nuisance, covariance, gradient, root, complete)
             confidence = mean.skewed(confidence, events, ranks)
         return replace(means, se=se, confidence=confidence)

@@ -76,6 +76,8 @@ class ParametricModel(LikelihoodModel):
 
     def _fits_exactly(self) -> bool:
         y = self.response
+        if y.events is not None and not y.events.any():
+            return False
         error = (y.values - self._mean()) * (1 if y.events is None else y.events)
         size = np.abs(y.values).max() or 1.0
         return bool(np.linalg.norm(error / size) <= EXACT_FIT * np.linalg.norm(y.values / size))

@@ -18,6 +18,7 @@ from nbselect.formula.response import response_nodes
 from nbselect.formula.row_labels import is_row_label
 from nbselect.formula.rows import Rows
 from nbselect.formula.scope import Scope, columns_used
+from nbselect.formula.surv import Surv
 from nbselect.formula.syntax import Call, Node, is_call, name_node, names_in, parse_formula, walk
 from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis
@@ -80,6 +81,10 @@ class Candidate(ABC):
     def columns(self, table: Table) -> list[str]:
         """The columns that must be complete."""
         return self.predictors(table)
+
+    def open_ended(self, table: Table) -> list[str]:
+        """Those of its `columns` that may be missing or infinite after all: an interval's ends."""
+        return []
 
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         """Which of the `complete` rows it cannot use all the same, by reason."""
@@ -182,11 +187,16 @@ class FormulaCandidate(Candidate):
             )
         return [*response, *predictors, *([self.weights] if self.weights else [])]
 
+    def open_ended(self, table: Table) -> list[str]:
+        ends = Surv.of(self.left).open_ended(table)
+        return [name for name in ends if name not in self.predictors(table)]
+
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
+        excluded = Surv.of(self.left).exclusions(lambda ends: self._scope_of(ends, table, complete))
         if self.weights is None:
-            return {}
+            return excluded
         weights = self._values_before_selection([name_node(self.weights)], table, complete)[0]
-        return {f"zero weight in {self.weights}": weights == 0}
+        return excluded | {f"zero weight in {self.weights}": weights == 0}
 
     def _values_before_selection(
         self, nodes: Sequence[Node], table: Table, rows: Ints

@@ -10,7 +10,7 @@ from nbselect._utils.source import call_text
 from nbselect.data.table import Table
 from nbselect.families.family import Family
 from nbselect.families.registry import GLM_FAMILIES, LIFETIMES, glm_family_name
-from nbselect.families.wrappers import Censored
+from nbselect.families.wrappers import as_observed
 from nbselect.formula import response as responses
 from nbselect.formula.design import Coding, Design
 from nbselect.formula.response import Response
@@ -106,7 +106,10 @@ def aft(formula: str, dist: str = "weibull") -> "RegressionCandidate":
     Parameters
     ----------
     formula : str
-        An R formula whose response is ``Surv(time)`` or, if right-censored, ``Surv(time, event)``.
+        An R formula whose response is ``Surv(time)``, ``Surv(time, event)`` if right-censored,
+        ``Surv(time, event, type="left")``, ``Surv(lower, upper, type="interval2")``, or
+        ``Surv(entry, exit, event)`` if rows enter late. A missing or zero `lower`, and a missing
+        or infinite `upper`, are open ends.
     dist : str, default "weibull"
         "exponential", "weibull", "gamma", "gengamma", "lognormal" or "loglogistic".
 
@@ -161,7 +164,7 @@ class Distribution:
         """Check a response against the family's domain, and allow for any censoring."""
         response = kind.domain.checked(response, rows, kind.name)
         family = kind.for_response(link, response)
-        return cls(response, family if response.events is None else Censored(family))
+        return cls(response, as_observed(family, response))
 
     @property
     def is_linear(self) -> bool:

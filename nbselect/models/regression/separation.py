@@ -66,12 +66,14 @@ def find_separations(
     """By member, for fits to some `rows` in which only certain rows set some direction."""
     family = likelihood.family
     y = likelihood.y
-    if not family.can_separate or (not y.discrete and y.events is None):
+    if not family.can_separate or not (y.discrete or y.mass_at_zero or y.events is not None):
         return {}
     log_probability = family.logpdf(y, likelihood.eta(parameters), likelihood.shapes(parameters))
     certain = (log_probability > _CERTAIN * y.weight) & rows
     if y.events is not None:
         certain &= ~y.events  # Only a censored row has a probability.
+    if y.mass_at_zero:
+        certain &= y.values == 0
     suspects = np.flatnonzero(certain.any(axis=1))
     if not len(suspects):
         return {}

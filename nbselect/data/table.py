@@ -42,6 +42,8 @@ class Table:
         """Of every new row, for a model whose own offset came as an array."""
         self.reserved: set[str] = set()
         """The columns of groups and frequencies, which `.` does not stand for."""
+        self.open_ended: set[str] = set()
+        """The ends of intervals, which may be missing or infinite."""
         self._series: dict[str, pd.Series[Any]] = {}
         self._missing: dict[str, Bools] = {}
 
@@ -115,8 +117,11 @@ class Table:
         series = self.series(name)
         if not np.array_equal(rows, np.arange(len(series))):
             series = series.iloc[rows]
+        if name in self.open_ended and series.dtype == object:
+            series = pd.Series(series.to_numpy(na_value=np.nan).tolist(), series.index)
         value, kind = converted(name, series)
-        if isinstance(value, np.ndarray) and value.dtype == float and np.isinf(value).any():
+        checked = isinstance(value, np.ndarray) and name not in self.open_ended
+        if checked and value.dtype == float and np.isinf(value).any():
             raise NbselectError(
                 f"Column {name!r} is infinite in {named_rows(series.index[np.isinf(value)])}. "
                 "Correct those values, or set them to NaN to drop the rows."

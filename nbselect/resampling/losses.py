@@ -42,8 +42,8 @@ def choose_loss(loss: Loss, models: Mapping[str, Model], scale: Scale) -> LossCh
     obstacle = None
     if no_density:
         obstacle = f"there is no predictive density for {quoted(no_density)}"
-    elif len({model.response.discrete for model in models.values()}) > 1:
-        obstacle = "probabilities cannot be compared with densities"
+    elif len(measures := {model.response.measure for model in models.values()}) > 1:
+        obstacle = " cannot be compared with ".join(sorted(measures, reverse=True)[:2])
     if loss == "auto":
         if obstacle:
             choice = choose_loss("mse", models, scale)

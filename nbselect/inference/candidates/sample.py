@@ -37,11 +37,15 @@ def common_sample(
 ) -> Sample:
     table.reserved = {name for name in (groups, frequency) if name is not None}
     needed: dict[str, None] = {}
+    complete = {groups, strata, frequency}
     for name, candidate in candidates.items():
         with blaming(name):
-            needed |= dict.fromkeys(candidate.columns(table))
+            columns = candidate.columns(table)
+            complete |= {*columns} - {*candidate.open_ended(table)}
+        needed |= dict.fromkeys(columns)
     needed |= dict.fromkeys(name for name in (groups, strata, frequency) if name is not None)
-    kept, causes = _complete_rows(table, needed)
+    table.open_ended = needed.keys() - complete
+    kept, causes = _complete_rows(table, [name for name in needed if name in complete])
     excluded = _exclusions(candidates, table, kept) if len(kept) else {}
     declared = None if frequency is None else declared_frequencies(table, frequency, kept)
     if declared is not None:

@@ -1,6 +1,7 @@
 """The families that `glm` and `aft` offer, by the names that users write."""
 
 from nbselect._utils.errors import choose
+from nbselect.families.beta_binomial import BetaBinomial
 from nbselect.families.binomial import Binomial
 from nbselect.families.continuous import Beta, Gamma, InverseGaussian, Normal
 from nbselect.families.counts import NegativeBinomial, Poisson
@@ -13,6 +14,8 @@ from nbselect.families.lifetimes import (
     LogNormal,
     Weibull,
 )
+from nbselect.families.negative_binomial_1 import NegativeBinomial1
+from nbselect.families.student_t import StudentT
 
 GLM_FAMILIES: dict[str, type[Family]] = {
     "gaussian": Normal,
@@ -21,10 +24,18 @@ GLM_FAMILIES: dict[str, type[Family]] = {
     "gamma": Gamma,
     "inverse_gaussian": InverseGaussian,
     "negative_binomial": NegativeBinomial,
+    "negative_binomial_1": NegativeBinomial1,
     "beta": Beta,
+    "beta_binomial": BetaBinomial,
+    "student_t": StudentT,
 }
 # What glmmTMB calls them.
-SPELLINGS = {"nbinom2": "negative_binomial", "beta_family": "beta"}
+SPELLINGS = {
+    "nbinom1": "negative_binomial_1",
+    "nbinom2": "negative_binomial",
+    "beta_family": "beta",
+    "t_family": "student_t",
+}
 LIFETIMES: dict[str, type[Family]] = {
     "exponential": Exponential,
     "weibull": Weibull,

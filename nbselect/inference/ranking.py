@@ -37,16 +37,16 @@ class Ranking:
         self.best = None if np.isnan(self.competing).all() else int(np.nanargmin(self.competing))
 
     def _mixture(self) -> str | None:
-        kinds: dict[bool, list[str]] = {}
+        kinds: dict[str, list[str]] = {}
         for name, model in self.candidate_set.representing(np.flatnonzero(self.active)).items():
             if model.traits.likelihood and not model.failure:
-                kinds.setdefault(model.response.discrete, []).append(name)
+                kinds.setdefault(model.response.measure, []).append(name)
         if len(kinds) < 2:
             return None
+        first, *others = (f"{kind} ({quoted(kinds[kind])})" for kind in sorted(kinds, reverse=True))
         return (
-            f"Probabilities ({quoted(kinds[True])}) cannot be compared with densities "
-            f"({quoted(kinds[False])}), so there are no weights and the ranking is by "
-            "cross-validation."
+            f"{first[0].upper()}{first[1:]} cannot be compared with {' or '.join(others)}, so "
+            "there are no weights and the ranking is by cross-validation."
         )
 
     def require_weights(self, purpose: str) -> int:

@@ -26,7 +26,8 @@ class Predictive:
     def survival(self, values: Floats) -> Floats:
         """P(Y > value), shaped (values, rows)."""
         grid = Response("", values[:, None])
-        return np.asarray(1 - self.family.cdf(grid, self.eta[None], self.nuisance[None]))
+        with np.errstate(divide="ignore"):
+            return np.exp(self.family.logsf(grid, self.eta[None], self.nuisance[None]))
 
 
 class VarianceError(NamedTuple):

@@ -198,6 +198,10 @@ class Beta(Family):
     nuisance_parameters = (Parameter("phi", LINKS["log"]),)
     takes_dispersion = True
 
+    def __init__(self, link: str | None = None) -> None:
+        super().__init__(link)
+        self.rarely_has_peaks = not self.link_function.heavy_tailed
+
     def _a_and_b(self, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats]:
         logs = self.link_function.log_probabilities(eta)
         (log_phi,) = unstack(nuisance)

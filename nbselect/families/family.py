@@ -109,6 +109,8 @@ class Family(ABC):
     """Under which the log-likelihood is concave in the linear predictor, at any fixed shapes."""
     shapes_make_peaks: bool = False
     """Whether the shapes can give even a concave family a second maximum."""
+    rarely_has_peaks: bool = False
+    """Whether, though not concave, it is searched as lightly as a family that is."""
     is_mixture: bool = False
     """Whether the last shape and the others can explain the same zeros, each making a peak."""
     can_hit_boundary: bool = False

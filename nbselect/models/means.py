@@ -1,18 +1,20 @@
 """From a predictor to the mean that it stands for, with its error by the delta method."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-from nbselect._utils.differences import jacobian
-from nbselect.families.family import Family
-from nbselect.families.links import LINKS, Link
+from nbselect._utils.differences import derivative, jacobian
+from nbselect.families.family import Family, stack, unstack
+from nbselect.families.links import LINKS, UNIT, Link
 from nbselect.formula.response import Response
 from nbselect.models.results.confidence import Confidence
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.lifetime_mean import LifetimeMean
 from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.shapes import ShapeRows, Shapes
 
 _SHAPE_STEP = 1e-6
 _AT_BOUNDARY = 1e-7
@@ -51,9 +53,18 @@ class MeanFunction:
         covariance: Covariance,
         complete: Bools,
         ranks: Ints | int,
+        shapes: ShapeRows | None = None,
     ) -> Prediction:
-        """`eta` and its `gradient` cover the `complete` rows; `ranks` counts each fit's columns."""
+        """`eta` and its `gradient` cover the `complete` rows; `ranks` counts each fit's columns.
+
+        `nuisance` holds the coordinates of the `shapes`, which cover all rows.
+        """
         family = self.family
+        shapes = shapes or Shapes(family).fitted
+        if family.mean_uses_shapes:
+            return self._with_errors_of_shapes(
+                eta, gradient, nuisance, covariance, complete, shapes
+            )
         root = covariance.of(gradient)
         if scaled := family.is_lifetime and bool(family.shapes):
             # A lifetime's mean is exp(eta) times a function of the shapes.
@@ -63,7 +74,7 @@ class MeanFunction:
         spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
         spread = scatter(spread, complete)
         eta = scatter(eta, complete)
-        means = self.at(eta, nuisance)
+        means = self.at(eta, shapes.values(nuisance))
         centre = np.log(means.mean) if scaled else eta
         se = spread * np.abs(family.link_function.slope(centre))
         if self._link is not family.link_function:
@@ -76,4 +87,46 @@ class MeanFunction:
             events = int(self.response.ended.sum())
             mean = LifetimeMean(family, nuisance, covariance, gradient, root, complete)
             confidence = mean.skewed(confidence, events, ranks)
+        return replace(means, se=se, confidence=confidence)
+
+    def gradient(
+        self, eta: Floats, gradient: Floats, nuisance: Floats, shapes: ShapeRows
+    ) -> Floats:
+        """Of each row's mean by all the coordinates, shaped (fits, rows, coordinates)."""
+        at = [eta, *unstack(shapes.values(nuisance))]
+
+        def mean(index: int, moved: Floats) -> Floats:
+            predictor, *others = (moved if i == index else part for i, part in enumerate(at))
+            return self.family.mean(predictor, stack(others))
+
+        parts = [
+            derivative(partial(mean, index), at[index], _SHAPE_STEP)[..., None] * own
+            for index, own in enumerate([gradient, *shapes.gradients])
+        ]
+        return np.concatenate(parts, axis=-1)
+
+    def _with_errors_of_shapes(
+        self,
+        eta: Floats,
+        gradient: Floats,
+        nuisance: Floats,
+        covariance: Covariance,
+        complete: Bools,
+        shapes: ShapeRows,
+    ) -> Prediction:
+        """The mean is no function of the predictor alone, so its range gives it a scale."""
+        slopes = self.gradient(eta, gradient, nuisance, shapes.take(complete))
+        # Only one fit at a time has directions that a lone group determines.
+        root = (
+            covariance.of(slopes[0])[None]
+            if covariance.root.ndim == 2
+            else slopes @ covariance.root
+        )
+        se = scatter(np.linalg.norm(root, axis=-1), complete)
+        means = self.at(scatter(eta, complete), shapes.values(nuisance))
+        bounds = self.family.mean_range
+        link = LINKS["logit" if bounds == UNIT else "log"]
+        centre = link.predictor(np.clip(means.mean, 1e-300, np.nextafter(bounds[1], 0)))
+        spread = np.maximum(se / link.slope(centre), 1e-300)
+        confidence = Confidence.symmetric(link, centre, spread, covariance.df, bounds)
         return replace(means, se=se, confidence=confidence)

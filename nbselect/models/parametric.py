@@ -20,6 +20,7 @@ from nbselect.models.results.covariance import Covariance, hinging
 from nbselect.models.results.estimates import Diagnostics
 from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
 from nbselect.models.results.refits import HeldOut, Refits
+from nbselect.models.shapes import ShapeRows, Shapes
 from nbselect.models.structure import Structure
 
 _SHAPE_STEP = 1e-6
@@ -32,6 +33,7 @@ class ParametricModel(LikelihoodModel):
 
     family: Family
     nuisance: Floats
+    """The dispersion, or the coordinates of the `shapes`."""
     _cost = Cost.BATCHED
 
     def __init__(self, response: Response, family: Family) -> None:
@@ -39,15 +41,25 @@ class ParametricModel(LikelihoodModel):
         self.family = family
         self.n = len(response.values)
         self.notes = []
+        self.shapes = Shapes(family)
         self.traits = Traits(
             mean=response.events is None,
-            least_squares=family.is_normal,
+            least_squares=family.is_normal and family.has_dispersion,
             unit_dispersion=family.assumes_no_overdispersion,
             lifetime=family.is_lifetime,
         )
 
     def cost(self, *, relearn: bool = False) -> Cost:
-        return Cost.SEPARATE if relearn and self.design and self.design.relearn else self._cost
+        return Cost.SEPARATE if relearn and self._learns else self._cost
+
+    @property
+    def _learns(self) -> bool:
+        return bool(self.design and self.design.relearn) or self.shapes.learn
+
+    @property
+    def row_nuisance(self) -> Floats:
+        """As the family takes it: for the fitted rows, and a batch of one."""
+        return self.shapes.fitted.values(self.nuisance[None])
 
     @abstractmethod
     def refit(self, counts: Floats) -> Refits: ...
@@ -59,7 +71,7 @@ class ParametricModel(LikelihoodModel):
     def _conclude(self, converged: bool, reason: str = "The fit did not converge.") -> None:
         """Set `loglik`, or the reason for which there is none."""
         y = self.response
-        rank = self.k - self.family.nuisance_count
+        rank = self.k - self.shapes.size
         self.failure = None
         self.loglik = np.nan
         # A density can grow without limit at a perfect fit; a probability cannot.
@@ -83,10 +95,10 @@ class ParametricModel(LikelihoodModel):
         return bool(np.linalg.norm(error / size) <= EXACT_FIT * np.linalg.norm(y.values / size))
 
     def _mean(self) -> Floats:
-        return np.asarray(self.family.mean(self.eta[None], self.nuisance[None])[0])
+        return np.asarray(self.family.mean_of(self.response, self.eta[None], self.row_nuisance)[0])
 
     def _log_densities(self) -> Floats:
-        return np.asarray(self.family.logpdf(self.response, self.eta[None], self.nuisance[None])[0])
+        return np.asarray(self.family.logpdf(self.response, self.eta[None], self.row_nuisance)[0])
 
     def scored(self, y: Response, eta: Floats, nuisance: Floats, densities: bool) -> HeldOut:
         log_density = None
@@ -94,30 +106,37 @@ class ParametricModel(LikelihoodModel):
             log_density = self.family.logpdf(y, eta, nuisance)
             # A mean outside the family's range gives the observation no probability.
             log_density[np.isnan(log_density)] = -np.inf
-        mean = self.family.mean(eta, nuisance)
+        mean = self.family.mean_of(y, eta, nuisance)
         if not np.isfinite(mean.sum()):
             # An undefined prediction counts against the model, as one that is infinitely wrong.
             mean = np.where(np.isnan(mean), np.inf, mean)
         return HeldOut(mean, log_density, self.family.sd(y, nuisance))
 
     def fitted(self) -> Prediction:
-        sd = self.family.sd(self.response, self.nuisance[None])
-        return Prediction(self._mean(), sd=None if sd is None else sd[0])
+        nuisance = self.row_nuisance
+        sd = self.family.sd(self.response, nuisance)
+        distribution = Predictive(self.family, self.eta, nuisance[0])
+        return Prediction(self._mean(), sd=None if sd is None else sd[0], distribution=distribution)
 
     def predict(self, table: Table) -> Prediction:
         eta, gradient, complete = self._linearised(table)
+        shapes = self.shapes.of_table(table)
+        eta = np.where(shapes.take(complete).known, eta, np.nan)
+        coordinates, rank = self.nuisance[None], self.basis.rank
         batch = self.mean_function.with_errors(
-            eta[None], gradient, self.nuisance[None], self.covariance, complete, self.basis.rank
+            eta[None], gradient, coordinates, self.covariance, complete, rank, shapes
         )
         assert batch.se is not None
+        nuisance = shapes.values(coordinates)
+        sd = self._new_sd(nuisance)
         return replace(
             batch,
             mean=batch.mean[0],
             se=batch.se[0],
             impossible=np.asarray(batch.impossible)[0],
-            sd=self._new_sd(self.nuisance),
-            distribution=Predictive(self.family, scatter(eta, complete), self.nuisance),
-            variance_error=self._variance_error if self.traits.least_squares else None,
+            sd=None if sd is None else sd[0],
+            distribution=Predictive(self.family, scatter(eta, complete), nuisance[0]),
+            variance_error=None if sd is None else self._variance_error(shapes),
         )
 
     @property
@@ -126,25 +145,43 @@ class ParametricModel(LikelihoodModel):
 
     def _new_sd(self, nuisance: Floats) -> Floats | None:
         """New rows come without weights, so they get the average variance."""
-        return (
-            np.sqrt(nuisance * np.mean(1 / self.response.weight))
-            if self.traits.least_squares
-            else None
-        )
+        if not self.family.is_normal:
+            return None
+        weight = 1 / np.mean(1 / self.response.weight, keepdims=True)
+        return self.family.sd(replace(self.response, weights=np.ravel(weight)), nuisance)
 
     def parameters(self) -> dict[str, float]:
-        return self.family.named(self.nuisance)
+        return self.shapes.named(self.nuisance)
 
     def shape_restrictions(self, special: Structure) -> tuple[Floats, Floats] | None:
-        case = self.structure and self.structure.special_cases.get(special.family)
+        assert self.structure
+        if special.family == self.structure.family:
+            return self._slope_restrictions(special)
+        case = self.structure.special_cases.get(special.family)
         # A dispersion that is found after the coefficients has no covariance with them.
         if not (case and (restriction := case.restriction)) or len(self._root) == self.basis.rank:
+            return None
+        if self.shapes.vary:
             return None
 
         def gaps(shapes: Floats) -> Floats:
             return np.array(restriction(self.family.named(shapes)))
 
         return gaps(self.nuisance), jacobian(gaps, self.nuisance, _SHAPE_STEP)
+
+    def _slope_restrictions(self, special: Structure) -> tuple[Floats, Floats]:
+        """The directions of its shapes' predictors in which a smaller model cannot move."""
+        assert self.structure
+        gaps, gradients = [np.zeros(0)], [np.zeros((0, len(self._root) - self.basis.rank))]
+        for (name, own), span in zip(self.structure.shapes.items(), self.shapes.spans, strict=True):
+            if own:
+                theirs = special.shapes.get(name)
+                free = theirs.basis.matrix().T if theirs else np.ones((1, self.n))
+                fixed = np.linalg.svd(own.basis.project(free))[2][len(free) :]
+                shift = own.basis.project(own.offset - (theirs.offset if theirs else 0))
+                gaps.append(fixed @ (self.nuisance[span] + shift))
+                gradients.append(fixed @ np.eye(self.shapes.size)[span])
+        return np.concatenate(gaps), np.vstack(gradients)
 
     def at_unit_dispersion(self) -> Model | None:
         y = self.response
@@ -158,7 +195,7 @@ class ParametricModel(LikelihoodModel):
 
     @property
     def _pearson(self) -> tuple[Floats, Floats] | None:
-        both = self.family.pearson(self.response, self.eta[None], self.nuisance[None])
+        both = self.family.pearson(self.response, self.eta[None], self.row_nuisance)
         return None if both is None else (both[0][0], both[1][0])
 
     @property
@@ -182,7 +219,7 @@ class ParametricModel(LikelihoodModel):
 
     def _jackknife(self, groups: Ints) -> Covariance:
         shifts = self._influence().deletion_steps(groups, self._root / self._scale)
-        lone, owners = lone_directions(self.basis.matrix(), groups)
+        lone, owners = self._lone_directions(groups)
         if self._cost is not Cost.CLOSED_FORM:
             largest = np.argsort(-np.bincount(groups), kind="stable")
             members = largest[~np.isin(largest, owners)][: _JACKKNIFE_CELLS // self.n]
@@ -190,7 +227,19 @@ class ParametricModel(LikelihoodModel):
                 refitted = self._refitted_shifts((groups != members[:, None]).astype(float))
                 sound = np.isfinite(refitted).all(axis=1)
                 shifts[members[sound]] = refitted[sound, : shifts.shape[1]]
-        return Covariance.of_jackknife(shifts, np.hstack([lone, self._diverging_directions()]))
+        return Covariance.of_jackknife(shifts, _side_by_side([lone, self._diverging_directions()]))
+
+    def _lone_directions(self, groups: Ints) -> tuple[Floats, Ints]:
+        """Of the first parameters: what one group alone determines, and that group."""
+        lone, owners = lone_directions(self.basis.matrix(), groups)
+        for basis, span in zip(self.shapes.bases, self.shapes.spans, strict=True):
+            if basis:
+                own, theirs = lone_directions(basis.matrix(), groups)
+                lone = _side_by_side(
+                    [lone, np.pad(own, [(self.basis.rank + span.start, 0), (0, 0)])]
+                )
+                owners = np.append(owners, theirs)
+        return lone, owners
 
     def _refitted_shifts(self, counts: Floats) -> Floats:
         """How the coordinates and `nuisance` move; NaN where a refit fails or diverges."""
@@ -198,8 +247,13 @@ class ParametricModel(LikelihoodModel):
         basis = self.basis
         moved = (refits.coefficients - self._estimates)[:, basis.kept]
         coordinates = np.linalg.solve(basis.to_coefficients, moved.T).T
-        shifts = np.hstack([coordinates, refits.nuisance - self.nuisance])
-        shifts[np.isnan(refits.loglik) | refits.diverged.any(axis=1)] = np.nan
+        others = refits.coefficients[:, len(basis.norms) :]
+        nuisance = self.shapes.coordinates(others, refits.nuisance)
+        shifts = np.hstack([coordinates, nuisance - self.nuisance])
+        # A shape that is at its limit already, as with no inflation, is no reason to doubt a refit.
+        settled = [at for at in self._diverging_columns() if at >= len(basis.norms)]
+        diverged = np.delete(refits.diverged, np.array(settled, dtype=np.intp), axis=1)
+        shifts[np.isnan(refits.loglik) | diverged.any(axis=1)] = np.nan
         return shifts
 
     @property
@@ -207,12 +261,23 @@ class ParametricModel(LikelihoodModel):
     def _estimates(self) -> Floats:
         """The coefficients, as `refit` gives them."""
 
+    @property
+    def _to_coefficients(self) -> Floats:
+        """The gradient of each coefficient by the first parameters."""
+        return self.basis.coefficients(np.eye(self.basis.rank)).T
+
+    def _diverging_columns(self) -> Ints:
+        return np.zeros(0, dtype=np.intp)
+
     def _diverging_directions(self) -> Floats:
-        """As columns: coordinates in which the fit has no finite estimate."""
+        """As columns: directions of the first parameters that have no finite estimate."""
         return np.zeros((self.basis.rank, 0))
 
-    @property
-    def _variance_error(self) -> VarianceError:
+    def _variance_error(self, shapes: ShapeRows) -> VarianceError:
+        if not self.family.has_dispersion:
+            # The shape is log(sd), whose variance under a chi-square is 1 / (2 df).
+            root = shapes.gradients[0] @ self.covariance.root[self.basis.rank :]
+            return VarianceError(0.5 / (root * root).sum(axis=1))
         df = self._residual_df
         groups = self.clusters
         if groups is None:
@@ -225,24 +290,31 @@ class ParametricModel(LikelihoodModel):
         return VarianceError(min(float(2 / variance), df), self.n / df)
 
     def hinges_on_one(self, units: Ints, table: Table | None = None) -> Bools | bool:
-        lone = lone_directions(self.basis.matrix(), units)[0]
+        lone = self._lone_directions(units)[0]
         if not lone.size:
             return False
         if table is None:
-            return hinging(self.basis.coefficients(np.eye(self.basis.rank)).T, lone)
-        _, gradient, complete = self._linearised(table)
-        return np.asarray(scatter(hinging(gradient, lone), complete) == 1)
+            gradient = self._to_coefficients
+            return hinging(gradient, _padded(lone, gradient.shape[1]))
+        eta, gradient, complete = self._linearised(table)
+        if self.family.mean_uses_shapes:
+            shapes = self.shapes.of_table(table).take(complete)
+            gradient = self.mean_function.gradient(
+                eta[None], gradient, self.nuisance[None], shapes
+            )[0]
+        width = max(len(lone), gradient.shape[1])
+        hinges = hinging(_padded(gradient.T, width).T, _padded(lone, width))
+        return np.asarray(scatter(hinges, complete) == 1)
 
     def _influence(self) -> Influence:
         """From Pearson residuals and Fisher weights, or for lifetimes their observed forms."""
         pearson = self._pearson
         if pearson and self.family.is_glm:
             return Influence(self.basis, *pearson)
-        _, first, second = self.family.derivatives(
-            self.response, self.eta[None], self.nuisance[None]
-        )
+        _, first, second = self.family.derivatives(self.response, self.eta[None], self.row_nuisance)
         weights = pearson[1] if pearson else np.maximum(-second[0][0][0], 1e-300)
-        by_shape = [scores[0] for scores in first[1:]]
+        pairs = zip(first[1:], self.shapes.fitted.gradients, strict=False)
+        by_shape = [scores[0] * column for scores, gradient in pairs for column in gradient.T]
         return Influence(self.basis, first[0][0] / np.sqrt(weights), weights, by_shape)
 
     def diagnostics(self) -> Diagnostics:
@@ -250,7 +322,7 @@ class ParametricModel(LikelihoodModel):
         leverage = rows.leverage()
         room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
         pearson = self._pearson
-        if self.traits.least_squares and pearson:
+        if self.family.is_normal and pearson:
             residuals = self.response.values - self._mean()
             kind = "Residual"
             standardized = pearson[0] / (self._scale * np.sqrt(room))
@@ -263,4 +335,13 @@ class ParametricModel(LikelihoodModel):
         return Diagnostics(residuals, standardized, kind, leverage, influence, predictor)
 
     def _cdf(self, y: Response) -> Floats:
-        return np.asarray(self.family.cdf(y, self.eta[None], self.nuisance[None])[0])
+        return np.asarray(self.family.cdf(y, self.eta[None], self.row_nuisance)[0])
+
+
+def _padded(directions: Floats, size: int) -> Floats:
+    """Directions of the first parameters, as those of `size` parameters."""
+    return np.pad(directions, [(0, size - len(directions)), (0, 0)])
+
+
+def _side_by_side(directions: list[Floats]) -> Floats:
+    return np.hstack([_padded(part, max(map(len, directions))) for part in directions])

@@ -8,9 +8,10 @@ import numpy as np
 
 from nbselect._utils.arrays import Floats
 from nbselect.families.family import Family, SpecialCase
-from nbselect.families.links import LINKS
+from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis, arbitrary
+from nbselect.models.shapes import Shapes
 
 PROBES = 3
 _EXACT = 1e-8
@@ -64,6 +65,19 @@ class Span:
 
 
 @dataclass(frozen=True, eq=False)
+class ShapeSpan(Span):
+    link: Link = LINKS["identity"]
+
+    def holds(self, other: "ShapeSpan | None") -> bool:
+        """None is any constant, which every link can give."""
+        if other is None:
+            return self.basis.holds(np.ones(len(self.offset)), _EXACT) and self.basis.holds(
+                self.offset, _EXACT
+            )
+        return self.link == other.link and self.contains(other)
+
+
+@dataclass(frozen=True, eq=False)
 class Structure:
     """Log-linked lifetimes are described on log time, where they meet `lm(log(y) ~ x)`."""
 
@@ -73,8 +87,8 @@ class Structure:
     predictors: Predictors
     logged: bool = False
     """Whether the family describes the log of the response's values."""
-    inflation: Span | None = None
-    inflation_link: str = ""
+    shapes: Mapping[str, ShapeSpan | None] = field(default_factory=dict)
+    """By name, the predictor of each nuisance parameter; None for a constant."""
     random_effects: tuple[Floats, ...] = ()
     """Group codes, then one column for each effect."""
     runaway: str = ""
@@ -90,10 +104,13 @@ class Structure:
         name = on_log_scale or family.name
         link = "identity" if on_log_scale else family.link
         cases = dict(family.special_cases)
-        if fields.get("inflation"):
-            name, cases = _zero_inflated(name, cases)
+        fields.setdefault("shapes", dict.fromkeys(p.name for p in family.nuisance_parameters))
         logged = on_log_scale is not None
         return cls(name, link, response, predictors, logged, special_cases=cases, **fields)
+
+    @property
+    def inflation(self) -> bool:
+        return "zero_inflation" in self.shapes
 
     def same_family(self, other: "Structure") -> bool:
         return (self.family, self.link) == (other.family, other.link)
@@ -115,15 +132,15 @@ class Structure:
         inner = None if None in boundaries else self._predictors_contain(other)
         if inner is None:
             return None
-        # Without inflation, its slopes have no effect.
-        slopes = self.inflation and not other.inflation and self.inflation.basis.rank > 1
+        # A shape that the smaller model puts at a limit has slopes without effect there.
+        lost = [span for name, span in self.shapes.items() if span and name not in other.shapes]
+        slopes = bool(boundaries[0]) and any(span.basis.rank > 1 for span in lost)
         return Nesting(sum(filter(None, boundaries)) + inner.boundaries, not slopes)
 
     def _family_boundary(self, other: "Structure") -> int | None:
-        if self.inflation and other.inflation:
-            if not self.inflation.contains(other.inflation):
-                return None
-            if self.inflation.basis.rank > 1 and self.inflation_link != other.inflation_link:
+        for name in {*self.shapes, *other.shapes}:
+            mine, theirs = self.shapes.get(name), other.shapes.get(name)
+            if (mine or theirs) and not (mine and mine.holds(theirs)):
                 return None
         if self.family == other.family:
             return 0
@@ -149,14 +166,12 @@ class Structure:
         return mine.reproduces(LINKS[self.link].predictor(means))
 
 
-def _zero_inflated(name: str, cases: dict[str, SpecialCase]) -> tuple[str, dict[str, SpecialCase]]:
-    """Each special case may keep the inflation, or lose it at one more boundary."""
-    kept = {f"zero_inflated_{case}": how for case, how in cases.items()}
-    lost = {
-        case: SpecialCase(boundaries=how.boundaries + 1)
-        for case, how in {name: SpecialCase(), **cases}.items()
+def shape_spans(family: Family, shapes: Shapes) -> dict[str, ShapeSpan | None]:
+    parts = zip(family.nuisance_parameters, shapes.bases, shapes.fitted.offsets, strict=True)
+    return {
+        parameter.name: ShapeSpan(basis, np.asarray(offset), link=parameter.link) if basis else None
+        for parameter, basis, offset in parts
     }
-    return f"zero_inflated_{name}", kept | lost
 
 
 def same(

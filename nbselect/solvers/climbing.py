@@ -10,22 +10,25 @@ from nbselect.solvers.solution import Solution
 
 def options_for(likelihood: Likelihood) -> NewtonOptions:
     family = likelihood.family
-    lower = upper = longest_step = None
+    lower = upper = longest_step = stretch = None
     if family.shapes:
         lower = np.full(likelihood.size, -np.inf)
         upper = np.full(likelihood.size, np.inf)
         longest_step = np.full(likelihood.size, np.inf)
-        shapes = zip(family.shapes, likelihood.shape_predictors, likelihood.spans[1:], strict=True)
-        for shape, predictor, span in shapes:
-            # Only for a constant are the limits of a shape those of a coefficient.
-            if predictor.is_constant:
-                lower[span] = shape.lower
-                upper[span] = shape.upper
-                longest_step[span] = shape.longest_step
+        stretch = np.zeros(likelihood.size)
+        for shape, span in zip(family.shapes, likelihood.spans[1:], strict=True):
+            # In an orthonormal basis, this moves the average row as far as a constant may go.
+            longest_step[span] = shape.longest_step * np.sqrt(likelihood.n)
+            stretch[span] = 1
+        # Only for a constant are the limits of a shape those of a coefficient.
+        for shape, at in likelihood.constants():
+            lower[at], upper[at] = shape.lower, shape.upper
+            longest_step[at], stretch[at] = shape.longest_step, 0
     return NewtonOptions(
         lower,
         upper,
         longest_step,
+        stretch,
         alike=True,
         relative_to=likelihood.n if family.has_dispersion else None,
         last_step=not family.can_hit_boundary,
@@ -48,7 +51,9 @@ def climb(
         # Where the likelihood is not concave, a step can stray from the subspace.
         free = projections if everyone else projections[members]
         value, score, information = likelihood.evaluate(projected(free, parameters), rows)
-        return Evaluation(value, projected(free, score), restricted(information, free))
+        return Evaluation(
+            value, projected(free, score), restricted(information, free, likelihood.rank)
+        )
 
     projections = None if likelihood.subspaces is None else likelihood.projections(len(weights))
     solution = maximise(objective, start, options or options_for(likelihood))

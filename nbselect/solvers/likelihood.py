@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-from nbselect.families.family import Derivatives, Family, total
+from nbselect.families.family import Derivatives, Family, Parameter, total
 from nbselect.formula.response import Response
 from nbselect.linalg.blocks import (
     CONSTANT,
@@ -50,6 +50,7 @@ class Likelihood:
         self.size = self.spans[-1].stop
         self.rank = self.location.size
         self.n: int = self.y.values.shape[-1]
+        self.shapes_vary = not all(predictor.is_constant for predictor in self.shape_predictors)
         self._parts: list[tuple[Likelihood, slice]] = []
 
     @classmethod
@@ -66,6 +67,11 @@ class Likelihood:
         assert not given, f"{family.name} has no shape {list(given)}"
         return cls(family, y, {"location": location, **named})
 
+    def constants(self) -> list[tuple[Parameter, int]]:
+        """The shapes that are constant, each with its place among the parameters."""
+        shapes = zip(self.family.shapes, self.shape_predictors, self.spans[1:], strict=True)
+        return [(shape, span.start) for shape, predictor, span in shapes if predictor.is_constant]
+
     def of(self, members: Ints | Bools) -> "Likelihood":
         return self if self.subspaces is None else replace(self, subspaces=self.subspaces[members])
 
@@ -80,7 +86,7 @@ class Likelihood:
 
     def shapes(self, parameters: Floats) -> Floats:
         """Shaped (members, count) if all are constant, and otherwise (members, count, rows)."""
-        if all(predictor.is_constant for predictor in self.shape_predictors):
+        if not self.shapes_vary:
             return parameters[:, self.rank :]
         shapes = np.empty((len(parameters), len(self.shape_predictors), self.n))
         for index, predictor in enumerate(self.shape_predictors):
@@ -90,21 +96,25 @@ class Likelihood:
     def with_shapes(self, coefficients: Floats, shapes: Floats) -> Floats:
         """Parameters from the location's coefficients and constant shapes, (members, count)."""
         parts = [coefficients]
-        for predictor, shape in zip(self.shape_predictors, shapes.T[..., None], strict=True):
+        for parameter, predictor, shape in zip(
+            self.family.shapes, self.shape_predictors, shapes.T[..., None], strict=True
+        ):
             if not predictor.is_constant:
-                shape = predictor.least_squares(predictor.without_offset(shape.repeat(self.n, 1)))
+                by_row = np.clip(shape, *parameter.responsive).repeat(self.n, 1)
+                shape = predictor.least_squares(predictor.without_offset(by_row))
             parts.append(shape)
         return joined(parts)
 
     def nuisance(self, parameters: Floats, weights: Floats) -> Floats:
-        """The shapes, or else the dispersion that is best for these parameters."""
+        """The shapes' coefficients, or else the dispersion that is best for these parameters."""
         if self.family.has_dispersion:
             return self.family.dispersion(self.y, self.eta(parameters), weights)[:, None]
-        return self.shapes(parameters)
+        return parameters[:, self.rank :]
 
     def loglik(self, parameters: Floats, nuisance: Floats, weights: Floats) -> Floats:
         """With every constant, and without the penalty."""
-        return total(self.family.logpdf(self.y, self.eta(parameters), nuisance), weights)
+        by_row = self.shapes(parameters) if self.shapes_vary else nuisance
+        return total(self.family.logpdf(self.y, self.eta(parameters), by_row), weights)
 
     def value(self, parameters: Floats, weights: Floats) -> Floats:
         """The value alone, up to a constant."""
@@ -187,15 +197,21 @@ class Likelihood:
         for (predictor, own), (*crossed, diagonal) in zip(placed, second, strict=True):
             information[:, own, own] = predictor.gram(-weighted(diagonal, weights))
             for (earlier, other), each in zip(placed, crossed, strict=False):
-                part = -cross_gram(earlier, predictor, weighted(each, weights))
+                bends = weighted(each, weights)
+                shared = earlier.blocks == predictor.blocks
+                part = -(predictor.gram(bends) if shared else cross_gram(earlier, predictor, bends))
                 information[:, other, own] = part
                 information[:, own, other] = part.mT
         return Evaluation(total(value, weights), score, information)
 
 
-def restricted(information: Floats, free: Floats) -> Floats:
-    """P H P + c (I - P): the information within a subspace, made invertible at a like size."""
-    size = np.abs(np.trace(information, axis1=1, axis2=2))[:, None, None] / max(free.shape[1], 1)
+def restricted(information: Floats, free: Floats, rank: int | None = None) -> Floats:
+    """P H P + c (I - P): the information within a subspace, made invertible at a like size.
+
+    c is that of the first `rank` parameters, which may be in other units than the shapes.
+    """
+    sizes = np.diagonal(information, axis1=1, axis2=2)[:, : rank or None]
+    size = np.abs(sizes.sum(axis=1))[:, None, None] / max(sizes.shape[1], 1)
     return np.asarray(free @ information @ free + size * (np.eye(free.shape[1]) - free))
 
 

@@ -42,6 +42,8 @@ class NewtonOptions:
     lower: Floats | None = None
     upper: Floats | None = None
     longest_step: Floats | None = None
+    stretch: Floats | None = None
+    """The share of its own size by which each parameter's step may be longer still."""
     alike: bool = False
     """Whether the parameters share a scale. If so no step dwarfs them, as one along a flat
     direction would, drowning the others' digits."""
@@ -153,7 +155,8 @@ def direction(
     # Slightly past the nearest bound, so that clipping lands exactly on it.
     room = np.where(step < 0, theta - options.lower, options.upper - theta) * (1 + 1e-9)
     if options.longest_step is not None:
-        room = np.minimum(room, options.longest_step)
+        extra = 0 if options.stretch is None else options.stretch * np.abs(theta)
+        room = np.minimum(room, options.longest_step + extra)
     share = np.where(step != 0, room / np.abs(step), 1).min(axis=1, initial=1.0)
     return _tamed(step * share[:, None], theta, options), gain
 

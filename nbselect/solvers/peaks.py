@@ -8,6 +8,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.solvers.climbing import climb, options_for
 from nbselect.solvers.likelihood import Likelihood, restricted
+from nbselect.solvers.mixtures import mixture_starts
 from nbselect.solvers.scattering import scattered_starts
 from nbselect.solvers.solution import Solution, Stop
 from nbselect.solvers.strategy import solve
@@ -16,6 +17,7 @@ _BATCH_CELLS = 1 << 16
 # Starts for each member, in one round.
 _FEWEST = 4
 _MOST = 96
+_MOST_TILTS = 16
 _ROUNDS = 3
 _STEPS = 80
 _KEPT = 6
@@ -44,6 +46,10 @@ class Peaks(NamedTuple):
 def solve_globally(likelihood: Likelihood, weights: Floats, start: Floats | None = None) -> Peaks:
     """A local search, and scattered ones for the members whose fit is irregular."""
     solution = solve(likelihood, weights, start)
+    if likelihood.family.is_mixture:
+        search = _MultiStart(likelihood, weights, solution)
+        search.share_the_zeros()
+        return Peaks(search.best, search.lower_peaks(within=_RIVAL))
     suspects = _is_irregular(likelihood, solution.parameters, weights)
     return Peaks(solution, _search_further(likelihood, weights, solution, suspects))
 
@@ -53,7 +59,9 @@ def solve_related(
 ) -> Solution:
     """For training sets or resamples, whose highest peak may be one of the full data's `others`."""
     solution = solve(likelihood, weights, start)
-    if len(others):
+    if len(others) and likelihood.family.is_mixture:
+        _MultiStart(likelihood, weights, solution).follow(others)
+    elif len(others):
         fits = solution.parameters
         rivals = [_heights(likelihood, np.tile(peak, (len(fits), 1)), weights) for peak in others]
         rivalled = np.max(rivals, axis=0) > _heights(likelihood, fits, weights) - _RIVAL
@@ -77,7 +85,7 @@ def _is_irregular(likelihood: Likelihood, fits: Floats, weights: Floats) -> Bool
     root = free @ vectors / np.sqrt(np.abs(sizes))[:, None, :]
     whitened = likelihood.location.matvec(root.mT.reshape(-1, rank)).reshape(len(fits), rank, -1)
     leverage = (np.einsum("bri,bri->bi", whitened, whitened) * fisher).max(axis=1)
-    if family.is_concave:
+    if family.is_concave or family.rarely_has_peaks:
         # Only the shape can make a second peak, by giving up a row that the first one follows.
         return np.asarray(~(leverage < 0.5))
     observed = likelihood.evaluate(fits, weights).information[:, :rank, :rank]
@@ -117,7 +125,8 @@ class _MultiStart:
 
     def run(self, known: Floats | None) -> None:
         """`known` holds peaks of a related likelihood."""
-        is_concave = self._likelihood.family.is_concave
+        family = self._likelihood.family
+        lightly = family.is_concave or family.rarely_has_peaks
         fits = self.best.parameters
         members = np.arange(len(fits))
         for turn in range(_ROUNDS):
@@ -127,20 +136,40 @@ class _MultiStart:
                 self._likelihood.of(members),
                 weights,
                 fits[members],
-                2 if is_concave else count,
+                2 if lightly else count,
                 turn,
             )
             if known is not None and not turn:
                 starts = np.hstack([starts, np.broadcast_to(known, (len(members), *known.shape))])
             rose, met_another = self._improve(members, starts)
             members = members[rose | (met_another & (turn == 0))]
-            if not len(members) or is_concave:
+            if not len(members) or lightly:
                 break
         if len(fits) > 1 and turn:
             self._borrow()
 
-    def lower_peaks(self) -> Floats:
-        levels = np.sort([height for height in self._peaks_of_first if height > -np.inf])[::-1]
+    def share_the_zeros(self) -> None:
+        """For a mixture: start from several ways to explain its zeros."""
+        members = np.arange(len(self._weights))
+        tilts = int(np.clip(_BATCH_CELLS // self._weights.size, _FEWEST, _MOST_TILTS))
+        starts = mixture_starts(self._likelihood, self._weights, self.best.parameters, tilts)
+        self._improve(members, starts)
+        if len(members) > 1:
+            self._borrow()
+
+    def follow(self, peaks: Floats) -> None:
+        """Climb from each peak of a related likelihood, for the members to whom it is near."""
+        # A resample gains about half a unit a parameter from moving to its own maximum.
+        reach = 2 * _REACH + self._likelihood.size / 2
+        for peak in peaks:
+            starts = np.tile(peak, (len(self._weights), 1))
+            near = _heights(self._likelihood, starts, self._weights) > self._heights - reach
+            if len(members := np.flatnonzero(near | ~self.best.converged)):
+                self._improve(members, starts[members, None])
+
+    def lower_peaks(self, within: float = np.inf) -> Floats:
+        floor = self._heights[0] - within
+        levels = np.sort([height for height in self._peaks_of_first if height > floor])[::-1]
         lower = levels[1:][-np.diff(levels) > _DISTINCT][:_KEPT]
         peaks = [self._peaks_of_first[level] for level in lower]
         return np.reshape(peaks, (-1, self._likelihood.size))

@@ -21,6 +21,8 @@ class Stop(IntEnum):
     """The allowed number of steps ran out."""
     ABANDONED = 4
     """It gained too slowly to be worth going on with."""
+    UNBOUNDED = 5
+    """The objective rises without limit."""
 
 
 @dataclass(eq=False)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbselect._utils.arrays import Floats
+from nbselect._utils.arrays import Bools, Floats
 from nbselect.families.family import Family
 from nbselect.solvers.boundaries import along_barrier, climb_with_ladder
 from nbselect.solvers.climbing import climb
 from nbselect.solvers.likelihood import Likelihood
-from nbselect.solvers.solution import Solution
+from nbselect.solvers.solution import Solution, Stop
 
 
 def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) -> Solution:
@@ -28,7 +28,26 @@ def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) 
             solution.put(again, solve(likelihood.of(again), weights[again]))
         elif family.can_hit_boundary:
             solution.put(again, along_barrier(likelihood.of(again), weights[again], cold_start))
+    if likelihood.shapes_vary and family.takes_dispersion and not likelihood.y.discrete:
+        solution.stop[_collapsed(likelihood, solution, weights)] = Stop.UNBOUNDED
     return solution
+
+
+def _collapsed(likelihood: Likelihood, solution: Solution, weights: Floats) -> Bools:
+    """Whether a dispersion formula has singled out rows that the location fits exactly.
+
+    Their precision then grows until the search stalls, or rounding error is all that is left.
+    """
+    eta, shapes = likelihood.eta(solution.parameters), likelihood.shapes(solution.parameters)
+    own, common = (
+        likelihood.family.pearson(likelihood.y, eta, at) for at in (shapes, shapes.mean(axis=2))
+    )
+    assert own is not None
+    assert common is not None
+    precision = own[1] / common[1]
+    used = weights > 0
+    ratio = precision.max(axis=1, where=used, initial=0) / precision.min(1, where=used, initial=1)
+    return np.asarray(ratio > np.where(solution.converged, 1e18, 1e10))
 
 
 def cold_start(likelihood: Likelihood, weights: Floats) -> Floats:

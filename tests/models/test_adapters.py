@@ -140,7 +140,7 @@ def test_rows_that_cannot_be_matched_are_refused(other, data):
         (lambda d: smf.glm("positive ~ x", d, family=families.Tweedie()).fit(), "Tweedie"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=0.1), "penalty"),
         (lambda d: smf.glm("y ~ x + z", d).fit_constrained("x = 1"), "constraints"),
-        (lambda d: smf.negativebinomial("clumped ~ x", d, loglike_method="nb1").fit(), "NB2"),
+        (lambda d: smf.negativebinomial("clumped ~ x", d, loglike_method="geometric").fit(), "NB2"),
         (lambda d: smf.ols("y ~ x", d), "not fitted"),
         (lambda d: Ridge(), "estimator"),
     ],

@@ -173,6 +173,13 @@ def assert_derivatives(family, y, eta, nuisance):
             np.testing.assert_allclose(second[i][j] * sizes[i] * sizes[j], bend, 1e-4, 1e-5)
 
 
+def above_any_mass(family, y, eta, nuisance, logits):
+    """Levels within the continuous part of the first member's distribution."""
+    zero = replace(y, values=np.zeros(9))
+    mass = family.cdf(zero, eta[:1], nuisance[:1]) if y.mass_at_zero else 0
+    return mass + (1 - mass) * special.expit(logits)
+
+
 def support(family, y, eta, nuisance):
     """Values that cover one member's distribution, shaped (values, rows), and their masses."""
     if y.discrete:
@@ -181,12 +188,14 @@ def support(family, y, eta, nuisance):
         values, widths = np.minimum(values, family.mean_range[1]), values <= family.mean_range[1]
     else:
         # Gauss-Legendre between quantiles, which only place the nodes.
-        levels = special.expit(np.linspace(-22, 22, 45))[:, None]
+        levels = above_any_mass(family, y, eta, nuisance, np.linspace(-22, 22, 45)[:, None])
         edges = family.quantile(y, eta[:1], nuisance[:1], levels)
         nodes, weights = (part[:, None, None] for part in special.roots_legendre(12))
         halves = np.diff(edges, axis=0) / 2
         values = (edges[:-1] + halves * (1 + nodes)).reshape(-1, 9)
         widths = (halves * weights).reshape(-1, 9)
+        if y.mass_at_zero:
+            values, widths = np.vstack([np.zeros(9), values]), np.vstack([np.ones(9), widths])
     etas, nuisances = (np.repeat(part[:1], len(values), axis=0) for part in (eta, nuisance))
     return values, np.exp(family.logpdf(replace(y, values=values), etas, nuisances)) * widths
 
@@ -243,7 +252,7 @@ def test_the_density_gives_the_total_the_mean_and_both_tails(name, link):
     mean = family.mean(eta, nuisance)[0]
     np.testing.assert_allclose((values * masses).sum(axis=0), mean, rtol=1e-5)
     # For a density this is an edge of the quadrature.
-    cut = replace(y, values=family.quantile(y, eta, nuisance, special.expit(1))[0])
+    cut = replace(y, values=family.quantile(y, eta, nuisance, above_any_mass(*arguments, 1))[0])
     below = (masses * (values <= cut.values)).sum(axis=0)
     with np.errstate(divide="ignore"):
         np.testing.assert_allclose(np.exp(family.logcdf(cut, eta, nuisance)[0]), below, rtol=1e-8)
@@ -261,7 +270,7 @@ def test_the_quantile_inverts_the_distribution_function(name, link, p):
         before = replace(y, values=found - 1 / (1 if y.trials is None else y.trials))
         assert ((family.cdf(before, eta, nuisance) < p) & (p <= reached)).all()
     else:
-        np.testing.assert_allclose(reached, p, rtol=1e-8)
+        np.testing.assert_allclose(np.where((found == 0) & (reached > p), p, reached), p, rtol=1e-8)
 
 
 @pytest.mark.parametrize("name", LIFETIMES)

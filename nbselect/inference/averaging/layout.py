@@ -7,9 +7,11 @@ import numpy as np
 
 from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError
+from nbselect.formula.design import INTERCEPT
+from nbselect.formula.parts import part_and_term
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.candidates.identity import term_key
-from nbselect.models.structure import Span, same
+from nbselect.models.structure import Span, Structure, same
 
 _BASIS = re.compile(r"(?:poly|bs|ns)\(([^,:]+),(?![^:]*raw = T)[^:]*\)")
 
@@ -22,12 +24,11 @@ def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
         if model.failure:
             continue
         mine, theirs = model.structure, reference.structure
-        if not (mine and isinstance(mine.predictors, Span)) or mine.inflation:
+        if not (mine and isinstance(mine.predictors, Span)):
             problem = f"{name!r} is not a sum of terms"
         elif theirs and isinstance(theirs.predictors, Span) and mine.same_family(theirs):
-            if same(mine.values, theirs.values) and same(
-                mine.predictors.offset, theirs.predictors.offset
-            ):
+            offsets = same(mine.predictors.offset, theirs.predictors.offset)
+            if offsets and same(mine.values, theirs.values) and _shapes_agree(mine, theirs):
                 continue
             problem = f"{first!r} and {name!r} differ in their response or offset"
         else:
@@ -35,6 +36,12 @@ def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
         raise NbselectError(
             f"Coefficients cannot be averaged: {problem}. Average predictions with predict()."
         )
+
+
+def _shapes_agree(one: Structure, other: Structure) -> bool:
+    """Whether the formulas that both have for a shape share their link and offset."""
+    pairs = ((span, other.shapes.get(name)) for name, span in one.shapes.items())
+    return all(a.link == b.link and same(a.offset, b.offset) for a, b in pairs if a and b)
 
 
 class Layout:
@@ -45,9 +52,14 @@ class Layout:
         self._terms: list[frozenset[str]] = []
         self._position: dict[frozenset[str], int] = {}
         self._codings: dict[frozenset[str], set[frozenset[frozenset[str]]]] = {}
+        self._parts: list[set[str]] = []
+        """Those that each model has a formula for."""
 
     def add(self, names: Iterable[str], terms: Iterable[str], *, counts: bool = True) -> None:
         """A model that has no weight to speak of does not count against the others' coding."""
+        terms = list(terms)
+        if counts:
+            self._parts.append({part_and_term(term)[0] for term in terms})
         coding: dict[frozenset[str], set[frozenset[str]]] = {}
         for name, term in zip(names, terms, strict=True):
             coding.setdefault(term_key(term), set()).add(term_key(name))
@@ -71,11 +83,18 @@ class Layout:
         reasons = dict.fromkeys(
             recoded, "Not averaged: its term is coded differently in some models."
         )
+        for name in self.names:
+            part, term = part_and_term(name)
+            if part and term == INTERCEPT and not all(part in own for own in self._parts):
+                reasons[term_key(name)] = f"Not averaged: some models have no formula for {part}."
         # ns(x, 3), ns(x, 4) and x overlap, so leaving one out is not setting it to zero.
-        variables = [match[1] if (match := _BASIS.fullmatch(term)) else term for term in terms]
+        variables = [
+            (part, match[1] if (match := _BASIS.fullmatch(term)) else term)
+            for part, term in map(part_and_term, terms)
+        ]
         for key, variable in zip(keys, variables, strict=True):
             if variables.count(variable) > 1:
-                reasons[key] = f"Not averaged: the models use different bases for {variable}."
+                reasons[key] = f"Not averaged: the models use different bases for {variable[1]}."
         for position, key in enumerate(keys):
             if wider := [other for other, outer in enumerate(keys) if key < outer]:
                 held = membership[:, [position, *wider]]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.arrays import Bools, Ints
+from nbselect.formula.parts import part_and_term
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.ranking import Ranking
 from nbselect.models.model import Model
@@ -24,7 +25,7 @@ _MENTION = re.compile(
 def variables_in(terms: Iterable[str], columns: Collection[str]) -> list[str]:
     """The columns that some terms read: `Noise:sqrt(Mass)` reads Noise and Mass."""
     names: list[str] = []
-    for term in terms:
+    for _, term in map(part_and_term, terms):
         names += [term] if term in columns else map("".join, _MENTION.findall(term))
     return [name for name in dict.fromkeys(names) if name in columns]
 
@@ -79,7 +80,13 @@ def variable_wins(
     """From each model's share of a bootstrap, the share whose winner uses each column."""
     shares = dict.fromkeys(_uses(candidate_set, np.zeros(0, dtype=np.intp), columns), 0.0)
     for model, share in wins.items():
-        for name in variables_of(candidate_set.named(str(model)), columns):
+        # A search does not choose among the terms of the other parts.
+        held = (
+            variables_in(candidate_set.terms_of(str(model)), columns)
+            if candidate_set.is_search
+            else variables_of(candidate_set.named(str(model)), columns)
+        )
+        for name in held:
             shares[name] += share
     series = pd.Series(shares, dtype=float, name="frequency").rename_axis("variable")
     return series.round(12).sort_values(ascending=False, kind="stable")

@@ -29,9 +29,13 @@ class ResultCoding:
     sources: dict[str, Source]
     formula: "ResultFormula | None"
     has_offset: bool
+    adds_intercept: bool = False
+    """For an ordered model, whose first threshold stands for one."""
 
     def design(self, matrix: Floats, offset: Floats) -> Design:
         names = [INTERCEPT if name in CONSTANT_NAMES else name for name in self.names]
+        if self.adds_intercept:
+            names, matrix = [INTERCEPT, *names], np.column_stack([np.ones(len(matrix)), matrix])
         terms = [re.sub(r"\[[^:]*\]", "", name) for name in names]
         names = [re.sub(r"\[(?:T\.)?([^:]*)\]", r"\1", name) for name in names]
         columns = np.array(matrix.T, dtype=float, order="C")

@@ -21,7 +21,8 @@ _FAMILY_AND_LINK = {
     "NegativeBinomialP": ("negative_binomial", "log"),
     "MixedLM": ("gaussian", "identity"),
     "ZeroInflatedPoisson": ("poisson", "log"),
-    "ZeroInflatedNegativeBinomialP": ("poisson", "log"),
+    "ZeroInflatedNegativeBinomialP": ("negative_binomial", "log"),
+    "BetaModel": ("beta", "logit"),
 }
 _LINK_NAMES = {"cauchy": "cauchit", "inversepower": "inverse", "inversesquared": "1/mu^2"}
 _POWER_NAMES = {1: "identity", 0.5: "sqrt", -1: "inverse", -2: "1/mu^2"}
@@ -51,8 +52,27 @@ class Specification:
         self.variant = self.kind if self.kind != "GLM" else f"{family}, {self.link}"
 
     @property
-    def is_zero_inflated(self) -> bool:
-        return self.kind.startswith("ZeroInflated")
+    def inflation_link(self) -> str:
+        return str(getattr(self._model, "inflation", "logit"))
+
+    def other_designs(self) -> dict[str, tuple[Any, list[str], str]]:
+        """By the argument of `glm` that each is: its matrix, its names, and their prefix."""
+        model = self._model
+        if self.kind.startswith("ZeroInflated"):
+            names = [name.removeprefix("inflate_") for name in model.exog_names[: model.k_inflate]]
+            return {"zero_inflation": (model.exog_infl, names, "inflate_")}
+        if self.kind == "BetaModel":
+            names = model.exog_names[-np.shape(model.exog_precision)[1] :]
+            names = [name.removeprefix("precision-") for name in names]
+            return {"dispersion": (model.exog_precision, names, "precision_")}
+        return {}
+
+    @property
+    def _variance_power(self) -> float:
+        """p, for a negative binomial variance of mean + alpha * mean^p."""
+        model = getattr(self._model, "model_main", self._model)
+        method = {"nb1": 1, "nb2": 2}.get(getattr(model, "loglike_method", "nb2"), np.nan)
+        return float(getattr(model, "parameterization", method))
 
     def _check_supported(self) -> None:
         model = self._model
@@ -69,11 +89,13 @@ class Specification:
             or getattr(model, "fe_pen", None) is not None
         ):
             problem = f"{self.kind} with a penalty or constraints"
-        elif (
-            getattr(model, "loglike_method", "nb2") != "nb2"
-            or getattr(model, "parameterization", 2) != 2
-        ):
-            problem = f"{self.kind} with a variance other than NB2"
+        elif self._variance_power not in (1, 2):
+            problem = f"{self.kind} with a variance other than NB1 or NB2"
+        elif self.kind == "BetaModel" and _link_name(model.link_precision) != "log":
+            if np.ptp(np.asarray(model.exog_precision), axis=0).any():
+                problem = "BetaModel with a link_precision other than the log"
+        elif not 1 < getattr(getattr(model, "family", None), "var_power", 1.5) < 2:
+            problem = "Tweedie family with a power that is not between 1 and 2"
         if problem:
             supported = listing(["GLM", *_FAMILY_AND_LINK], most=20)
             raise NbselectError(f"statsmodels' {problem} is not supported. These are: {supported}.")
@@ -105,12 +127,16 @@ class Specification:
             self.notes.append("Standard errors use Pearson's dispersion, not the deviance's.")
 
     def _family_and_link(self) -> tuple[str, str]:
+        if self.kind == "BetaModel":
+            return family_and_link("beta", _link_name(self._model.link))
+        if self._variance_power == 1:
+            return "negative_binomial_1", "log"
         if self.kind != "GLM":
             return _FAMILY_AND_LINK[self.kind]
         family = self._model.family
-        link = type(family.link).__name__.lower().replace("_", "")
-        link = _POWER_NAMES.get(getattr(family.link, "power", 0), _LINK_NAMES.get(link, link))
-        names = family_and_link(type(family).__name__, link)
+        names = family_and_link(type(family).__name__, _link_name(family.link))
+        if hasattr(family, "var_power"):
+            self.notes.append(f"Its power is estimated, not fixed at {family.var_power:g}.")
         if type(family).__name__ == "NegativeBinomial":
             self.notes.append(
                 f"Its dispersion is estimated, not fixed at alpha = {family.alpha:g}."
@@ -155,3 +181,8 @@ class Specification:
             (np.asarray(p, dtype=float) for p in parts if p is not None),
             np.zeros(len(self._model.endog)),
         )
+
+
+def _link_name(link: Any) -> str:
+    name = type(link).__name__.lower().replace("_", "")
+    return _POWER_NAMES.get(getattr(link, "power", 0), _LINK_NAMES.get(name, name))

@@ -4,12 +4,11 @@ Only their data and specification are read. Their `llf`, `aic` and `df_model` fo
 conventions, so each is fitted again here.
 """
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,17 +20,15 @@ from nbselect._utils.errors import NbselectError, blaming
 from nbselect._utils.source import Writer
 from nbselect.data.table import Table
 from nbselect.formula import response as responses
-from nbselect.formula.design import Design
 from nbselect.formula.environment import capture
 from nbselect.formula.response import Response
 from nbselect.formula.rows import Rows
 from nbselect.formula.scope import Scope, columns_used
 from nbselect.formula.syntax import Node, parse
 from nbselect.models.adapters.mixed import MixedModel
-from nbselect.models.adapters.result_columns import Inputs, Source, place_in
-from nbselect.models.adapters.result_design import CONSTANT_NAMES, ResultCoding
+from nbselect.models.adapters.result_columns import Inputs, place_in
+from nbselect.models.adapters.result_part import ResultPart
 from nbselect.models.adapters.result_specification import Specification
-from nbselect.models.adapters.zero_inflated import ZeroInflatedModel
 from nbselect.models.candidates.candidate import Blueprint, Candidate
 from nbselect.models.candidates.specifications import Distribution
 
@@ -47,8 +44,7 @@ class ResultCandidate(Candidate):
         self._model = result.model
         self.variant = self._specification.variant
         self._names = [str(name) for name in self._model.exog_names]
-        if self._specification.is_zero_inflated:
-            self._names = self._names[self._model.k_inflate :]
+        self._names = self._names[getattr(self._model, "k_inflate", 0) :]
         self._names = self._names[: self._model.exog.shape[1]]
         written = getattr(self._model, "formula", None)
         self._has_formula = isinstance(written, str)
@@ -60,7 +56,6 @@ class ResultCandidate(Candidate):
         dropped = getattr(self._model.data, "missing_row_idx", None) or []
         self.rows_offered = len(self._model.endog) + len(dropped)
         self._positions = np.delete(np.arange(self.rows_offered), dropped)
-        self._sources: dict[str, Source] = {}
 
     def source(self, name: str, writer: Writer) -> str:
         meaning = f"the fitted statsmodels result {name!r}"
@@ -99,21 +94,19 @@ class ResultCandidate(Candidate):
         return Table(pd.DataFrame(index=self.labels if labelled else range(self.rows_offered)))
 
     @cached_property
-    def _inputs(self) -> tuple[pd.DataFrame, Ints]:
-        """A copy of the columns that its predictions depend on, and its rows there."""
-        if self._frame:
-            frame, rows = self._frame
-            mentioned = _mentioned(self.formula.partition("~")[2])
-            return frame[[n for n in mentioned if list(frame.columns).count(n) == 1]].copy(), rows
-        columns = pd.DataFrame(self._model.exog, columns=self._names, copy=True)
-        known = not self._has_formula and columns.columns.is_unique
-        names = [name for name in self._names if known and name not in CONSTANT_NAMES]
-        return columns[names], np.arange(len(columns))
+    def parts(self) -> dict[str, ResultPart]:
+        """Its own design under "", then any other under the argument of `glm` that it is."""
+        data = self._model.data
+        spec = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
+        right = self.formula.partition("~")[2] if self._has_formula else None
+        parts = {"": ResultPart(self._model.exog, self._names, right, self._frame, spec)}
+        for part, other in self._specification.other_designs().items():
+            parts[part] = ResultPart.beside(*other, self._frame)
+        return parts
 
-    def inputs_in(self, table: Table) -> Inputs:
-        (frame, rows) = self._inputs
+    def inputs_in(self, table: Table) -> list[Inputs]:
         own = self._rows_in(table)
-        return Inputs(frame, np.where(own < 0, -1, rows[own]), not self._has_formula)
+        return [part.inputs(own) for part in self.parts.values()]
 
     def _is_in_order(self, index: "pd.Index[Any]") -> bool:
         return self.labels is None or index[self._positions].equals(self.labels)
@@ -135,7 +128,8 @@ class ResultCandidate(Candidate):
         return np.asarray(labels.get_indexer(index))
 
     def predictors(self, table: Table) -> list[str]:
-        return list(dict.fromkeys(source.name for source in self._sources.values()))
+        sources = (source for part in self.parts.values() for source in part.sources.values())
+        return list(dict.fromkeys(source.name for source in sources))
 
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         own = self._rows_in(table)[complete]
@@ -154,17 +148,15 @@ class ResultCandidate(Candidate):
         notes = list(specification.notes)
         if (common := np.count_nonzero(np.bincount(own))) < len(self._positions):
             notes.append(f"Refitted on the {common:,} common rows of its {len(self._positions):,}.")
-        design = self._design(own, rows)
+        design = self.parts[""].design(own, rows, specification.offset())
         response = self._response(own, rows)
         distribution = Distribution.of(specification.family, specification.link, response, rows)
+        others = {name: part.design(own, rows) for name, part in self.parts.items() if name}
+        distribution = distribution.with_parts(others, specification.inflation_link)
         blueprint = distribution.blueprint(design)
         if specification.kind == "MixedLM":
             model = _detached(self._model)
             blueprint = Blueprint(lambda _: MixedModel(model, own, design, distribution.response))
-        elif specification.is_zero_inflated:
-            blueprint = Blueprint(
-                lambda _: ZeroInflatedModel(self.result, own, design, distribution.response)
-            )
         return replace(blueprint, notes=tuple(notes))
 
     def _response(self, own: Ints, rows: Rows) -> Response:
@@ -194,25 +186,6 @@ class ResultCandidate(Candidate):
         except NbselectError:
             return None
 
-    def _design(self, own: Ints, rows: Rows) -> Design:
-        frame, used = self._inputs
-        exog = self._model.exog
-        offset = self._specification.offset()
-        formula = None
-        if self._frame:
-            from nbselect.models.adapters.result_formula import formula_of  # It loads patsy.
-
-            data = self._model.data
-            spec = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
-            formula = formula_of(spec, rows.frozen, frame, used, exog, self._names)
-        coding = ResultCoding(
-            self._names, exog[0].copy(), frame, self._sources, formula, bool(offset.any())
-        )
-        design = coding.design(exog[own], offset[own])
-        if formula and formula.learns:
-            return replace(design, relearn=partial(coding.relearned, own, design.offset))
-        return design
-
 
 def table_of(results: Mapping[str, ResultCandidate], data: object) -> Table:
     """`data`, or else the data behind the results, with every result's predictors in it."""
@@ -224,17 +197,12 @@ def table_of(results: Mapping[str, ResultCandidate], data: object) -> Table:
     inputs = []
     for name, result in results.items():
         with blaming(name):
-            inputs.append(result.inputs_in(table))
+            inputs += result.inputs_in(table)
     if results:
-        for result, sources in zip(results.values(), place_in(table, inputs), strict=True):
-            result._sources = sources
+        parts = (part for result in results.values() for part in result.parts.values())
+        for part, sources in zip(parts, place_in(table, inputs), strict=True):
+            part.sources = sources
     return table
-
-
-def _mentioned(right: str) -> list[str]:
-    """The variables in a formula's Python, and the names that it quotes."""
-    pattern = r"""Q\(\s*(["'])(.+?)\1|`(.+?)`|"[^"]*"|'[^']*'|(?<![\w.])(\w++)(?!\(|\s*=[^=])"""
-    return list(dict.fromkeys("".join(found[1:]) for found in re.findall(pattern, right)))
 
 
 def _detached(model: Any) -> Any:

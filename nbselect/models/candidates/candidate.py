@@ -118,12 +118,17 @@ class FormulaCandidate(Candidate):
         self.formula = " ".join(formula.split())
         self.weights = weights
         self.variant = variant if weights is None else f"{variant}, weights {weights}"
-        self._captured = capture(self.left, self.right)
+        self._captured = capture(*self._nodes)
+
+    @property
+    def _nodes(self) -> list[Node]:
+        """All that may name a variable of the caller's."""
+        return [self.left, self.right]
 
     @property
     def environment(self) -> Environment:
         """Values from when the candidate was made, and else from where it is compared."""
-        return capture(self.left, self.right) | self._captured
+        return capture(*self._nodes) | self._captured
 
     def pinned(self) -> Self:
         """A copy with its present environment, to be fitted later from somewhere else."""

@@ -4,16 +4,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.formula.response import Response
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.regression.separation import Separation
+from nbselect.models.regression.parts import HeldRows
+from nbselect.models.results.refits import HeldOut
 from nbselect.solvers.solution import Stop
+
+
+class Limit(Protocol):
+    """A maximum that is only approached, as some coefficients run to infinity."""
+
+    @property
+    def columns(self) -> Ints:
+        """The coefficients that have no finite estimate."""
+
+    @property
+    def notes(self) -> list[str]: ...
+
+    def directions(self) -> Floats:
+        """As columns: the directions of the first parameters that nothing holds."""
+
+    def take_limit(self, result: HeldOut, member: int, held: HeldRows) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingFits:
-    """The fits to a batch of training sets. `y` and `eta` are of the rows that each leaves out."""
+    """The fits to a batch of training sets, on the rows that each leaves out."""
 
     y: Response
     eta: Floats
@@ -23,14 +40,14 @@ class TrainingFits:
     failed: Bools
     delicate: Bools
     """Members that are too ill-conditioned for the batch, and must be fitted by themselves."""
-    separations: Mapping[int, Separation] = field(default_factory=dict)
+    separations: Mapping[int, Limit] = field(default_factory=dict)
 
 
 class ResampledFits(NamedTuple):
     theta: Floats
     nuisance: Floats
     loglik: Floats
-    separations: Mapping[int, Separation]
+    separations: Mapping[int, Limit]
 
 
 class RegressionFit(Protocol):
@@ -39,10 +56,11 @@ class RegressionFit(Protocol):
     theta: Floats
     """The coordinates in the regression's basis."""
     nuisance: Floats
+    """The dispersion, or the coordinates of the shapes."""
     stop: Stop
 
     @property
-    def separation(self) -> Separation | None: ...
+    def separation(self) -> Limit | None: ...
 
     @property
     def is_exact(self) -> bool:

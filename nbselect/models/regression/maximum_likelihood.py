@@ -10,20 +10,20 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.batching import batches
-from nbselect.families.family import Family
-from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.linalg.basis import Basis
 from nbselect.linalg.blocks import Block, Dense, Predictor
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.models.regression.fit import ResampledFits, TrainingFits
-from nbselect.models.regression.separation import Separation, find_separations
+from nbselect.models.regression.divergence import Divergence, find_divergences
+from nbselect.models.regression.fit import Limit, ResampledFits, TrainingFits
+from nbselect.models.regression.parts import Parts
+from nbselect.models.regression.separation import find_separations
 from nbselect.solvers.chord import worthwhile
 from nbselect.solvers.downdating import downdate
 from nbselect.solvers.likelihood import Likelihood, restricted
 from nbselect.solvers.newton import Evaluation
 from nbselect.solvers.peaks import solve_globally, solve_related
 from nbselect.solvers.solution import Solution, Stop
+from nbselect.solvers.strategy import solve
 
 _KEPT_CELLS = 1 << 19
 _SHAPE_COST = 50  # In coefficients.
@@ -32,26 +32,32 @@ _SHAPE_COST = 50  # In coefficients.
 class MaximumLikelihood:
     is_exact = False
 
-    def __init__(
-        self, design: Design, y: Response, family: Family, basis: Basis, start: Floats | None = None
-    ) -> None:
-        self._design = design
+    def __init__(self, parts: Parts, y: Response, start: Floats | None = None) -> None:
+        self._parts = parts
+        self._design = parts.design
         self._y = y
-        self._family = family
-        self._basis = basis
+        self._family = family = parts.family
+        self._basis = parts.basis
         self._everyone = np.ones((1, len(y.values)), dtype=bool)
         self._kept: Likelihood | None = None
         likelihood = self.likelihood()
         found, self._other_peaks = solve_globally(likelihood, self._everyone, start)
         self.stop = Stop(found.stop[0])
         self.parameters = found.parameters[0]
-        self.theta = self.parameters[: basis.rank]
+        self.theta = self.parameters[: parts.basis.rank]
         self.nuisance = likelihood.nuisance(found.parameters, self._everyone)[0]
-        self.separation: Separation | None = None
+        self.separation: Limit | None = None
         if self.stop is Stop.CONVERGED:
             self.separation = self._separations(likelihood, found, self._everyone).get(0)
-        shapes = zip(family.shapes, self.nuisance, strict=False)
-        self.at_limit = any(value in (shape.lower, shape.upper) for shape, value in shapes)
+        if self.separation and family.is_mixture:
+            # Related fits cannot start there, but may still be highest there.
+            self._other_peaks = np.vstack([self.parameters, self._other_peaks])
+        self.limit_notes = [
+            (shape.lower_note if value == shape.lower else shape.upper_note) or family.limit_note
+            for shape, at in likelihood.constants()
+            if (value := self.parameters[at]) in (shape.lower, shape.upper)
+        ]
+        self.at_limit = bool(self.limit_notes)
         self.shape_is_infinite = self.at_limit and bool(family.ladder)
 
     def likelihood(self) -> Likelihood:
@@ -76,31 +82,59 @@ class MaximumLikelihood:
         return np.asarray(roots[0])
 
     def without(self, holdouts: Holdouts, *, loglik: bool) -> TrainingFits:
+        block = self._basis.block(holdouts)
         held = Likelihood.over(
             self._family,
             self._y.take(holdouts.rows),
-            Predictor((self._basis.block(holdouts),), self._design.offset[holdouts.rows]),
+            Predictor((block,), self._design.offset[holdouts.rows]),
+            self._parts.shapes.predictors(block, holdouts.rows),
         )
-        weak = self._basis.without(holdouts).weak
+        weak = self._basis.without(holdouts).weak | self._parts.shapes.weak(holdouts)
         solution = self._downdated(holdouts, held)
         separations = self._finish_carefully(holdouts, solution, ~weak & ~solution.converged)
         failed = ~weak & ~solution.converged
         nuisance, logliks = self._measured(holdouts, solution.parameters, ~weak, loglik=loglik)
         logliks[failed] = np.nan
         eta = held.eta(solution.parameters)
+        if held.shapes_vary:
+            nuisance = held.shapes(solution.parameters)
         return TrainingFits(held.y, eta, nuisance, logliks, failed, weak, separations)
 
     def resampled(self, counts: Floats, grams: Floats) -> ResampledFits:
         likelihood = self.likelihood()
-        solution = solve_related(likelihood, counts, self.warm_start, self._other_peaks)
+        solution, separations = self._related(likelihood, counts)
         nuisance = likelihood.nuisance(solution.parameters, counts)
         loglik = likelihood.loglik(solution.parameters, nuisance, counts)
         return ResampledFits(
             solution.parameters[:, : self._basis.rank],
             nuisance,
             np.where(solution.converged, loglik, np.nan),
-            self._separations(likelihood, solution, counts > 0),
+            separations,
         )
+
+    def _related(
+        self, likelihood: Likelihood, weights: Floats
+    ) -> tuple[Solution, dict[int, Limit]]:
+        """Training sets or resamples, and which of them diverge."""
+        solution = solve_related(likelihood, weights, self.warm_start, self._other_peaks)
+        separations = self._separations(likelihood, solution, weights)
+        width = len(self._design.names)
+        adrift = [
+            member
+            for member, limit in separations.items()
+            if isinstance(limit, Divergence) and (limit.columns < width).any()
+        ]
+        if adrift and self.warm_start is not None and self._family.mean_uses_shapes:
+            # Where only zeros are left, nothing moves the location from the full fit's.
+            members = np.array(adrift)
+            fresh = solve(likelihood, weights[members])
+            fits = fresh.parameters, solution.parameters[members]
+            after, before = (likelihood.value(each, weights[members]) for each in fits)
+            level = fresh.converged & (after > before - 1e-6)
+            solution.put(members[level], fresh.take(level))
+            again = self._separations(likelihood, solution.take(members), weights[members])
+            separations |= {adrift[at]: limit for at, limit in again.items()}
+        return solution, separations
 
     def _downdated(self, holdouts: Holdouts, held: Likelihood) -> Solution:
         """Members that the shortcut does not settle are left at the full fit."""
@@ -123,17 +157,17 @@ class MaximumLikelihood:
 
     def _finish_carefully(
         self, holdouts: Holdouts, solution: Solution, unsettled: Bools
-    ) -> dict[int, Separation]:
+    ) -> dict[int, Limit]:
         """Solve the unsettled members into `solution`, and say which of them separate."""
-        separations: dict[int, Separation] = {}
+        separations: dict[int, Limit] = {}
         if not unsettled.any():
             return separations
         likelihood = self.likelihood()
         for members in batches(np.flatnonzero(unsettled), likelihood.n + likelihood.rank**2):
             weights = holdouts.weights(members)
-            found = solve_related(likelihood, weights, self.warm_start, self._other_peaks)
+            found, diverging = self._related(likelihood, weights)
             solution.put(members, found)
-            for at, separation in self._separations(likelihood, found, weights).items():
+            for at, separation in diverging.items():
                 separations[int(members[at])] = separation
         return separations
 
@@ -158,12 +192,17 @@ class MaximumLikelihood:
 
     def _over(self, block: Block) -> Likelihood:
         location = Predictor.of_basis(block, self._design.offset)
-        return Likelihood.over(self._family, self._y, location)
+        return Likelihood.over(
+            self._family, self._y, location, self._parts.shapes.predictors(block)
+        )
 
     def _separations(
-        self, likelihood: Likelihood, solution: Solution, rows: Bools
-    ) -> dict[int, Separation]:
-        return find_separations(likelihood, solution.parameters, rows, self._design, self._basis)
+        self, likelihood: Likelihood, solution: Solution, weights: Floats
+    ) -> dict[int, Limit]:
+        fits = solution.parameters
+        if self._parts.shapes.have_designs or self._family.has_classes:
+            return dict(find_divergences(likelihood, fits, weights, self._parts))
+        return dict(find_separations(likelihood, fits, weights > 0, self._design, self._basis))
 
 
 def covariance_root(likelihood: Likelihood, parameters: Floats, nuisance: Floats) -> Floats:
@@ -188,9 +227,17 @@ def covariance_root(likelihood: Likelihood, parameters: Floats, nuisance: Floats
         everyone = np.ones((members, likelihood.n), dtype=bool)
         free = likelihood.projections(members)
         information = likelihood.evaluate(parameters, everyone).information
-        for at, shape in enumerate(family.shapes, likelihood.rank):
+        for shape, at in likelihood.constants():
             free[np.isin(parameters[:, at], (shape.lower, shape.upper)), at, at] = 0
+    # The location's information may be in the response's units, unlike that of the shapes.
+    rank = likelihood.rank
+    units = np.ones((members, information.shape[1]))
+    if 0 < rank < units.shape[1] and not likelihood.y.discrete:
+        typical = np.abs(np.diagonal(information, axis1=1, axis2=2)[:, :rank]).mean(axis=1)
+        units[:, :rank] = np.where(typical > 0, typical, 1)[:, None] ** -0.5
+        information = information * units[:, :, None] * units[:, None, :]
     sizes, vectors = np.linalg.eigh(np.nan_to_num(restricted(information, free)))
     floor = 1e-15 * sizes.max(axis=1, keepdims=True, initial=0)
-    lengths = scale[:, None] / np.sqrt(np.maximum(sizes, floor))
-    return np.asarray(free @ vectors * lengths[:, None, :])
+    # Along a limit, rounding gives either sign.
+    lengths = scale[:, None] / np.sqrt(np.maximum(np.abs(sizes), floor))
+    return np.asarray(units[:, :, None] * (free @ vectors) * lengths[:, None, :])

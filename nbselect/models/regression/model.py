@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.batching import batches
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing
@@ -22,37 +23,60 @@ from nbselect.models.parametric import ParametricModel
 from nbselect.models.regression.fit import RegressionFit
 from nbselect.models.regression.least_squares import LeastSquares
 from nbselect.models.regression.maximum_likelihood import MaximumLikelihood
+from nbselect.models.regression.parts import HeldRows, Parts
 from nbselect.models.results.estimates import Coefficients
-from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.results.prediction import Prediction
 from nbselect.models.results.refits import HeldOut, Refits, Wanted
-from nbselect.models.structure import Span, Structure
+from nbselect.models.shapes import Shapes, Sides, refitted_predictor, relearned_sides, take_sides
+from nbselect.models.structure import Span, Structure, shape_spans
 from nbselect.solvers.solution import Stop
 
 _WHY_NOT_CONVERGED = {
     Stop.UNDEFINED: " No start was found at which every mean is possible.",
     Stop.EXHAUSTED: " The likelihood was still rising when the steps ran out.",
+    Stop.UNBOUNDED: " The likelihood is infinite: the dispersion formula singles out rows that "
+    "are fitted exactly. Simplify it, or merge its small levels.",
 }
 
 
 class Regression(ParametricModel):
-    """A given `basis` must be orthonormal under `basis_weights`."""
+    """A given `basis` must be orthonormal under `basis_weights`. `sides` are the shapes' designs.
+
+    Its coefficients are the location's, then those of each shape that has a design.
+    """
 
     design: Design
 
     def __init__(
-        self, design: Design, response: Response, family: Family, basis: Basis | None = None
+        self,
+        design: Design,
+        response: Response,
+        family: Family,
+        basis: Basis | None = None,
+        sides: Sides = (),
     ) -> None:
         super().__init__(response, family)
         self.design = design
         self.basis = basis or Basis.of(design.matrix(), self.basis_weights(response, family))
-        self.k = self.basis.rank + family.nuisance_count
+        self.shapes = Shapes(family, sides, (design, self.basis))
+        self.parts = Parts(family, design, self.basis, self.shapes)
+        self.k = self.basis.rank + self.shapes.size
         if family.is_linear:
             self.description = "Linear model"
             self._cost = Cost.CLOSED_FORM
             self._adopt(LeastSquares(design, response, self.basis))
         else:
             self.description = family.description
-            self._adopt(MaximumLikelihood(design, response, family, self.basis))
+            self._adopt(MaximumLikelihood(self.parts, response))
+
+    def _like(self, design: Design, sides: Sides, rows: Ints) -> Self:
+        """The same kind of model, fitted to some rows of these designs."""
+        response = self.response.take(rows)
+        return type(self)(design.take(rows), response, self.family, None, take_sides(sides, rows))
+
+    @property
+    def designs(self) -> dict[str, Design]:
+        return self.parts.designs
 
     @staticmethod
     def basis_weights(response: Response, family: Family) -> Floats | None:
@@ -65,17 +89,20 @@ class Regression(ParametricModel):
         self.eta = self.basis.expand(fit.theta) + self.design.offset
         reason = "The fit did not converge." + _WHY_NOT_CONVERGED.get(fit.stop, "")
         self._conclude(fit.stop is Stop.CONVERGED, reason)
-        aliased = [self.design.names[column] for column in self.basis.dropped]
+        aliased = list(compress(self.parts.names, self.parts.aliased))
         self.notes = [f"Aliased and not counted in k: {listing(aliased)}."] if aliased else []
         runaway = ""
         if isinstance(fit, MaximumLikelihood) and not self.failure:
-            if fit.separation:
-                self.notes.append(fit.separation.note)
-            if fit.at_limit:
-                self.notes.append(self.family.limit_note)
+            limits = [*(fit.separation.notes if fit.separation else ()), *fit.limit_notes]
+            self.notes += dict.fromkeys(limits)
             runaway = "shape" if fit.shape_is_infinite else ""
-        span = Span(self.basis, self.design.offset, fit.theta)
-        self.structure = Structure.of(self.family, self.response, span, runaway=runaway)
+        self.structure = Structure.of(
+            self.family,
+            self.response,
+            Span(self.basis, self.design.offset, fit.theta),
+            shapes=shape_spans(self.family, self.shapes),
+            runaway=runaway,
+        )
 
     def _fits_exactly(self) -> bool:
         return self.fit.is_exact or super()._fits_exactly()
@@ -91,9 +118,10 @@ class Regression(ParametricModel):
             return self
         lender = smaller if smaller.family.name == self.family.name else self
         theta = self.basis.project(smaller.eta - self.design.offset)
-        start = np.append(theta, lender.nuisance[: len(self.family.shapes)])
+        shapes = self.shapes.started_from(lender.shapes, lender.nuisance)
         again = self._copy()
-        again._adopt(MaximumLikelihood(self.design, self.response, self.family, self.basis, start))
+        start = np.append(theta, shapes if self.family.shapes else [])
+        again._adopt(MaximumLikelihood(self.parts, self.response, start))
         return again if again.loglik >= self.loglik else self
 
     def at_unit_dispersion(self) -> Model | None:
@@ -102,23 +130,27 @@ class Regression(ParametricModel):
         return super().at_unit_dispersion()
 
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        relearn = self.design.relearn if holdouts.relearn else None
+        relearn = holdouts.relearn and self._learns
         if relearn:
-            result = HeldOut.blank(holdouts, normal=self.traits.least_squares)
+            result = HeldOut.blank(holdouts, normal=self.family.is_normal)
             delicate = np.ones(len(holdouts), dtype=bool)
         else:
             result, delicate = self._held_out_together(holdouts, wanted)
         for member in map(int, np.flatnonzero(delicate)):
             training = holdouts.training(member)
             rows = holdouts.rows[member]
+            design, sides = self.design, self.shapes.sides
             try:
-                design = relearn(training) if relearn else self.design
+                if relearn:
+                    design = design.relearn(training) if design.relearn else design
+                    sides = relearned_sides(sides, training)
             except NbselectError:
                 result.failed[member] = True
                 continue
-            alone = Regression(design.take(training), self.response.take(training), self.family)
-            single = alone.score(design.take(rows), self.response.take(rows[None]))
-            single.aliased[:] = self.basis.rank - alone.basis.rank
+            alone = self._like(design, sides, training)
+            y = self.response.take(rows[None])
+            single = alone.score(design.take(rows), y, take_sides(sides, rows))
+            single.aliased[:] = self.k - alone.k
             result.put(member, single)
         return result
 
@@ -129,39 +161,45 @@ class Regression(ParametricModel):
         result.failed = fits.failed
         result.loglik = fits.loglik
         for member, separation in fits.separations.items():
-            separation.take_limit(result, member, self.design.take(holdouts.rows[member]))
+            rows = holdouts.rows[member]
+            sides = take_sides(self.shapes.sides, rows)
+            held = HeldRows(self.design.take(rows), sides, self.response.take(rows))
+            separation.take_limit(result, member, held)
         return result, fits.delicate
 
-    def score(self, design: Design, y: Response) -> HeldOut:
+    def score(self, design: Design, y: Response, sides: Sides = ()) -> HeldOut:
         """This fit's predictions of other rows, as a batch of one."""
-        matrix = design.matrix()
-        eta = self.basis.coordinates(matrix) @ self.theta + design.offset
-        single = self.scored(y, eta[None], self.nuisance[None], densities=True)
-        single.unpredictable[0] = ~self.basis.determines(matrix)
+        held = HeldRows(design, sides, y)
+        eta, nuisance = self.parts.at(held, np.append(self.theta, self.nuisance)[None])
+        single = self.scored(y, eta, nuisance, densities=True)
+        single.unpredictable[0] = ~self.parts.determine(held)
         single.failed[0] = self.fit.stop is not Stop.CONVERGED
         single.loglik[0] = self.loglik
         if self.fit.separation and not self.failure:
-            self.fit.separation.take_limit(single, 0, design)
+            self.fit.separation.take_limit(single, 0, held)
         return single
 
     def refit(self, counts: Floats) -> Refits:
-        shape = len(counts), len(self.design.names)
+        """The `nuisance` of the result holds the constant shapes."""
+        shape = len(counts), len(self.parts.names)
         refits = Refits(
             loglik=np.full(len(counts), np.nan),
             k=np.full(len(counts), self.k),
             coefficients=np.zeros(shape),
-            nuisance=np.zeros((len(counts), len(self.nuisance))),
+            nuisance=np.zeros((len(counts), self.family.nuisance_count)),
             diverged=np.zeros(shape, dtype=bool),
         )
         matrix = self.basis.matrix()
         for members in batches(np.arange(len(counts)), self.n + self.basis.rank**2):
             grams = weighted_grams(matrix, counts[members])
             weak = is_weak(grams)
+            for basis in self.shapes.own_bases:
+                weak |= is_weak(weighted_grams(basis.matrix(), counts[members]))
             if len(sound := members[~weak]):
                 fits = self.fit.resampled(counts[sound], grams[~weak])
                 refits.loglik[sound] = fits.loglik
-                refits.coefficients[sound] = self.basis.coefficients(fits.theta)
-                refits.nuisance[sound] = fits.nuisance
+                refits.coefficients[sound] = self.parts.coefficients(fits.theta, fits.nuisance)
+                refits.nuisance[sound] = self.shapes.constants(fits.nuisance)
                 for at, separation in fits.separations.items():
                     refits.diverged[sound[at], separation.columns] = True
             for member in members[weak]:
@@ -169,28 +207,25 @@ class Regression(ParametricModel):
         return refits
 
     def _refit_alone(self, refits: Refits, member: int, counts: Floats) -> None:
-        """For a resample that may have lost a direction of the design."""
+        """For a resample that may have lost a direction of some design."""
         rows = np.repeat(np.arange(self.n), counts.astype(np.intp))
-        alone = Regression(self.design.take(rows), self.response.take(rows), self.family)
+        alone = self._like(self.design, self.shapes.sides, rows)
         refits.loglik[member] = alone.loglik
         refits.k[member] = alone.k
         refits.coefficients[member] = alone._estimates
-        refits.nuisance[member] = alone.nuisance
+        refits.nuisance[member] = alone.shapes.constants(alone.nuisance)
         if alone.fit.separation and not alone.failure:
             refits.diverged[member, alone.fit.separation.columns] = True
-        if alone.basis.rank < self.basis.rank:
-            lost = self.basis.determined_coefficients() & ~alone.basis.determined_coefficients()
+        if alone.k < self.k:
+            lost = self.parts.determined & ~alone.parts.determined
             refits.coefficients[member, lost] = np.nan
             refits.diverged[member, lost] = False
 
     def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
-        design, complete = self.design.replay(table)
-        matrix = design.matrix()
-        eta = np.nan_to_num(coefficients) @ matrix.T + design.offset
-        eta[np.isnan(coefficients) @ (matrix != 0).T] = np.nan
-        return replace(
-            self.mean_function.at(scatter(eta, complete), nuisance), sd=self._new_sd(nuisance)
-        )
+        own, others = np.hsplit(coefficients, [len(self.design.names)])
+        eta = refitted_predictor(*self.design.replay(table), own)
+        nuisance = self.shapes.of_refits(table, others, nuisance)
+        return replace(self.mean_function.at(eta, nuisance), sd=self._new_sd(nuisance))
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         design, complete = self.design.replay(table)
@@ -200,14 +235,26 @@ class Regression(ParametricModel):
         return eta, gradient, complete
 
     def coefficients(self) -> Coefficients:
-        coefficients = Coefficients.in_basis(self.design, self.basis, self.theta, self.covariance)
+        parts, covariance = self.parts, self.covariance
+        estimate = self._estimates
+        root = covariance.of(parts.to_coefficients[:, : len(covariance.root)])
+        estimate[parts.aliased] = root[parts.aliased] = np.nan
         if self.fit.separation:
-            coefficients.root[self.fit.separation.columns] = np.nan
-        return coefficients
+            root[self.fit.separation.columns] = np.nan
+        df, clustered = float(covariance.df), covariance.clustered
+        return Coefficients(parts.names, estimate, root, df, parts.terms, clustered=clustered)
 
     @property
     def _estimates(self) -> Floats:
-        return self.basis.coefficients(self.theta)
+        return self.parts.coefficients(self.theta, self.nuisance)
+
+    @property
+    def _to_coefficients(self) -> Floats:
+        return self.parts.to_coefficients
+
+    def _diverging_columns(self) -> Ints:
+        separation = self.fit.separation
+        return separation.columns if separation else super()._diverging_columns()
 
     @cached_property
     def _root(self) -> Floats:

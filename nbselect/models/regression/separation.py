@@ -13,6 +13,7 @@ from nbselect._utils.phrases import listing
 from nbselect.formula.design import Design
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.grams import is_weak
+from nbselect.models.regression.parts import HeldRows
 from nbselect.models.results.refits import HeldOut
 from nbselect.solvers.likelihood import Likelihood
 
@@ -40,19 +41,19 @@ class Separation:
         return np.asarray(vectors[:, : self.basis.rank - self.uncertain.rank])
 
     @property
-    def note(self) -> str:
+    def notes(self) -> list[str]:
         names = [self.design.names[column] for column in self.columns]
-        return (
+        return [
             f"Separation: some outcomes are fitted perfectly, and {listing(names)} "
             f"{'has' if len(names) == 1 else 'have'} no finite estimate."
-        )
+        ]
 
-    def take_limit(self, result: HeldOut, member: int, held: Design) -> None:
+    def take_limit(self, result: HeldOut, member: int, held: HeldRows) -> None:
         """Where the predictor diverges away from a held-out outcome, its probability is zero."""
         result.separated[member] = True
         if result.log_density is not None:
             densities = result.log_density[member]
-            diverging = ~self.uncertain.determines(held.matrix())
+            diverging = ~self.uncertain.determines(held.design.matrix())
             densities[diverging & (densities < -np.log(2))] = -np.inf
 
     def _finite_rows(self) -> Floats:

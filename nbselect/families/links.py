@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,8 @@ class LogProbabilities(NamedTuple):
 
 @dataclass(frozen=True)
 class Link:
+    """A parameter's link is pickled with its model, and so is made of named functions."""
+
     predictor: Callable[[Floats], Floats]
     mean: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]
@@ -63,14 +65,26 @@ class Link:
 def power_link(power: float) -> Link:
     """predictor = mean^power, for positive means."""
     return Link(
-        lambda mean: mean**power,
-        lambda eta: eta ** (1 / power),
-        lambda eta: eta ** (1 / power - 1) / power,
+        partial(_raised, power),
+        partial(_raised, 1 / power),
+        partial(_power_slope, power),
         means=POSITIVE,
         predictors=POSITIVE,
         direction=1 if power > 0 else -1,
         power=power,
     )
+
+
+def _raised(power: float, values: Floats) -> Floats:
+    return values**power
+
+
+def _power_slope(power: float, eta: Floats) -> Floats:
+    return eta ** (1 / power - 1) / power
+
+
+def _unchanged(values: Floats) -> Floats:
+    return values
 
 
 def _identity_logs(eta: Floats) -> LogProbabilities:
@@ -112,9 +126,7 @@ def _cauchit_logs(eta: Floats) -> LogProbabilities:
 
 
 LINKS = {
-    "identity": Link(
-        lambda mean: mean, lambda eta: eta, np.ones_like, power=1.0, logs=_identity_logs
-    ),
+    "identity": Link(_unchanged, _unchanged, np.ones_like, power=1.0, logs=_identity_logs),
     "log": Link(np.log, np.exp, np.exp, means=POSITIVE, power=0.0, logs=_log_logs),
     "sqrt": power_link(0.5),
     "inverse": power_link(-1.0),

@@ -14,7 +14,8 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
-from nbselect.formula.design import INTERCEPT, Design
+from nbselect.formula.design import Design
+from nbselect.formula.parts import is_intercept
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
@@ -67,14 +68,20 @@ class Model(ABC):
     """Each row's level in the grouping of each random effect, by the grouping's name."""
 
     @property
+    def designs(self) -> dict[str, Design]:
+        """Of all its parts, by name, in the order of its coefficients and with their names."""
+        return {"": self.design} if self.design else {}
+
+    @property
     def terms(self) -> list[str]:
-        owners = self.design.terms if self.design else []
-        return [term for term in dict.fromkeys(owners) if term != INTERCEPT]
+        owners = [term for design in self.designs.values() for term in design.terms]
+        return [term for term in dict.fromkeys(owners) if not is_intercept(term)]
 
     @property
     def cells(self) -> dict[str, Ints]:
         """Levels, interaction cells and classes that every training set should hold."""
-        return (self.design.cells if self.design else {}) | self.response.cells
+        cells = (cell for design in self.designs.values() for cell in design.cells.items())
+        return dict(cells) | self.response.cells
 
     def cost(self, *, relearn: bool = False) -> Cost:
         """`relearn` says that bases are to be built from each training set."""

@@ -56,7 +56,9 @@ class Submodels:
     @classmethod
     def of(cls, terms: Terms, scope: Scope, distribution: Distribution) -> "Submodels":
         coding = Coding(terms, scope)
-        return cls(terms, scope, coding.design(), distribution, coding.is_hierarchical)
+        # Subspaces restrict the location alone.
+        tied = any(shape.shares_design for shape in distribution.family.shapes)
+        return cls(terms, scope, coding.design(), distribution, coding.is_hierarchical and not tied)
 
     def on_rows(self, rows: Ints) -> "Submodels":
         return replace(self, rows=rows)
@@ -87,7 +89,9 @@ class Submodels:
 
     @property
     def predict_together(self) -> bool:
-        return self.share_columns and not len(self.full.basis.dropped)
+        if not self.share_columns or self.distribution.family.has_classes:
+            return False
+        return not self.full.parts.aliased.any()
 
     def columns(self, members: Bools) -> Bools:
         """Which columns of the full design each submodel has."""
@@ -123,7 +127,7 @@ class Submodels:
         loglik, k = found = np.full((2, len(members)), np.nan)
         for batch in self.batches(members) if self.share_columns else ():
             loglik[batch.positions] = batch.loglik
-            k[batch.positions] = batch.rank + self.distribution.family.nuisance_count
+            k[batch.positions] = batch.rank + self.full.shapes.size
         # A fit of its own is more careful, and is also how any failure gets its reason.
         for index in np.flatnonzero(np.isnan(loglik) & ~(k > self.n)):
             model = self.models(members[[index]])[0]

@@ -58,7 +58,7 @@ class Search(ABC):
                 "drop terms from the formula.",
             )
             lattice = self._lattice(terms)
-            distribution = self.model.distribution(scope)
+            distribution = self.model.distribution(scope, table)
             self._check_size(lattice, distribution.is_linear)
             submodels = Submodels.of(terms, scope, distribution)
         offsets = [offset.text for offset in terms.offsets]

@@ -178,6 +178,9 @@ class SearchedSet(CandidateSet):
         if relearn and submodels.whole_design.relearn:
             scope = submodels.scope.relearned(rows, submodels.terms.nodes)
             submodels = Submodels.of(submodels.terms, scope, submodels.whole_distribution)
+        if relearn:
+            distribution = submodels.whole_distribution.relearned(rows)
+            submodels = replace(submodels, whole_distribution=distribution)
         universe = replace(self._universe, submodels=submodels.on_rows(rows), n_jobs=None)
         return complete(self._search(universe))
 
@@ -203,11 +206,14 @@ class SearchedSet(CandidateSet):
         submodels = self._submodels
         assert submodels.rows is not None
         y = submodels.whole_distribution.response.take(rows[None])
+        sides = submodels.whole_distribution.take(rows).sides
         if not submodels.predict_together:
             for at in indices[:, None]:
                 whole = submodels.whole_design_of(self.membership[at[0]])
-                held = submodels.models(self.membership[at])[0].score(whole.take(rows), y)
-                held.unpredictable &= unseen(whole.cells.values(), submodels.rows, rows)
+                held = submodels.models(self.membership[at])[0].score(whole.take(rows), y, sides)
+                designs = filter(None, [whole, *submodels.whole_distribution.sides])
+                cells = (codes for design in designs for codes in design.cells.values())
+                held.unpredictable &= unseen(cells, submodels.rows, rows)
                 yield at, held
             return
         design = submodels.whole_design.take(rows)
@@ -216,7 +222,8 @@ class SearchedSet(CandidateSet):
         y = submodels.whole_distribution.response.take(rows)
         for batch in submodels.batches(self.membership[indices], len(rows)):
             eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
-            yield indices[batch.positions], full.scored(y, eta, batch.nuisance, densities=True)
+            nuisance = full.shapes.on(sides, design).values(batch.nuisance)
+            yield indices[batch.positions], full.scored(y, eta, nuisance, densities=True)
 
     @property
     def _batched(self) -> bool:
@@ -234,11 +241,13 @@ class SearchedSet(CandidateSet):
         design, complete_rows = submodels.design.replay(table)
         full = submodels.full
         gradient = full.basis.coordinates(design.matrix())
+        shapes = full.shapes.of_table(table)
+        offset = np.where(shapes.take(complete_rows).known, design.offset, np.nan)
         for batch in submodels.batches(self.membership[indices], gradient.size):
-            eta = batch.parameters[:, : full.basis.rank] @ gradient.T + design.offset
+            eta = batch.parameters[:, : full.basis.rank] @ gradient.T + offset
             covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
             prediction = full.mean_function.with_errors(
-                eta, gradient, batch.nuisance, covariance, complete_rows, batch.rank
+                eta, gradient, batch.nuisance, covariance, complete_rows, batch.rank, shapes
             )
             yield indices[batch.positions], prediction
 
@@ -247,13 +256,13 @@ class SearchedSet(CandidateSet):
         if not self._batched or submodels.full.warm_start is None:
             yield from super().coefficients(indices)
             return
-        basis = submodels.full.basis
-        design = submodels.design
+        parts = submodels.full.parts
+        others = len(parts.names) - len(submodels.design.names)
         for batch in submodels.batches(self.membership[indices]):
             at = indices[batch.positions]
-            value = basis.coefficients(batch.parameters[:, : basis.rank])
-            se = np.linalg.norm(
-                basis.to_coefficients @ submodels.covariance_root(batch)[:, : basis.rank], axis=2
-            )
+            value = parts.coefficients(batch.parameters[:, : parts.basis.rank], batch.nuisance)
+            root = submodels.covariance_root(batch)
+            se = np.linalg.norm(parts.to_coefficients[:, : root.shape[1]] @ root, axis=2)
             present = submodels.columns(self.membership[at])
-            yield Estimates(at, value, se, design.names, design.terms, present)
+            present = np.pad(present, [(0, 0), (0, others)], constant_values=True)
+            yield Estimates(at, value, se, parts.names, parts.terms, present)

@@ -7,12 +7,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import cache, cached_property
-from itertools import compress
+from itertools import compress, filterfalse
 
 import numpy as np
 
 from nbselect._utils.arrays import Floats
 from nbselect._utils.randomness import stream
+from nbselect.formula.parts import is_intercept, part_and_term
 from nbselect.linalg.basis import Basis
 from nbselect.models.model import Model
 
@@ -22,7 +23,8 @@ _PROBES = 3
 
 def term_key(term: str) -> frozenset[str]:
     """`a:b` and `b:a` are one term."""
-    return frozenset(term.split(":"))
+    part, term = part_and_term(term)
+    return frozenset(f"{part}({name})" if part else name for name in term.split(":"))
 
 
 class _Register:
@@ -65,12 +67,37 @@ class _Register:
 
 
 class Identities:
-    """Common names for the columns and terms of some models."""
+    """Common names for the columns and terms of some models. Each of their parts has its own."""
 
     def __init__(self, models: Mapping[str, Model]) -> None:
         self._models = models
+        parts = dict.fromkeys(["", *(part for model in models.values() for part in model.designs)])
+        self._parts = {part: _PartIdentities(models, part) for part in parts}
+
+    def column_names(self, model: str) -> list[str]:
+        parts = (self._parts[part] for part in self._models[model].designs)
+        return [name for part in parts for name in part.column_names(model)]
+
+    @cached_property
+    def terms(self) -> dict[str, dict[str, str]]:
+        """For each model, the common name of each of its terms."""
+        parts = [part.terms() for part in self._parts.values()]
+        return {m: dict(pair for part in parts for pair in part[m].items()) for m in self._models}
+
+    def entangled(self, models: Collection[str]) -> set[str]:
+        """Columns that some of these models lack but can make from others, and those others.
+
+        Such a model does not set the column's coefficient to zero, so it cannot be averaged.
+        """
+        return {name for part in self._parts.values() for name in part.entangled(models)}
+
+
+class _PartIdentities:
+    def __init__(self, models: Mapping[str, Model], part: str) -> None:
+        self._models = models
         self._order = {name: position for position, name in enumerate(models)}
-        designs = [(n, m.design) for n, m in models.items() if m.design]
+        designs = [(n, m.designs[part]) for n, m in models.items() if part in m.designs]
+        self._curves = [] if part else [n for n, m in models.items() if not m.designs]
         # Widest first, so that things which some model has side by side are told apart by name.
         self._designs = dict(sorted(designs, key=lambda pair: -len(pair[1].names)))
         rows = len(next(iter(models.values())).response.values)
@@ -89,15 +116,13 @@ class Identities:
     def column_names(self, model: str) -> list[str]:
         return [self._column_names[number] for number in self._columns[model]]
 
-    @cached_property
     def terms(self) -> dict[str, dict[str, str]]:
-        """For each model, the common name of each of its terms."""
         register = _Register(sum(len(model.terms) for model in self._models.values()))
         numbers: dict[str, dict[str, int]] = {model: {} for model in self._models}
         columns_of: dict[int, set[int]] = {}
         span = cache(self._span)
         for model, design in self._designs.items():
-            for term in self._models[model].terms:
+            for term in filterfalse(is_intercept, dict.fromkeys(design.terms)):
                 columns = tuple(compress(self._columns[model], map(term.__eq__, design.terms)))
                 known = register.matches(span(columns))
                 if ":" in term:
@@ -106,7 +131,7 @@ class Identities:
                 numbers[model][term] = register.enter(model, term, span(columns), known)
                 columns_of.setdefault(numbers[model][term], set()).update(columns)
         # A curve has no design; its terms are the columns of the data that it uses.
-        for model in [name for name in self._models if name not in self._designs]:
+        for model in self._curves:
             for term in self._models[model].terms:
                 unknown = np.full(_PROBES, np.nan)
                 numbers[model][term] = register.enter(model, term, unknown, register.named(term))
@@ -126,10 +151,7 @@ class Identities:
         return values.reshape(len(columns), self._probes.shape[1])
 
     def entangled(self, models: Collection[str]) -> set[str]:
-        """Columns that some of these models lack but can make from others, and those others.
-
-        Such a model does not set the column's coefficient to zero, so it cannot be averaged.
-        """
+        models = [model for model in models if model in self._columns]
         wanted = sorted({number for model in models for number in self._columns[model]})
         found: set[int] = set()
         for columns in {tuple(self._columns[model]) for model in models}:

@@ -83,9 +83,11 @@ def _shape_restrictions(
     assert reduced.structure
     assert full.structure
     root = full.covariance.root
-    if reduced.structure.family == full.structure.family:
+    if reduced.structure.family == full.structure.family and not any(
+        full.structure.shapes.values()
+    ):
         return np.zeros(0), root[:0]
     if (restrictions := full.shape_restrictions(reduced.structure)) is None:
         return None
     gaps, gradient = restrictions
-    return gaps, gradient @ root[full.basis.rank :]
+    return gaps, full.covariance.of(np.pad(gradient, [(0, 0), (full.basis.rank, 0)]))

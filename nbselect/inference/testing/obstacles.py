@@ -36,6 +36,5 @@ def why_untested(models: dict[str, Model]) -> str:
 def _differ_only_in_terms(one: Structure, other: Structure) -> bool:
     """Only then does finding no nesting prove that there is none."""
     return (one.family, one.link) == (other.family, other.link) and all(
-        isinstance(each.predictors, Span) and not (each.inflation or each.random_effects)
-        for each in (one, other)
+        isinstance(each.predictors, Span) and not each.random_effects for each in (one, other)
     )

@@ -12,7 +12,7 @@ from scipy import special
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing, suggestion
-from nbselect.formula.design import INTERCEPT
+from nbselect.formula.parts import is_intercept
 from nbselect.formula.syntax import Call, Literal, Name, Node, parse
 from nbselect.inference.candidates.identity import term_key
 from nbselect.models.results.estimates import Coefficients
@@ -79,7 +79,9 @@ def _restrictions(coefficients: Coefficients, hypothesis: object) -> Floats:
     """Rows r with r @ (coefficients, 1) = 0."""
     names = coefficients.names
     if hypothesis is None:
-        slopes = [name != INTERCEPT for name in names] & ~np.isnan(coefficients.estimate)
+        slopes = [not is_intercept(term) for term in coefficients.terms or names] & ~np.isnan(
+            coefficients.estimate
+        )
         return np.eye(len(names) + 1)[:-1][slopes]
     parts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):

@@ -46,6 +46,7 @@ class Regression(ParametricModel):
     """
 
     design: Design
+    _kind_of_parts = Parts
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class Regression(ParametricModel):
         self.design = design
         self.basis = basis or Basis.of(design.matrix(), self.basis_weights(response, family))
         self.shapes = Shapes(family, sides, (design, self.basis))
-        self.parts = Parts(family, design, self.basis, self.shapes)
+        self.parts = self._kind_of_parts(family, design, self.basis, self.shapes)
         self.k = self.basis.rank + self.shapes.size
         if family.is_linear:
             self.description = "Linear model"

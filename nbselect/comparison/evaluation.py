@@ -248,9 +248,17 @@ class Evaluation:
             *self.scale.notes,
             *self.candidate_set.notes,
             study.cluster_note,
+            *self._advice(),
             *validation,
         ]
         return [note for note in notes if note]
+
+    def _advice(self) -> list[str]:
+        """On the best model, unless some candidate already follows it."""
+        if (best := self.ranking.best) is None:
+            return []
+        name = self.candidate_set.names(np.array([best]))[0]
+        return self.study.advice(name, "The best model", only_untried=True)
 
     @property
     def tests(self) -> pd.DataFrame:
@@ -270,9 +278,7 @@ class Evaluation:
         )
 
     def candidate(self, name: str) -> Candidate:
-        """What a model was made from: in a search, the largest model."""
-        candidates = self.study.candidates
-        return candidates[name] if isinstance(candidates, dict) else candidates.model
+        return self.study.candidate(name)
 
     def fit(self, name: object) -> Fit:
         candidate_set = self.candidate_set

@@ -22,7 +22,7 @@ _NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class Groups:
     name: str
     codes: Ints
     """In order of first appearance, so that equal groupings give equal folds."""
@@ -32,7 +32,7 @@ class Grouping:
         return int(self.codes.max()) + 1
 
     @classmethod
-    def named(cls, name: str, rows: Rows) -> "Grouping":
+    def named(cls, name: str, rows: Rows) -> "Groups":
         """A column, or the combinations of several, as in "batch:cask"."""
         columns = [name] if name in rows.columns else name.split(":")
         if lacking := [column for column in columns if column not in rows.columns]:
@@ -50,29 +50,29 @@ class Grouping:
         return cls(name, codes)
 
 
-def groupings_of(models: Iterable[Model]) -> list[Grouping]:
+def groupings_of(models: Iterable[Model]) -> list[Groups]:
     """Of their random effects, coarsest first. One with a level for each row groups nothing."""
     named = {name: codes for model in models for name, codes in model.groupings.items()}
-    groupings = (Grouping(name, pd.factorize(codes)[0]) for name, codes in named.items())
+    groupings = (Groups(name, pd.factorize(codes)[0]) for name, codes in named.items())
     return sorted(distinct(g for g in groupings if g.levels < len(g.codes)), key=lambda g: g.levels)
 
 
-def distinct(groupings: Iterable[Grouping]) -> list[Grouping]:
+def distinct(groupings: Iterable[Groups]) -> list[Groups]:
     """The first name for each way to group the rows."""
-    kept: list[Grouping] = []
+    kept: list[Groups] = []
     for grouping in groupings:
         if not any(np.array_equal(grouping.codes, other.codes) for other in kept):
             kept.append(grouping)
     return kept
 
 
-def outermost(groupings: list[Grouping]) -> Grouping | None:
+def outermost(groupings: list[Groups]) -> Groups | None:
     """The first, if the others are nested in it."""
     nested = groupings and all(lies_within(g.codes, groupings[0].codes) for g in groupings[1:])
     return groupings[0] if nested else None
 
 
-def fills(grouping: Grouping, folds: int | str) -> bool:
+def fills(grouping: Groups, folds: int | str) -> bool:
     return grouping.levels >= (folds if isinstance(folds, int) else _FEWEST_FOR_LOO)
 
 
@@ -80,19 +80,19 @@ def fills(grouping: Grouping, folds: int | str) -> bool:
 class Question:
     """Whether a training set holds other rows of a held-out row's group, in each grouping."""
 
-    new: list[Grouping]
-    known: list[Grouping]
-    mixed: list[tuple[Grouping, float]]
+    new: list[Groups]
+    known: list[Groups]
+    mixed: list[tuple[Groups, float]]
     """With the share of held-out rows whose group is known."""
 
     @classmethod
-    def holding_out(cls, held: Grouping | None, groupings: list[Grouping]) -> "Question":
+    def holding_out(cls, held: Groups | None, groupings: list[Groups]) -> "Question":
         if held is None:
             return cls([], groupings, [])
         return cls([held], [g for g in groupings if not lies_within(g.codes, held.codes)], [])
 
     @classmethod
-    def of_supplied(cls, folds: Folds, groupings: list[Grouping]) -> "Question":
+    def of_supplied(cls, folds: Folds, groupings: list[Groups]) -> "Question":
         shares = [(grouping, _share_known(folds, grouping)) for grouping in groupings]
         return cls(
             [grouping for grouping, share in shares if share == 0],
@@ -101,7 +101,7 @@ class Question:
         )
 
 
-def _share_known(folds: Folds, grouping: Grouping) -> float:
+def _share_known(folds: Folds, grouping: Groups) -> float:
     known = tested = 0
     for partition in map(folds.partition, range(folds.repeats)):
         known += int(leaking(partition, grouping.codes).sum())

@@ -550,11 +550,12 @@ class Comparison:
 
         Parameters
         ----------
-        kind : {"weights", "cv", "residuals", "fit"}, default "weights"
-            What to draw.
+        kind : str, default "weights"
+            "weights", "cv", "residuals" or "fit"; or, for the leading models' distributions,
+            "rootogram", "calibration" or "density".
         **options
-            For "residuals", `model`: a name. For "fit", `x` and `by`: the predictor along the
-            axis, and the one to split by.
+            For "fit", `x` and `by`: the predictor along the axis, and the one to split by. For
+            the others after "cv", `model`: a name.
 
         Returns
         -------

@@ -14,8 +14,9 @@ from nbselect._utils.errors import NbselectError, whole_number
 from nbselect._utils.limits import MAX_FOLD_FITS, check_limit
 from nbselect._utils.phrases import counted
 from nbselect._utils.progress import finish
+from nbselect.comparison.advice import Advice, advice_on
 from nbselect.comparison.groupings import (
-    Grouping,
+    Groups,
     Question,
     distinct,
     fills,
@@ -84,7 +85,7 @@ class Study:
         self.columns = columns | {"groups": None if combined else groups}
         """Those that were read besides the candidates' own."""
         self.sample = common_sample(named, table, **self.columns)
-        self.declared = None if groups is None else Grouping.named(groups, self.sample.rows)
+        self.declared = None if groups is None else Groups.named(groups, self.sample.rows)
         self.sample.rows.groups = self.declared.codes if self.declared else None
         self.groups_are_fixed = self._why_groups_are_fixed(named, table)
         """The reason, if no other groups can be declared."""
@@ -109,6 +110,7 @@ class Study:
         self._variants = {groups: self}
         self._assigners: dict[str | None, FoldAssigner] = {}
         self._questions: dict[object, Question] = {}
+        self._advice: dict[str, list[Advice]] = {}
 
     def _strata(self, column: str) -> Ints:
         rows = self.sample.rows
@@ -141,7 +143,7 @@ class Study:
             )
         if name not in self._variants:
             twin = copy(self)
-            twin.declared = None if name is None else Grouping.named(name, self.sample.rows)
+            twin.declared = None if name is None else Groups.named(name, self.sample.rows)
             codes = twin.declared.codes if twin.declared else None
             if self.supplied:
                 check_groups_whole(self.supplied, self.sample, codes)
@@ -150,11 +152,11 @@ class Study:
         return self._variants[name]
 
     @cached_property
-    def _outermost(self) -> Grouping | None:
+    def _outermost(self) -> Groups | None:
         return outermost(self.random_groupings)
 
     @property
-    def declarable(self) -> list[Grouping]:
+    def declarable(self) -> list[Groups]:
         """Groups that are or were declared, and the random effects' columns; coarsest first."""
         if self.groups_are_fixed:
             return []
@@ -167,7 +169,7 @@ class Study:
         declared = [study.declared for study in (self, *self._variants.values()) if study.declared]
         return sorted(distinct([*declared, *random]), key=lambda grouping: grouping.levels)
 
-    def held_out(self, settings: Settings) -> Grouping | None:
+    def held_out(self, settings: Settings) -> Groups | None:
         """The groups that folds keep whole; None for single rows."""
         if self.declared:
             return self.declared
@@ -175,7 +177,7 @@ class Study:
             return next(iter(self.question(settings).new), None)
         return None if settings.groups is False else self.held_out_unasked(settings.K)
 
-    def held_out_unasked(self, folds: int | str) -> Grouping | None:
+    def held_out_unasked(self, folds: int | str) -> Groups | None:
         return self._outermost if self._outermost and fills(self._outermost, folds) else None
 
     def question(self, settings: Settings) -> Question:
@@ -190,12 +192,12 @@ class Study:
         return self._questions[key]
 
     @property
-    def _relevant(self) -> list[Grouping]:
+    def _relevant(self) -> list[Groups]:
         """Not those that an earlier setting declared: a fresh comparison would not know of them."""
         return distinct([*filter(None, [self.declared]), *self.random_groupings])
 
     @property
-    def resampled(self) -> Grouping | None:
+    def resampled(self) -> Groups | None:
         """What the bootstrap draws, whatever cross-validation holds out."""
         return self.declared or next(iter(self.random_groupings), None)
 
@@ -213,6 +215,30 @@ class Study:
             f"{counted(self.declared.levels, 'group')} of {self.declared.name}. "
             "The criteria still assume independent rows."
         )
+
+    def candidate(self, name: str) -> Candidate:
+        """What a model was made from: in a search, the largest model."""
+        candidates = self.candidates
+        return candidates[name] if isinstance(candidates, dict) else candidates.model
+
+    def advice(self, name: str, subject: str, *, only_untried: bool = False) -> list[str]:
+        """What one model's residuals show, each with the candidate to try."""
+        model = self.candidate_set.named(name)
+        # Its tests take the rows as independent, given the model.
+        if self._relevant and not model.groupings:
+            return []
+        candidate = self.candidate(name)
+        if name not in self._advice:
+            self._advice[name] = advice_on(model, candidate, self.sample)
+        listed = isinstance(self.candidates, dict)
+        rivals = (
+            self.candidates.values() if only_untried and isinstance(self.candidates, dict) else ()
+        )
+        return [
+            advice.sentence(subject, candidate, None if listed else name)
+            for advice in self._advice[name]
+            if not any(map(advice.is_taken_by, rivals))
+        ]
 
     @property
     def c_hat(self) -> float | None:

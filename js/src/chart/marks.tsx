@@ -63,6 +63,29 @@ export function Band(props: Limits & { look?: string }) {
   return <path class={`nbs-band ${props.look ?? ""}`} d={outline(props)} />;
 }
 
+/** For each x, the pixels of it and of its two limits, where all are known. */
+function uprights({ scales, x, lower, upper }: Limits): [string, string, string][] {
+  const tops = place({ scales, x, y: upper });
+  return place({ scales, x, y: lower }).flatMap((foot, at) =>
+    foot && tops[at] ? [[...foot, tops[at][1]]] : [],
+  );
+}
+
+export function Whiskers(props: Limits & { look: string }) {
+  const d = uprights(props).map(([x, foot, top]) => `M${x} ${foot}V${top}`);
+  return <path class={`nbs-whisker nbs-upright ${props.look}`} d={d.join("")} />;
+}
+
+/** They stand at evenly spaced x, a pixel apart. */
+export function Bars(props: Limits & { look: string }) {
+  const { scales, x } = props;
+  const width = Math.max(scales.x(x[1] ?? 1) - scales.x(x[0] ?? 0) - 1, 1);
+  const d = uprights(props).map(
+    ([middle, foot, top]) => `M${Number(middle) - width / 2} ${foot}h${width}V${top}h${-width}z`,
+  );
+  return <path class={`nbs-band ${props.look}`} d={d.join("")} />;
+}
+
 /** Censored rows are crosses. */
 export function Dots(
   props: Placed & { censored?: boolean[] | null; sizes?: Values | null; look?: string },
@@ -84,7 +107,8 @@ export function Dots(
   );
 }
 
-export type Key = [look: string, label: string, shape?: "line" | "band" | "dot" | "cross" | "ring"];
+type Shape = "line" | "band" | "dot" | "cross" | "ring" | "whisker";
+export type Key = [look: string, label: string, shape?: Shape];
 
 export function Legend({ keys }: { keys: (Key | false | null | undefined)[] }) {
   return (
@@ -98,6 +122,7 @@ export function Legend({ keys }: { keys: (Key | false | null | undefined)[] }) {
               {shape === "band" && <rect class={`nbs-band ${look}`} width={12} height={12} />}
               {shape === "dot" && <circle cx={6} cy={6} r={3.5} fill="currentColor" />}
               {shape === "ring" && <path class="nbs-cross" d="M6 1l5 5-5 5-5-5z" />}
+              {shape === "whisker" && <path class="nbs-whisker nbs-upright" d="M6 0v12" />}
               {shape === "cross" && <path class="nbs-cross" d="M2 6h8M6 2v8" />}
             </svg>
             {label}

@@ -16,6 +16,8 @@ export interface Axis {
   /** Whether values are days since 1970. */
   dates?: boolean;
   whole?: boolean;
+  /** In place of round numbers; those that would crowd an earlier one are left out. */
+  ticks?: Tick[];
 }
 
 /** The range of all the values, with a margin. */
@@ -52,6 +54,16 @@ export function numberTicks([low, high]: Domain, wanted: number): Tick[] {
 /** As many labels as fit in `pixels`, at `pixelsEach`. */
 export function axisTicks(axis: Axis, pixels: number, pixelsEach: number): Tick[] {
   const { levels, domain } = axis;
+  if (axis.ticks) {
+    const at = linear(domain, 0, pixels);
+    const kept: Tick[] = [];
+    for (const tick of axis.ticks) {
+      const clear = ([value, label]: Tick) =>
+        Math.abs(at(value) - at(tick[0])) >= 3.3 * (label + tick[1]).length + 6;
+      if (kept.every(clear)) kept.push(tick);
+    }
+    return kept;
+  }
   if (levels) {
     const needed = Math.min(Math.max(...levels.map((level) => level.length)), 7) * 6.5 + 6;
     const every = Math.ceil((levels.length * needed) / pixels);

@@ -65,6 +65,7 @@ export interface View extends Partial<Sorting> {
   against?: string;
   x?: string;
   by?: string;
+  kind?: string;
   form?: string;
   page?: number;
 }

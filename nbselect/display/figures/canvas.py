@@ -40,6 +40,29 @@ def new_figure(
     return figure, axes
 
 
+def new_grid(
+    count: int, columns: int | None = None, **sharing: Any
+) -> tuple[Figure, list[Axes], int]:
+    """Room for `count` plots, and how many stand side by side."""
+    columns = columns or (2 if count == 4 else min(count, 3))
+    rows = -(-count // columns)
+    figure, grid = new_figure(0.9 + 2.4 * rows, rows, columns, **sharing)
+    for axes in grid[count:]:
+        axes.set_visible(False)
+    return figure, grid[:count], columns
+
+
+def legend_above(figure: Figure, handles: list[Any], labels: list[str]) -> None:
+    if not labels:
+        return
+    longest = max(len(line) for label in labels for line in label.splitlines() or [""])
+    columns = min(len(labels), 96 // (8 + longest) or 1)
+    figure.legend(
+        handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=8.5
+    )
+    grow(figure, 1.2 * LINE_HEIGHT * -(-sum(map(line_count, labels)) // columns))
+
+
 def literal(text: str, width: int = 44) -> str:
     """Wrapped, since names cut short can end up alike. Dollars would start mathematics."""
     if len(text) > _LONGEST_TEXT:

@@ -1,6 +1,7 @@
 """The figures of a comparison."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ from nbselect.display.figures.canvas import (
     without_response,
 )
 from nbselect.display.figures.fits import fit_figure
+from nbselect.display.figures.gallery import gallery_figure
+from nbselect.display.panels.distributions.views import VIEWS, suitable
+from nbselect.display.panels.fits.panel import distributions_of, leading_fits
 from nbselect.display.panels.model import NO_RESIDUALS, model_panel
 from nbselect.display.panels.validation import validation_panel
 
@@ -133,9 +137,21 @@ def _residuals(evaluation: Evaluation, model: str | None = None) -> Figure:
     return figure
 
 
+def _distributions(kind: str, evaluation: Evaluation, model: str | None = None) -> Figure:
+    """Of one model, or else of the leading ones."""
+    fits, failed = leading_fits(evaluation) if model is None else ([evaluation.fit(model)], [])
+    view = VIEWS[kind]
+    if kind not in suitable(evaluation, fits):
+        raise NbselectError(f"plot({kind!r}) needs {view.needs}.")
+    if model is None:
+        return gallery_figure(distributions_of(evaluation, kind, fits, failed))
+    return gallery_figure(view.build(evaluation, fits))
+
+
 _KINDS: dict[str, Callable[..., Figure]] = {
     "weights": _weights,
     "cv": _cv,
     "residuals": _residuals,
     "fit": fit_figure,
+    **{kind: partial(_distributions, kind) for kind in VIEWS},
 }

@@ -15,17 +15,16 @@ from nbselect.display.figures.canvas import (
     COLOURS,
     DASHES,
     GREY,
-    LINE_HEIGHT,
     footnote,
-    grow,
-    line_count,
+    legend_above,
     literal,
-    new_figure,
+    new_grid,
     scatter,
     shade,
     without_response,
 )
-from nbselect.display.panels.fits.panel import NO_SPLIT, curves_panel
+from nbselect.display.figures.gallery import gallery_figure
+from nbselect.display.panels.fits.panel import NO_SPLIT, fits_panel
 from nbselect.display.wire import Payload
 
 
@@ -35,20 +34,18 @@ def fit_figure(
     predictors = evaluation.predictors
     x = None if x is None else _predictor("x", x, predictors)
     split = NO_SPLIT if by is False else None if by is None else _predictor("by", by, predictors)
-    panel = finish(curves_panel(evaluation, x, split), "Averaging")
+    panel = finish(fits_panel(evaluation, x, split), "Averaging")
+    if "gallery" in panel:
+        return gallery_figure(panel["gallery"])
     if split not in (None, panel["by"]):
         raise NbselectError(f"{split!r} is on the x axis, so it cannot also split the plot.")
     facets = panel["facets"]
     scale = panel["x"]
-    columns = 2 if len(facets) == 4 else min(len(facets), 3)
-    rows = -(-len(facets) // columns)
     # Groups can live on very different time scales.
     sharex = facets[0]["steps"] is None
-    figure, grid = new_figure(0.9 + 2.4 * rows, rows, columns, sharex=sharex, sharey=True)
-    for axes in grid[len(facets) :]:
-        axes.set_visible(False)
+    figure, grid, columns = new_grid(len(facets), sharex=sharex, sharey=True)
     for axes, facet in zip(grid, facets, strict=False):
-        _facet(axes, facet, bool(scale["levels"]))
+        _facet(axes, facet, bool(scale["levels"]), panel.get("estimate"))
         axes.set_title(literal(facet["title"], 72 // columns), fontsize=10)
         axes.set_ylim(panel["y"]["domain"])
         _predictor_axis(axes, scale, 72 // columns)
@@ -88,18 +85,10 @@ def _fit_legend(figure: Figure, panel: Payload) -> None:
     for each in figure.axes:
         others |= dict(zip(*each.get_legend_handles_labels()[::-1], strict=True))
     handles += others.values()
-    labels += others
-    if not labels:
-        return
-    longest = max(len(line) for label in labels for line in label.splitlines() or [""])
-    columns = min(len(labels), 96 // (8 + longest) or 1)
-    figure.legend(
-        handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=8.5
-    )
-    grow(figure, 1.2 * LINE_HEIGHT * -(-sum(map(line_count, labels)) // columns))
+    legend_above(figure, handles, [*labels, *others])
 
 
-def _facet(axes: Axes, facet: Payload, by_level: bool) -> None:
+def _facet(axes: Axes, facet: Payload, by_level: bool, estimate: str | None) -> None:
     for curve, colour, dashes in zip(facet["curves"], COLOURS, DASHES, strict=False):
         marked = np.isfinite(curve) if by_level else _isolated(curve)
         axes.plot(
@@ -130,7 +119,7 @@ def _facet(axes: Axes, facet: Payload, by_level: bool) -> None:
             color=GREY,
             linewidth=1,
             zorder=1,
-            label="Kaplan-Meier",
+            label=estimate,
         )
 
 

@@ -8,7 +8,7 @@ from nbselect._utils.progress import Task
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display.panels.across import across_panel, bootstrap_job, selection_error_job
 from nbselect.display.panels.export import export_panel
-from nbselect.display.panels.fits.panel import curves_panel
+from nbselect.display.panels.fits.panel import fits_panel
 from nbselect.display.panels.model import model_panel
 from nbselect.display.panels.pair import pair_panel
 from nbselect.display.panels.tests import tests_panel
@@ -35,7 +35,7 @@ class _Key(NamedTuple):
 
 _PANELS = {
     "model": _Recipe(model_panel, ("selected", "against"), _RANKING),
-    "curves": _Recipe(curves_panel, ("x", "by"), _RANKING),
+    "curves": _Recipe(fits_panel, ("x", "by", "kind"), _RANKING),
     "pair": _Recipe(pair_panel, ("selected", "other"), None),
     "validation": _Recipe(validation_panel, (), None),
     "tests": _Recipe(tests_panel, (), _RANKING),

@@ -8,9 +8,11 @@ from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.distributions.views import VIEWS, suitable
 from nbselect.display.panels.tests import tests_of_model
 from nbselect.display.wire import Payload, records, rounded
 from nbselect.formula.rows import Rows
+from nbselect.inference.averaging.variables import variables_of
 from nbselect.inference.diagnostics.quantiles import normal_scores
 
 NO_RESIDUALS = "A response of three or more classes has no mean, so no curves or residuals."
@@ -35,6 +37,7 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
             *(fit.model.notes if notes is None else notes),
             *([] if plotted else [NO_RESIDUALS]),
         ],
+        "advice": evaluation.study.advice(fit.name, "This model"),
         "coefficients": records(coefficients.head(_MOST_COEFFICIENTS), "name"),
         "coefficient_count": len(coefficients),
         "statistic": "t" if np.isfinite(estimates.df) else "z",
@@ -42,7 +45,19 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
         "parameters": fit.parameters.to_dict(),
         "tests": tests_of_model(evaluation, fit.name),
         "diagnostics": _diagnostics(evaluation, fit, against) if plotted else None,
+        "galleries": _distribution(evaluation, fit),
     }
+
+
+def _distribution(evaluation: Evaluation, fit: Fit) -> list[Payload]:
+    """With predictors, the Q-Q plot says more of a density than a histogram can."""
+    kinds = suitable(evaluation, [fit])[:1]
+    if kinds == ["density"] and variables_of(fit.model, evaluation.predictors):
+        return []
+    galleries = [VIEWS[kind].build(evaluation, [fit]) for kind in kinds]
+    for plot in (plot for gallery in galleries for plot in gallery["plots"]):
+        plot["title"] = "" if plot["title"] == fit.name else plot["title"]
+    return galleries
 
 
 def has_residuals(fit: Fit) -> bool:

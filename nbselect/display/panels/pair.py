@@ -45,6 +45,8 @@ def pair_panel(
         undrawn_note(evaluation.rows, d.standardized, f" of {fit.name!r}")
         for fit, d in zip(plotted, own, strict=True)
     ]
+    if response.upper is not None:
+        undrawn.append("A lifetime known only by its interval is drawn within that, or at its end.")
     undrawn += [NO_RESIDUALS] if len(plotted) < len(fits) else []
     return {
         "choices": choices,

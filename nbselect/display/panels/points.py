@@ -35,6 +35,13 @@ def evenly(rows: Ints, most: int) -> Ints:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(np.intp)]
 
 
+def by_normal_score(scores: Floats, most: int) -> Ints:
+    """At most `most` of some rising scores, evenly along their axis: nearly all in the tails."""
+    if len(scores) <= most:
+        return np.arange(len(scores))
+    return np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], most)))
+
+
 def thinning_note(shown: int, n: int) -> str | None:
     if shown == n:
         return None

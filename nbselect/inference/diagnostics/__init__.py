@@ -1,1 +1,1 @@
-"""Summaries of data and residuals that assume no model."""
+"""Summaries of data and residuals, by which a fit is judged."""

@@ -1,13 +1,14 @@
 import { Chart } from "../../chart/Chart";
+import { Gallery, type Plots } from "../../chart/Gallery";
 import { briefly } from "../../chart/labels";
 import { Band, type Curve, Dots, type Key, Legend, Line } from "../../chart/marks";
-import { type Axis, fromZero } from "../../chart/scale";
+import { type Rows, usePickedRow } from "../../chart/rows";
+import { type Axis, span } from "../../chart/scale";
 import { type Num, shortened } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
 import { type Predictor, predictorAxis } from "./Model";
-import { type Rows, usePickedRow } from "./rows";
 
 interface Facet {
   title: string;
@@ -15,11 +16,15 @@ interface Facet {
   grid: Num[];
   curves: Num[][];
   average: { mean: Num[]; lower: Num[] | null; upper: Num[] | null } | null;
-  /** Kaplan-Meier; the points are then the censored rows. */
+  /** The nonparametric estimate of survival; the points are then the censored rows. */
   steps: Curve | null;
 }
 
 interface Content {
+  kind: string;
+  kinds: [value: string, label: string][];
+  /** If given, it stands in for the curves and all that follows. */
+  gallery?: Plots;
   models: string[];
   x: Predictor;
   y: Axis;
@@ -27,6 +32,8 @@ interface Content {
   by: string;
   splits: string[];
   facets: Facet[];
+  /** The name of the steps. */
+  estimate: string;
   notes: string[];
 }
 
@@ -73,7 +80,45 @@ function FacetChart({ facet, x, y, height }: { facet: Facet; x: Axis; y: Axis; h
 }
 
 export function Curves({ content, show, silent }: PanelProps<Content>) {
-  const { facets, predictors, splits } = content;
+  const curves = content.gallery ? null : content;
+  return (
+    <>
+      <div class="nbs-controls">
+        {content.kinds.length > 1 && (
+          <Choice
+            label="Show"
+            value={content.kind}
+            options={content.kinds}
+            disabled={silent}
+            onChange={(kind) => show({ kind })}
+          />
+        )}
+        {curves && curves.predictors.length > 1 && (
+          <Choice
+            label="Against"
+            value={curves.x.label}
+            options={curves.predictors}
+            disabled={silent}
+            onChange={(x) => show({ x })}
+          />
+        )}
+        {curves && curves.splits.length > 0 && (
+          <Choice
+            label="Split by"
+            value={curves.by}
+            options={[["", "Nothing"], ...curves.splits]}
+            disabled={silent}
+            onChange={(by) => show({ by })}
+          />
+        )}
+      </div>
+      {content.gallery ? <Gallery {...content.gallery} /> : <Facets content={content} />}
+    </>
+  );
+}
+
+function Facets({ content }: { content: Content }) {
+  const { facets } = content;
   const [first] = facets;
   const brief = briefly(content.models);
   const shared = predictorAxis(
@@ -83,32 +128,12 @@ export function Curves({ content, show, silent }: PanelProps<Content>) {
   const y = { ...content.y, label: shortened(content.y.label, 36) };
   return (
     <>
-      <div class="nbs-controls">
-        {predictors.length > 1 && (
-          <Choice
-            label="Against"
-            value={content.x.label}
-            options={predictors}
-            disabled={silent}
-            onChange={(x) => show({ x })}
-          />
-        )}
-        {splits.length > 0 && (
-          <Choice
-            label="Split by"
-            value={content.by}
-            options={[["", "Nothing"], ...splits]}
-            disabled={silent}
-            onChange={(by) => show({ by })}
-          />
-        )}
-      </div>
       <Legend
         keys={[
           ...content.models.map((name, at): Key => [`nbs-s${at}`, brief(name)]),
           first?.average && ["nbs-average", "Weighted average"],
           first?.average?.lower && ["", "Its 95% interval", "band"],
-          first?.steps && ["nbs-steps", "Kaplan-Meier"],
+          first?.steps && ["nbs-steps", content.estimate],
           first?.steps &&
             facets.some((facet) => facet.points.x.length) && ["nbs-plain", "Censored", "cross"],
         ]}
@@ -119,7 +144,11 @@ export function Curves({ content, show, silent }: PanelProps<Content>) {
             key={facet.title}
             facet={facet}
             // Groups can live on very different time scales.
-            x={facet.steps ? { ...content.x, domain: fromZero(facet.grid) } : shared}
+            x={
+              facet.steps
+                ? { ...content.x, domain: [facet.steps.x[0] ?? 0, span(facet.grid)[1]] }
+                : shared
+            }
             y={y}
             height={facets.length > 2 ? 240 : 310}
           />

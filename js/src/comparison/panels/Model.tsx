@@ -1,11 +1,12 @@
 import { Chart, type Picking } from "../../chart/Chart";
+import { Gallery, type Plots } from "../../chart/Gallery";
 import { Band, type Curve, Dots, Legend, Level, Line } from "../../chart/marks";
+import { type Rows, usePickedRow } from "../../chart/rows";
 import { type Axis, byLevel, fromZero, span } from "../../chart/scale";
 import { figures, fixed, type Num, pValue } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
-import { type Rows, usePickedRow } from "./rows";
 import { type TestList, TestSheet } from "./Tests";
 
 export type Predictor = Omit<Axis, "domain">;
@@ -31,6 +32,7 @@ interface Content {
   description: string;
   failure: string | null;
   notes: string[];
+  advice: string[];
   coefficients: ({ name: string } & Record<
     "estimate" | "se" | "statistic" | "p_value" | "vif",
     Num
@@ -41,6 +43,7 @@ interface Content {
   parameters: Record<string, Num>;
   tests: TestList;
   diagnostics: Diagnostics | null;
+  galleries: Plots[];
 }
 
 export function predictorAxis(predictor: Predictor, ...values: Num[][]): Axis {
@@ -49,7 +52,7 @@ export function predictorAxis(predictor: Predictor, ...values: Num[][]): Axis {
     : { ...predictor, domain: span(...values) };
 }
 
-function Plots({ own }: { own: Diagnostics }) {
+function Residuals({ own }: { own: Diagnostics }) {
   const { picking, announcement } = usePickedRow(own.rows);
   const { censored, predictor, leverage, envelope } = own;
   const fitted = { label: own.fitted_label, domain: span(own.fitted) };
@@ -229,7 +232,15 @@ export function Model({ content, show, silent }: PanelProps<Content>) {
       <Note>{content.failure ?? content.notes.join(" ")}</Note>
       {!content.failure && (
         <>
-          {own && <Plots own={own} key={content.name} />}
+          {content.advice.map((text) => (
+            <p key={text} class="nbs-note nbs-notice">
+              {text}
+            </p>
+          ))}
+          {own && <Residuals own={own} key={content.name} />}
+          {content.galleries.map((gallery) => (
+            <Gallery key={gallery.title + content.name} {...gallery} />
+          ))}
           <div class="nbs-columns">
             {content.coefficient_count > 0 && <Coefficients content={content} />}
             <Section title="Tests">

@@ -1,12 +1,12 @@
 import { Chart } from "../../chart/Chart";
 import { briefly } from "../../chart/labels";
 import { type Curve, Dots, Legend, Level, Line } from "../../chart/marks";
+import { type Rows, usePickedRow } from "../../chart/rows";
 import { span } from "../../chart/scale";
 import { figures, type Num, percent, shortened } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
-import { type Rows, usePickedRow } from "./rows";
 import { type TestList, TestSheet } from "./Tests";
 
 interface Side {

@@ -6,6 +6,7 @@ from nbselect._utils.progress import Task
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.distributions.views import VIEWS, suitable
 from nbselect.display.panels.fits.facets import split
 from nbselect.display.panels.fits.means import mean_curves
 from nbselect.display.panels.fits.survival import survival_curves
@@ -13,13 +14,37 @@ from nbselect.display.panels.model import NO_RESIDUALS, has_residuals
 from nbselect.display.wire import Payload
 
 NO_SPLIT = ""
+_CURVES = "curves"
 _MOST_CURVES = 6
 _MOST_LEVELS_UNASKED = 6
 
 
-def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) -> Task[Payload]:
-    """An `x` or `by` that cannot be used gives way to the default. `NO_SPLIT` gives one plot."""
-    fits, notes = _leading_fits(evaluation)
+def fits_panel(
+    evaluation: Evaluation, x: object = None, by: object = None, kind: object = None
+) -> Task[Payload]:
+    """A choice that cannot be used gives way to the default. `NO_SPLIT` gives one plot."""
+    fits, failed = leading_fits(evaluation)
+    kinds = {key: VIEWS[key].label for key in suitable(evaluation, fits)}
+    if evaluation.predictors or not kinds or all(fit.model.traits.lifetime for fit in fits):
+        kinds = {_CURVES: "Curves"} | kinds
+    kind = kind if kind in kinds else next(iter(kinds))
+    menu = {"kind": kind, "kinds": list(kinds.items())}
+    if kind != _CURVES:
+        return menu | {"gallery": distributions_of(evaluation, str(kind), fits, failed)}
+    notes = _left_out(evaluation, fits, failed, "curve")
+    return menu | (yield from _curves(evaluation, fits, notes, x, by))
+
+
+def distributions_of(
+    evaluation: Evaluation, kind: str, fits: list[Fit], failed: list[str]
+) -> Payload:
+    gallery = VIEWS[kind].build(evaluation, fits)
+    return gallery | {"notes": [*gallery["notes"], *_left_out(evaluation, fits, failed, "plot")]}
+
+
+def _curves(
+    evaluation: Evaluation, fits: list[Fit], notes: list[str], x: object, by: object
+) -> Task[Payload]:
     if not any(map(has_residuals, fits)):
         raise NbselectError(NO_RESIDUALS)
     columns = Columns(evaluation, (fit.model for fit in fits))
@@ -39,7 +64,8 @@ def curves_panel(evaluation: Evaluation, x: object = None, by: object = None) ->
     return drawn | {"by": by, "splits": splits, "notes": [*notes, *left_out, *drawn["notes"]]}
 
 
-def _leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
+def leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
+    """Those to draw, and the names of the models that failed."""
     ranking = evaluation.ranking
     order = evaluation.order({})
     # Failures come last.
@@ -52,11 +78,16 @@ def _leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:
     ]
     if not fits:
         raise NbselectError("No model could be fitted, so there are no curves.")
-    notes = [f"No curve for {quoted(failed)}: the fit failed."] if failed else []
-    if len(fits) + len(failed) < len(order):
+    return fits, failed
+
+
+def _left_out(evaluation: Evaluation, fits: list[Fit], failed: list[str], noun: str) -> list[str]:
+    ranking = evaluation.ranking
+    notes = [f"No {noun} for {quoted(failed)}: the fit failed."] if failed else []
+    if len(fits) + len(failed) < (total := int(ranking.active.sum())):
         which = "leading" if len(ranking.ranked) >= len(fits) else "first"
-        notes.append(f"Curves are drawn for the {len(fits)} {which} models of {len(order):,}.")
-    return fits, notes
+        notes.append(f"{noun.title()}s are drawn for the {len(fits)} {which} models of {total:,}.")
+    return notes
 
 
 def _default_split(columns: Columns, splits: list[str], lifetimes: bool) -> str:

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { Picking } from "../../chart/Chart";
-import type { Num } from "../../format";
+import type { Num } from "../format";
+import type { Picking } from "./Chart";
 
 /** The rows that are drawn: their labels in the data, and some of their values as text. */
 export interface Rows {
@@ -9,10 +9,10 @@ export interface Rows {
 }
 
 /** One picked row, shared by several charts and read out to screen readers. */
-export function usePickedRow({ labels, columns }: Rows) {
+export function usePickedRow({ labels, columns }: Rows, prefix = "row ") {
   const [picked, pick] = useState<number | null>(null);
   const at = picked !== null && picked < labels.length ? picked : null;
-  const name = (index: number) => `row ${labels[index]}`;
+  const name = (index: number) => `${prefix}${labels[index]}`;
   const values: Picking["values"] = (index) =>
     columns.map((column) => [column.name, column.values[index] ?? ""]);
   return {

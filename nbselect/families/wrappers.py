@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from inspect import get_annotations
 from itertools import chain
-from operator import attrgetter
 from typing import Self
 
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats
+from nbselect.families.derived import Derived
 from nbselect.families.family import Derivatives, Family, by_row
 from nbselect.families.lifetimes import Lifetime
 from nbselect.families.log_time import Curve, ErrorDistribution
@@ -27,73 +26,63 @@ def as_observed(family: Family, y: Response) -> Family:
     return censored if y.entry is None else Truncated(censored)
 
 
-class Wrapper(Family):
-    """The `inner` family in every way that a subclass leaves alone."""
+class PartlyObserved(Derived):
+    """The `base` family in every way that a subclass leaves alone."""
 
-    # The shortcuts of least squares and of GLMs need a plain sample.
-    has_dispersion = False
-    is_glm = False
     is_normal = False
 
-    def __init__(self, inner: Family) -> None:
-        self.inner = inner
-        self.simpler = [type(self)(simpler) for simpler in inner.simpler]
+    def __init__(self, base: Family) -> None:
+        super().__init__(base)
+        self.simpler = [type(self)(simpler) for simpler in base.simpler]
 
     @property
     def lifetime(self) -> Lifetime | None:
         """The innermost family, if it knows the derivatives of its tails."""
-        inner = self.inner
-        if isinstance(inner, Wrapper):
-            return inner.lifetime
-        return inner if isinstance(inner, Lifetime) else None
+        base = self.base
+        if isinstance(base, PartlyObserved):
+            return base.lifetime
+        return base if isinstance(base, Lifetime) else None
 
     def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> None:
         """The expected information depends on how the rows came to be observed."""
 
     def logcdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
-        return self.inner.logcdf(y, eta, nuisance)
+        return self.base.logcdf(y, eta, nuisance)
 
     def logsf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
-        return self.inner.logsf(y, eta, nuisance)
+        return self.base.logsf(y, eta, nuisance)
 
     def mean(self, eta: Floats, nuisance: Floats) -> Floats:
-        return self.inner.mean(eta, nuisance)
+        return self.base.mean(eta, nuisance)
 
     def quantile(self, y: Response, eta: Floats, nuisance: Floats, p: Floats | float) -> Floats:
-        return self.inner.quantile(y, eta, nuisance, p)
+        return self.base.quantile(y, eta, nuisance, p)
 
     def named(self, nuisance: Floats) -> dict[str, float]:
-        return self.inner.named(nuisance)
-
-    def rough_predictor(self, y: Response) -> Floats:
-        return self.inner.rough_predictor(y)
+        return self.base.named(nuisance)
 
     def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
-        return self.inner.rough_shapes(y, eta, weights)
+        return self.base.rough_shapes(y, eta, weights)
 
     def shapes_from(
         self, simpler: Family, nuisance: Floats, y: Response, eta: Floats, weights: Floats
     ) -> Floats:
-        return self.inner.shapes_from(simpler, nuisance, y, eta, weights)
+        return self.base.shapes_from(simpler, nuisance, y, eta, weights)
 
     def with_shape_held(self) -> Self:
-        return type(self)(self.inner.with_shape_held())
+        return type(self)(self.base.with_shape_held())
 
 
-for _trait in get_annotations(Family).keys() - {*vars(Wrapper), "simpler"}:
-    setattr(Wrapper, _trait, property(attrgetter(f"inner.{_trait}")))
-
-
-class Censored(Wrapper):
+class Censored(PartlyObserved):
     """A row without its exact value gives P(lower < Y <= upper) in place of the density.
 
     Only the likelihood changes. Means, tails, quantiles and draws are the uncensored family's.
     """
 
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
-        inner = self.inner
-        value = inner.logpdf(y, eta, nuisance)
-        terms = inner.logsf, inner.logcdf, self._log_interval
+        base = self.base
+        value = base.logpdf(y, eta, nuisance)
+        terms = base.logsf, base.logcdf, self._log_interval
         for term, rows in zip(terms, _censorings(y), strict=False):
             if rows.any():
                 value[..., rows] = term(*_some(rows, y, eta, nuisance))
@@ -120,27 +109,27 @@ class Censored(Wrapper):
 
     def _log_interval(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         """The difference keeps its digits in the tail that holds the interval."""
-        inner = self.inner
+        base = self.base
         lower, upper = y.interval
         ends = [replace(y, values=end) for end in (lower, upper)]
-        above, beyond = (inner.logsf(end, eta, nuisance) for end in ends)
-        before, below = (inner.logcdf(end, eta, nuisance) for end in ends)
+        above, beyond = (base.logsf(end, eta, nuisance) for end in ends)
+        before, below = (base.logcdf(end, eta, nuisance) for end in ends)
         outer = np.minimum(above, below)
         gap = outer - np.where(above < below, beyond, before)
         value = np.where(outer == -np.inf, outer, outer + np.log(-np.expm1(-gap)))
         if (narrow := _is_narrow(y, gap)).any():
-            value = np.where(narrow, inner.logpdf(y, eta, nuisance) + np.log(upper - lower), value)
+            value = np.where(narrow, base.logpdf(y, eta, nuisance) + np.log(upper - lower), value)
         return value
 
 
-class Truncated(Wrapper):
+class Truncated(PartlyObserved):
     """Late entry: each row's distribution is conditional on its outliving `y.entry`.
 
     A response without entries, as for new rows, has the whole distribution. So does the mean.
     """
 
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
-        return self._given_entry(self.inner.logpdf(y, eta, nuisance), y, eta, nuisance)
+        return self._given_entry(self.base.logpdf(y, eta, nuisance), y, eta, nuisance)
 
     def logsf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         return np.minimum(self._given_entry(super().logsf(y, eta, nuisance), y, eta, nuisance), 0)
@@ -159,7 +148,7 @@ class Truncated(Wrapper):
         family = self.lifetime
         if family is None:
             return super().derivatives(y, eta, nuisance)
-        whole = self.inner.derivatives(y, eta, nuisance)
+        whole = self.base.derivatives(y, eta, nuisance)
         if y.entry is None or not (late := y.entry > 0).any():
             return whole
         entries = replace(y, values=y.entry)
@@ -175,7 +164,7 @@ class Truncated(Wrapper):
             return value
         late = y.entry > 0
         entries = replace(y, values=np.where(late, y.entry, 1.0))
-        return value - np.where(late, self.inner.logsf(entries, eta, nuisance), 0)
+        return value - np.where(late, self.base.logsf(entries, eta, nuisance), 0)
 
 
 def _censorings(y: Response) -> tuple[Bools, ...]:

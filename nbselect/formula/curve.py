@@ -18,6 +18,7 @@ from nbselect.formula.functions.bases import State
 from nbselect.formula.functions.builtin import LEARNING
 from nbselect.formula.functions.derivatives import FLAT, PARTIALS, chain_rule
 from nbselect.formula.functions.elementary import ELEMENTARY, elementary_name
+from nbselect.formula.named_curves import uses, written_out
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 
@@ -36,6 +37,10 @@ class Parameter:
     @property
     def size(self) -> int:
         return len(self.factor.levels) if self.factor else 1
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + self.size)
 
 
 def indexes(right: Node, names: list[str]) -> dict[str, Node]:
@@ -88,14 +93,15 @@ class Curve:
         scope: Scope,
         levels: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
-        self._right = right
+        self._written = right
+        self.right = right = written_out(right, scope.user_function)
         self._scope = scope
         self.n = len(scope.rows)
-        self.parameters = _laid_out(right, names, scope, levels)
+        self.parameters = _laid_out(self._written, names, scope, levels)
         self.size = sum(parameter.size for parameter in self.parameters.values())
         check_limit(self.size, MAX_COLUMNS, "parameters", "Merge levels.")
         check_limit(self.size * self.n, MAX_DESIGN_CELLS, "design cells", "Merge levels.")
-        self._varying = {node.text for node in walk(right) if set(names_in(node)) & set(names)}
+        self._varying = self._holding_parameters(right)
         calls = [n for n in walk(right) if isinstance(n, Call) and n.text in self._varying]
         for call in calls:
             if call.function in LEARNING and not scope.user_function(call):
@@ -113,6 +119,70 @@ class Curve:
         self._opaque = [c for c in calls if scope.user_function(c) and not self._elementary(c)]
         self._fitted: Curve | None = None
         """The curve on the fitted rows, until this one on new rows has been checked against it."""
+        rules = (use.convention(names) for use in uses(self._written, scope.user_function))
+        self._conventions = [
+            (margin, self.parameters.get(pivot or "")) for margin, pivot in filter(None, rules)
+        ]
+
+    @cached_property
+    def numeric_columns(self) -> dict[str, Floats]:
+        columns = self._scope.rows.columns
+        indexes = self.cells
+        numeric = [name for name in self.columns if isinstance(columns[name], np.ndarray)]
+        return {name: columns[name].astype(float) for name in numeric if name not in indexes}
+
+    @property
+    def names_in_order(self) -> list[str]:
+        """The parameters, as they first stand in the formula."""
+        return [name for name in names_in(self.right) if name in self.parameters]
+
+    def take(self, rows: Ints, moved: Mapping[str, Floats] | None = None) -> "Curve":
+        """The curve on some of its rows, where `moved` gives some columns other values."""
+        taken = self._scope.rows.take(rows)
+        taken.columns |= moved or {}
+        curve = self._on(self._scope.on(taken))
+        curve.is_batched, curve._proven = self.is_batched, self._proven
+        curve._conventions = [
+            (margin, pivot and curve.parameters[pivot.name]) for margin, pivot in self._conventions
+        ]
+        return curve
+
+    def _on(self, scope: Scope) -> "Curve":
+        levels = {name: p.factor.levels for name, p in self.parameters.items() if p.factor}
+        return Curve(self._written, list(self.parameters), scope, levels)
+
+    def yield_conventions(self, start: Floats | None, lower: Floats, upper: Floats) -> None:
+        """A start in the other form, or bounds that fix the pivot's sign, overrule a convention."""
+        one_sided = (lower >= 0) | (upper <= 0)
+        self._conventions = [
+            (margin, pivot)
+            for margin, pivot in self._conventions
+            if not (pivot and one_sided[pivot.span].any())
+            and (start is None or (self._margins(start[None], margin, pivot) > 0).all())
+        ]
+
+    def is_conventional(self, theta: Floats) -> Bools:
+        """Whether each member has its named curves in the form that their names mean."""
+        holds = np.ones(len(theta), dtype=bool)
+        for margin, pivot in self._conventions:
+            holds &= (self._margins(theta, margin, pivot) >= 0).all(axis=1)
+        return holds
+
+    def conventional_levels(self, theta: Floats, index: str) -> Bools:
+        """The same for each level of a grouping, as far as the levels choose for themselves."""
+        holds = np.ones((len(theta), 1), dtype=bool)
+        for margin, pivot in self._conventions:
+            if pivot and pivot.index and pivot.index.text == index:
+                holds = holds & (self._margins(theta, margin, pivot) >= 0)
+        return holds
+
+    def _margins(self, theta: Floats, margin: Node, pivot: Parameter | None) -> Floats:
+        """Summed over the rows of each level of the pivot."""
+        by_row = self.part(margin, self._spread(theta))
+        if not (pivot and pivot.factor):
+            return np.asarray(by_row.sum(axis=1, keepdims=True))
+        by_row = np.broadcast_to(by_row, (len(theta), self.n))
+        return np.asarray(by_row @ (pivot.factor.codes[:, None] == np.arange(pivot.size)))
 
     @property
     def cells(self) -> dict[str, Ints]:
@@ -130,18 +200,17 @@ class Curve:
     def relearned(self, training: Ints) -> "Curve":
         """The curve on all its rows, with what it learns taken from `training` alone."""
         scope = self._scope.relearned(training, self._constant_calls)
-        return Curve(self._right, list(self.parameters), scope)
+        return Curve(self._written, list(self.parameters), scope)
 
     @property
     def _constant_calls(self) -> list[Call]:
         """Those that hold no parameter."""
-        calls = (node for node in walk(self._right) if isinstance(node, Call))
+        calls = (node for node in walk(self.right) if isinstance(node, Call))
         return [call for call in calls if call.text not in self._varying]
 
     def on_new_data(self, table: Table) -> tuple["Curve", Bools]:
-        scope, complete = self._scope.on_new_data(table, [self._right])
-        levels = {name: p.factor.levels for name, p in self.parameters.items() if p.factor}
-        curve = Curve(self._right, list(self.parameters), scope, levels)
+        scope, complete = self._scope.on_new_data(table, [self.right])
+        curve = self._on(scope)
         curve._fitted = self
         return curve, complete
 
@@ -173,6 +242,36 @@ class Curve:
             with suppress(NbselectError):
                 self.is_batched = np.allclose(self._at_once(pair), self.values(pair), 1e-12, 0)
 
+    def prove(self, points: Floats) -> None:
+        """`try_batching` at the first of the points where a user's function works, if any."""
+        errors = []
+        for vector in points:
+            try:
+                if np.isfinite(self.values(vector[None])).all():
+                    self.try_batching(vector)
+                    return
+            except NbselectError as error:
+                errors.append(error)
+        if len(errors) == len(points):
+            raise errors[0]
+        self._proven = True
+
+    def part(self, node: Node, parameters: dict[str, Floats]) -> Floats:
+        """Any expression of the data and of parameters shaped (batch, 1 or rows)."""
+        if node.text not in self._varying and set(names_in(node)) & parameters.keys():
+            self._varying |= self._holding_parameters(node)
+        if self._exact or not any(call in self._opaque for call in walk(node)):
+            return as_numbers(self._evaluate(node, parameters)[0], node.text)
+        # A user's function is not run only to size another part, which is then taken to be 1.
+        return np.ones((1, 1))
+
+    def _holding_parameters(self, root: Node) -> set[str]:
+        return {node.text for node in walk(root) if self.parameters.keys() & names_in(node)}
+
+    def function_of(self, call: Call) -> str | None:
+        """R's name for what it does, or None if that is not known."""
+        return (self._elementary(call) or call.function) if self._has_derivative(call) else None
+
     def values(self, theta: Floats) -> Floats:
         """Means, shaped (batch, rows)."""
         if self._fitted and (finite := np.isfinite(theta).all(axis=1)).any():
@@ -187,7 +286,7 @@ class Curve:
         """Means, and their derivatives shaped (batch, parameters, rows)."""
         jacobian = np.zeros((len(theta), self.size, self.n))
         if self._exact:
-            value, slopes = self._evaluate(self._right, self._spread(theta), differentiate=True)
+            value, slopes = self._evaluate(self.right, self._spread(theta), differentiate=True)
             values = self._shaped(value, (len(theta), self.n))
             for name, slope in slopes.items():
                 parameter = self.parameters[name]
@@ -219,7 +318,7 @@ class Curve:
         return across(np.where(lost, _RELATIVE_STEP, step)) if lost.any() else slope
 
     def _at_once(self, theta: Floats) -> Floats:
-        value, _ = self._evaluate(self._right, self._spread(theta))
+        value, _ = self._evaluate(self.right, self._spread(theta))
         return self._shaped(value, (len(theta), self.n))
 
     def _single(self, vector: Floats) -> dict[str, Any]:
@@ -229,18 +328,18 @@ class Curve:
     def _one(self, vector: Floats) -> Floats:
         values = self._single(vector)
         try:
-            return self._shaped(self._evaluate(self._right, values)[0], (self.n,))
+            return self._shaped(self._evaluate(self.right, values)[0], (self.n,))
         except NbselectError:
             if not self._proven:
                 raise
             return np.full(self.n, np.nan)
 
     def _shaped(self, value: Any, shape: tuple[int, ...]) -> Floats:
-        numbers = as_numbers(value, self._right.text)
+        numbers = as_numbers(value, self.right.text)
         try:
             return np.broadcast_to(numbers, shape)
         except ValueError:
-            raise NbselectError(f"{self._right.text} must give one value for each row.") from None
+            raise NbselectError(f"{self.right.text} must give one value for each row.") from None
 
     def _spread(self, theta: Floats) -> dict[str, Floats]:
         """Each parameter shaped (batch, 1), or (batch, rows) if it has levels."""

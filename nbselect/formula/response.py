@@ -203,8 +203,6 @@ def from_successes_and_failures(
 def survival(left: Node, scope: Scope) -> Response:
     """The simplest form that holds the lifetimes, so that two spellings of them are one."""
     surv = Surv.of(left)
-    if surv.kind == "counting":
-        raise NbselectError(f"{left.text} is not supported: entry times are not fitted.")
     time = surv.nodes[0]
     _refuse_other_forms(time)
     lower, upper, entry = surv.read(scope)

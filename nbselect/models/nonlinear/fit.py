@@ -10,15 +10,19 @@ from nbselect.solvers.curves.least_squares import Problem
 
 
 class CurveFit:
-    """The search begins at `guess`. The user's `start` gives the parameters their scale."""
+    """The search begins at the first of the `guesses`. `start` gives the parameters their scale."""
 
-    def __init__(self, problem: Problem, response: Response, start: Floats, guess: Floats) -> None:
+    def __init__(
+        self, problem: Problem, response: Response, start: Floats, guesses: Floats
+    ) -> None:
         self.problem = problem
         self.curve = problem.curve
         self.start = start
         self.weights = np.broadcast_to(response.weight, self.curve.n)
-        self.landscape = Landscape(problem, self.weights, start, _predictors(problem, response))
-        solution = self.landscape.best_from(problem.search_widely(guess, self.weights))
+        columns = list(self.curve.numeric_columns.values())
+        self.landscape = Landscape(problem, self.weights, start, columns)
+        local = problem.search_widely(guesses[0], self.weights)
+        solution = self.landscape.best_from(local, guesses[1:])
         self.theta: Floats = solution.parameters[0]
         self.converged = bool(solution.converged[0])
         values, jacobian = self.curve.linearised(solution.parameters)
@@ -28,9 +32,3 @@ class CurveFit:
         self.basis = Basis.of(self.jacobian, response.weights)
         self.variance = np.mean(self.weights * (problem.y - self.means) ** 2)
         self.at_bound = (self.theta <= problem.lower) | (self.theta >= problem.upper)
-
-
-def _predictors(problem: Problem, response: Response) -> list[Floats]:
-    assert response.source
-    columns = map(response.source[1].rows.columns.get, problem.curve.columns)
-    return [x.astype(float) for x in columns if isinstance(x, np.ndarray)]

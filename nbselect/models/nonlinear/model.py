@@ -26,24 +26,41 @@ from nbselect.models.results.prediction import Prediction, scatter
 from nbselect.models.results.refits import HeldOut, Refits, Wanted
 from nbselect.models.structure import Structure, same
 from nbselect.solvers.curves.least_squares import Problem
+from nbselect.solvers.curves.self_start import self_start
 
 
 class NonlinearModel(ParametricModel):
     description = "Nonlinear least squares"
 
     def __init__(
-        self, curve: Curve, response: Response, start: Floats, lower: Floats, upper: Floats
+        self, curve: Curve, response: Response, start: Floats | None, lower: Floats, upper: Floats
     ) -> None:
+        """Without a `start`, the curve finds its own."""
         super().__init__(response, Normal("identity"))
         self.curve = curve
-        self.start = start
         self.problem = Problem(curve, response.values, lower, upper)
         self.k = curve.size + 1
-        if np.isfinite(curve.values(start[None])).all():
+        self.start = np.full(curve.size, np.nan) if start is None else start
+        curve.yield_conventions(start, lower, upper)
+        if start is None:
+            self._start_itself()
+        elif np.isfinite(curve.values(start[None])).all():
             curve.try_batching(start)
-            self._adopt(CurveFit(self.problem, response, start, start), landmarks=(start,))
+            self._adopt(CurveFit(self.problem, response, start, start[None]), landmarks=(start,))
         else:
             self.failure = "The formula is infinite or undefined at the start. Try other values."
+
+    def _start_itself(self) -> None:
+        found = self_start(self.problem, np.broadcast_to(self.response.weight, self.n))
+        if found is None:
+            self.failure = (
+                "The formula is infinite or undefined wherever it was tried. Check it on every "
+                "row, or give starting values."
+            )
+            return
+        self.start = found.typical
+        fit = CurveFit(self.problem, self.response, self.start, found.valleys)
+        self._adopt(fit, landmarks=(self.start,))
 
     def _adopt(self, fit: CurveFit, landmarks: tuple[Floats, ...]) -> None:
         self.fit = fit
@@ -92,7 +109,7 @@ class NonlinearModel(ParametricModel):
         return wiser
 
     def _restarted_from(self, nested: Model) -> Self:
-        guess = self._space.locate(nested.fitted().mean[None])[0]
+        guess = self._space.locate(nested.fitted().mean[None])
         fit = CurveFit(self.problem, self.response, self.start, guess)
         if not (fit.converged and fit.variance < self.fit.variance):
             return self

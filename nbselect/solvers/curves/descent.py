@@ -126,7 +126,8 @@ class _Batch:
         errors, jacobian = self._weighted(theta, members, slice(None))
         rss = np.einsum("bi,bi->b", errors, errors)
         gram = jacobian @ jacobian.mT
-        rss[~np.isfinite(rss + gram.sum(axis=(1, 2)))] = np.inf
+        usable = np.isfinite(rss + gram.sum(axis=(1, 2)))
+        rss[~(usable & self._problem.curve.is_conventional(theta))] = np.inf
         return _Linearised(rss, (jacobian @ errors[..., None])[..., 0], gram, jacobian)
 
     def _weighted(

@@ -44,8 +44,8 @@ class Landscape:
         self._n = problem.curve.n
         self._floor = 1e-24 * (weights @ problem.y**2)
 
-    def best_from(self, local: Solution) -> Solution:
-        """The best fit, given a local one. It stays unless another is truly better."""
+    def best_from(self, local: Solution, others: Floats) -> Solution:
+        """The best fit, given a local one and guesses at others. It stays unless it is beaten."""
         problem = self._problem
         theta = local.parameters[0]
         converged = bool(local.converged[0])
@@ -65,6 +65,8 @@ class Landscape:
         near = self._near(theta)
         kinked, bend = near.shape(self.guesses.free, self._affordable(99))
         doubtful = kinked or not converged or np.isinf(bend) or near.lacks_fit(self._columns)
+        if len(others):
+            self._explore(others, len(others), screened=False)
         if not doubtful and (self._n < _MANY_ROWS or bend > 0.1):
             self._explore(self.guesses.scattered(self._affordable(48 * free**2), random), 6, free)
         if doubtful or len(self.valleys) > 1 or self._below(self._rss[0], local_rss):
@@ -159,14 +161,16 @@ class Landscape:
         close = self.guesses.around(self.valleys[:4], root, count, random)
         return np.vstack([close, self.guesses.breakpoints(best)])
 
-    def _explore(self, points: Floats, count: int, free: int = 0) -> None:
+    def _explore(self, points: Floats, count: int, free: int = 0, *, screened: bool = True) -> None:
         """Search from the most promising points, and keep the valleys within reach."""
         margin = np.exp(2 * _REACH / self._n)
         weights = self._weights[None]
         points = np.vstack([self.valleys[:1], points])
         theta, rss = self.guesses.profiled(points, weights)
-        chosen = _promising(points[:, self.guesses.free], rss, min(count, 48))[0]
-        if free == 1:
+        chosen = promising(points[:, self.guesses.free], rss, min(count, 48))[0]
+        if not screened:
+            chosen = np.arange(len(points))
+        elif free == 1:
             # One parameter is screened so finely that a poor point has no good one beside it.
             chosen = chosen[(chosen > 0) & (rss[0, chosen] < margin * self._rss[0])]
             if not len(chosen):
@@ -198,7 +202,7 @@ class Landscape:
         for first in range(0, len(weights), size):
             part = slice(first, first + size)
             theta, rss = self.guesses.profiled(points, weights[part])
-            chosen = _promising(points[:, self.guesses.free], rss, count)
+            chosen = promising(points[:, self.guesses.free], rss, count)
             starts = np.hstack([given[part], np.take_along_axis(theta, chosen[..., None], axis=1)])
             rivals = starts.shape[1]
             reached = descend(
@@ -230,7 +234,7 @@ class Landscape:
         return solution
 
 
-def _promising(points: Floats, rss: Floats, count: int) -> Ints:
+def promising(points: Floats, rss: Floats, count: int) -> Ints:
     """For each row of errors, the best points that no neighbour beats."""
     from scipy.spatial import KDTree
 

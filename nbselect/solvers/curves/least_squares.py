@@ -101,6 +101,7 @@ class Problem:
                 errors[weight == 0] = 0
             weighted = jacobian * weight[:, None, :]
             value = -0.5 * (np.einsum("bi,bi,bi->b", weight, errors, errors) + floor[members])
+            value[~self.curve.is_conventional(theta)] = -np.inf
             return Evaluation(value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT)
 
         return maximise(objective, starts, options)
@@ -112,6 +113,8 @@ class Problem:
         roots = np.sqrt(weights[rows] / weights[rows].mean())
 
         def errors(theta: Floats) -> Floats:
+            if not self.curve.is_conventional(theta[None])[0]:
+                return np.full(len(rows), np.nan)
             return np.asarray((self.curve.values(theta[None])[0] - self.y)[rows] * roots)
 
         def jacobian(theta: Floats) -> Floats:

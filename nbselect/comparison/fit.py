@@ -12,7 +12,8 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, blaming, quiet
 from nbselect._utils.phrases import named_rows
 from nbselect.data.table import Table
-from nbselect.formula.design import INTERCEPT
+from nbselect.formula.parts import is_intercept, part_and_term
+from nbselect.inference.averaging.classes import class_frame
 from nbselect.inference.candidates.sample import Sample
 from nbselect.inference.candidates.scale import Conversion
 from nbselect.inference.testing.wald import wald_test
@@ -147,8 +148,10 @@ class Fit:
 
     @property
     @quiet
-    def fitted(self) -> "pd.Series[float]":
-        """The predicted mean of each row used, on the comparison's response scale."""
+    def fitted(self) -> "pd.Series[float] | pd.DataFrame":
+        """The predicted mean of each row used, or its classes' probabilities, as in `predict`."""
+        if self.model.response.classes and (classes := self.model.fitted().classes):
+            return class_frame(classes.values.T[self._distinct], self._labels, classes.names)
         return self._by_row(self.means, "fitted")
 
     @property
@@ -204,11 +207,11 @@ class Fit:
             "influence": own.influence,
         }
         by_row = {name: v if v is None else v[self._distinct] for name, v in columns.items()}
-        fitted = self.fitted.to_numpy()
+        fitted = self.means[self._distinct]
         return pd.DataFrame({"fitted": fitted, **by_row}, self._labels).astype(float)
 
     @quiet
-    def predict(self, new: object) -> "pd.Series[float]":
+    def predict(self, new: object) -> "pd.Series[float] | pd.DataFrame":
         """The predicted means of new rows, on the comparison's response scale.
 
         Parameters
@@ -218,8 +221,9 @@ class Fit:
 
         Returns
         -------
-        pandas.Series
-            NaN where a predictor is missing.
+        pandas.Series or pandas.DataFrame
+            NaN where a predictor is missing. An ordinal or multinomial model gives a column of
+            probabilities for each class.
 
         Raises
         ------
@@ -236,6 +240,8 @@ class Fit:
         """
         table = Table(new, "new", for_one_model=True)
         prediction = self.prediction(table)
+        if classes := prediction.classes:
+            return class_frame(classes.values.T, table.index, classes.names)
         if np.any(prediction.impossible):
             raise NbselectError(
                 f"Candidate {self.name!r} has an impossible mean at "
@@ -287,14 +293,16 @@ def _inflation(coefficients: Coefficients) -> Floats:
     """From the correlation of the estimates, so that it also holds for weights and GLMs."""
     se = np.hypot.reduce(coefficients.root, axis=1, initial=0.0)
     factors = np.full(len(se), np.nan)
-    slopes = (
-        np.array([name != INTERCEPT for name in coefficients.names], dtype=bool)
-        & (se > 0)
-        & np.isfinite(se)
-    )
-    if INTERCEPT in coefficients.terms and slopes.any():
-        vectors, sizes, _ = np.linalg.svd(
-            coefficients.root[slopes] / se[slopes, None], full_matrices=False
-        )
-        factors[slopes] = ((vectors / sizes) ** 2).sum(axis=1)
+    names, terms = coefficients.names, coefficients.terms or coefficients.names
+    known = np.array([not is_intercept(term) for term in terms], dtype=bool) & (se > 0)
+    parts = np.array([part_and_term(name)[0] for name in names])
+    # Within each predictor that has an intercept: those of the parts, and of each class.
+    intercepts = np.array([is_intercept(term) for term in terms], dtype=bool)
+    runs = intercepts.cumsum()
+    for at in np.flatnonzero(intercepts) if coefficients.terms else ():
+        if (slopes := known & np.isfinite(se) & (parts == parts[at]) & (runs == runs[at])).any():
+            vectors, sizes, _ = np.linalg.svd(
+                coefficients.root[slopes] / se[slopes, None], full_matrices=False
+            )
+            factors[slopes] = ((vectors / sizes) ** 2).sum(axis=1)
     return factors

@@ -15,6 +15,7 @@ from nbselect.comparison.fit import Fit
 from nbselect.comparison.settings import Settings
 from nbselect.data.table import Table
 from nbselect.inference.averaging import coefficients as averaging
+from nbselect.inference.averaging.classes import averaged_probabilities, common_classes
 from nbselect.inference.averaging.predictions import averaged_predictions
 from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.losses import Loss, loss_name
@@ -317,8 +318,8 @@ class Comparison:
     def __iter__(self) -> Iterator[str]:
         return iter(self._table.index)
 
-    def predict(self, new: object, level: float = 0.95) -> pd.DataFrame:
-        """Model-averaged means of new rows.
+    def predict(self, new: object, level: float = 0.95, *, outcome: object = None) -> pd.DataFrame:
+        """Model-averaged means of new rows, or probabilities of their classes.
 
         Parameters
         ----------
@@ -326,12 +327,15 @@ class Comparison:
             Rows that hold every predictor.
         level : float, default 0.95
             The confidence level.
+        outcome : optional
+            One class of an ordinal or multinomial response, whose probability is then the mean.
 
         Returns
         -------
         pandas.DataFrame
             The weighted `mean`, its unconditional `se`, and `lower` and `upper` limits for the
-            mean, where the weighted mean of the models' tail areas reaches the level.
+            mean, where the weighted mean of the models' tail areas reaches the level. Ordinal and
+            multinomial models, without `outcome`, give a column of probabilities for each class.
 
         References
         ----------
@@ -349,7 +353,10 @@ class Comparison:
         """
         table = Table(new, "new")
         level = probability("level", level)
-        task = averaged_predictions(self._pending.ranking, table, level, self._pending.se_factor)
+        ranking = self._pending.ranking
+        if outcome is None and (classes := common_classes(ranking)):
+            return finish(averaged_probabilities(ranking, table, classes), "Averaging")
+        task = averaged_predictions(ranking, table, level, self._pending.se_factor, outcome=outcome)
         average = finish(task, "Averaging")
         if average.obstacle:
             raise NbselectError(

@@ -57,6 +57,7 @@ class BetaBinomial(Family):
     def __init__(self, link: str, most_trials: float = 1.0) -> None:
         super().__init__(link)
         self._most = most_trials
+        self.rarely_has_peaks = not self.link_function.heavy_tailed
         # phi stands to the trials as the negative binomial's theta does to the counts.
         (theta,) = NegativeBinomial("log", most_trials).nuisance_parameters
         self.nuisance_parameters = (theta._replace(name="phi"),)

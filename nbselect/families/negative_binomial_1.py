@@ -31,6 +31,7 @@ class NegativeBinomial1(PowerLinked):
     links = Poisson.links
     nuisance_parameters = (Parameter("phi", _LOG_ONE_PLUS, lower=0.0),)
     is_glm = False  # The mean and phi are not orthogonal.
+    rarely_has_peaks = True
     takes_dispersion = takes_zero_model = True
     special_cases = MappingProxyType({"poisson": SpecialCase(boundaries=1)})
     limit_note = "No overdispersion is left, so the likelihood is the Poisson one; k counts phi."

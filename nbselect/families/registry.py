@@ -14,8 +14,11 @@ from nbselect.families.lifetimes import (
     LogNormal,
     Weibull,
 )
+from nbselect.families.multinomial import Multinomial
 from nbselect.families.negative_binomial_1 import NegativeBinomial1
+from nbselect.families.ordinal import Ordinal
 from nbselect.families.student_t import StudentT
+from nbselect.families.tweedie import Tweedie
 
 GLM_FAMILIES: dict[str, type[Family]] = {
     "gaussian": Normal,
@@ -27,7 +30,10 @@ GLM_FAMILIES: dict[str, type[Family]] = {
     "negative_binomial_1": NegativeBinomial1,
     "beta": Beta,
     "beta_binomial": BetaBinomial,
+    "tweedie": Tweedie,
     "student_t": StudentT,
+    "ordinal": Ordinal,
+    "multinomial": Multinomial,
 }
 # What glmmTMB calls them.
 SPELLINGS = {

@@ -156,10 +156,9 @@ class Ranking:
 
     def _predict_alike(self, one: int, other: int) -> bool:
         def means(index: int) -> Floats:
-            return (
-                self.candidate_set.scale.conversion(self.names[index])
-                .prediction(self.detailed[index].fitted())
-                .mean
-            )
+            fitted = self.detailed[index].fitted()
+            if fitted.classes and len(fitted.classes.names) > 2:
+                return np.asarray(fitted.classes.values[np.argsort(fitted.classes.names)])
+            return self.candidate_set.scale.conversion(self.names[index]).prediction(fitted).mean
 
         return same(means(one), means(other), tolerance=1e-5)

@@ -85,4 +85,9 @@ KINDS = {
         refit(student_t, [0, 1]),
         6,
     ),
+    "tweedie": (
+        glm("I(clumped * w) ~ x + g", "tweedie", weights="w"),
+        refit(tweedie, [0.5, 1.5], [(1.1, 1.9)]),
+        6,
+    ),
 }

@@ -29,11 +29,18 @@ class Average:
 
 
 def averaged_predictions(
-    ranking: Ranking, table: Table, level: float, se_factor: float, negligible: float = NEGLIGIBLE
+    ranking: Ranking,
+    table: Table,
+    level: float,
+    se_factor: float,
+    negligible: float = NEGLIGIBLE,
+    outcome: object = None,
 ) -> Task[Average]:
+    """Of the mean, or of the probability of the class `outcome`."""
     ranking.require_weights("Averaging")
-    indices = _with_a_mean(ranking, with_weight(ranking.weight, negligible))
-    averaging = _Averaging(ranking, indices, level, se_factor)
+    indices = with_weight(ranking.weight, negligible)
+    indices = _with_a_mean(ranking, indices) if outcome is None else indices
+    averaging = _Averaging(ranking, indices, level, se_factor, outcome)
     # The last column is the model to blame for a row.
     values = np.full((len(table), len(COLUMNS) + 1), np.nan)
     yield from in_blocks(averaging.block, table, min(len(indices), _MOST_IN_LIMITS), values)
@@ -56,6 +63,11 @@ def _with_a_mean(ranking: Ranking, indices: Ints) -> Ints:
         for name, conversion in candidate_set.scale.conversions.items()
         if not conversion.has_mean
     ]
+    names += [
+        name
+        for name, model in candidate_set.representatives.items()
+        if model.response.classes and not model.traits.mean
+    ]
     meanless = np.intersect1d(indices, [candidate_set.index(name) for name in names]).astype(
         np.intp
     )
@@ -74,6 +86,7 @@ class _Averaging:
     indices: Ints
     level: float
     se_factor: float
+    outcome: object
     _in_limits: Floats = field(init=False)
     """Each model's weight in the limits."""
 
@@ -92,7 +105,8 @@ class _Averaging:
         models: list[Weighted] = []
         heaviest = np.zeros(len(table))
         blamed = np.full(len(table), -1)
-        for at, prediction in self.ranking.candidate_set.predictions(self.indices, table):
+        for at, whole in self.ranking.candidate_set.predictions(self.indices, table):
+            prediction = whole.of_outcome(self.outcome)
             assert prediction.se is not None
             assert prediction.confidence is not None
             weights = self.ranking.weight[at, None]

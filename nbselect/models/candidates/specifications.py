@@ -24,6 +24,7 @@ from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.candidates.parts import check_parts, takes, with_parts
+from nbselect.models.categorical.model import regression_for
 from nbselect.models.regression import Regression
 from nbselect.models.shapes import Sides, relearned_sides, take_sides
 
@@ -222,7 +223,7 @@ class Distribution:
         return replace(self, sides=relearned_sides(self.sides, training))
 
     def fit(self, design: Design, basis: Basis | None = None) -> Regression:
-        return Regression(design, self.response, self.family, basis, self.sides)
+        return regression_for(self.family)(design, self.response, self.family, basis, self.sides)
 
     def blueprint(self, design: Design) -> Blueprint:
         weights = Regression.basis_weights(self.response, self.family)

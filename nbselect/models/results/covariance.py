@@ -35,11 +35,15 @@ class Covariance:
         """A root for some linear functions of the first parameters, with NaN where unknown."""
         root = gradient @ self.root[..., : gradient.shape[1], :]
         if self.lone is not None:
-            root[..., hinging(gradient[:, : len(self.lone)], self.lone), :] = np.nan
+            root[..., hinging(gradient, self.lone), :] = np.nan
         return root
 
 
 def hinging(gradient: Floats, directions: Floats) -> Bools:
-    """Which linear functions change along any of some directions."""
-    along = np.abs(gradient @ directions) / np.linalg.norm(directions, axis=0)
+    """Which linear functions change along any of some directions.
+
+    Either may cover only the first parameters.
+    """
+    common = min(gradient.shape[1], len(directions))
+    along = np.abs(gradient[:, :common] @ directions[:common]) / np.linalg.norm(directions, axis=0)
     return np.asarray((along > _ORTHOGONAL * np.linalg.norm(gradient, axis=1)[:, None]).any(axis=1))

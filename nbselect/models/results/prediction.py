@@ -1,5 +1,6 @@
 """What a fit says of some rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ import numpy as np
 from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import quoted
+from nbselect.data.values import level_label
 from nbselect.families.family import Family
 from nbselect.families.links import Link
 from nbselect.formula.response import Response
@@ -45,6 +49,23 @@ class VarianceError(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class ClassProbabilities:
+    names: tuple[str, ...]
+    ordered: bool
+    values: Floats
+    """Shaped (classes, rows), or for a batch of fits (classes, fits, rows)."""
+    with_error: "Callable[[int], Prediction] | None" = None
+    """One class's probability as a mean, with its standard error and confidence distribution."""
+
+    def place(self, outcome: object) -> int:
+        if (name := level_label(outcome)) not in self.names:
+            raise NbselectError(
+                f"outcome must be one of the classes {quoted(self.names)}, not {outcome!r}."
+            )
+        return self.names.index(name)
+
+
+@dataclass(frozen=True, eq=False)
 class Prediction:
     """On the scale of the model's own left side. Rows that cannot be predicted are NaN."""
 
@@ -59,6 +80,8 @@ class Prediction:
     variance_error: VarianceError | None = None
     distribution: Predictive | None = None
     """Always on the model's own scale."""
+    classes: ClassProbabilities | None = None
+    """Of an ordinal or multinomial model. Its `mean` is NaN unless its traits say it has one."""
 
     @classmethod
     def symmetric(cls, link: Link, mean: Floats, se: Floats, df: Floats | float) -> "Prediction":
@@ -66,6 +89,16 @@ class Prediction:
         centre = link.predictor(mean)
         confidence = Confidence.symmetric(link, centre, se / np.abs(link.slope(centre)), df)
         return cls(mean, se, confidence=confidence)
+
+    def of_outcome(self, outcome: object) -> "Prediction":
+        """The probability of one class as the mean; for None, the mean itself."""
+        if outcome is None:
+            return self
+        if self.classes is None:
+            raise NbselectError("outcome= is only for ordinal and multinomial models.")
+        place = self.classes.place(outcome)
+        with_error = self.classes.with_error
+        return with_error(place) if with_error else Prediction(self.classes.values[place])
 
     @property
     def possible_mean(self) -> Floats:

@@ -1,0 +1,1 @@
+"""Regressions whose response is one of several classes."""

@@ -1,0 +1,88 @@
+"""From the predictors of some rows to their classes' probabilities, with errors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from nbselect._utils.arrays import Floats
+from nbselect._utils.differences import derivative
+from nbselect.families.classes import Classes
+from nbselect.families.family import stack, unstack
+from nbselect.families.links import LINKS
+from nbselect.models.results.confidence import Confidence
+from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.prediction import ClassProbabilities, Prediction, Predictive
+
+_STEP = 1e-6
+
+
+def class_prediction(family: Classes, probabilities: Floats) -> Prediction:
+    """Without errors. The classes are on the first axis."""
+    mean = np.tensordot(family.values, probabilities, 1)
+    classes = ClassProbabilities(family.classes, family.is_ordered, probabilities)
+    return Prediction(mean if family.has_mean else mean * np.nan, classes=classes)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassRows:
+    """Some rows under one fit. `eta` and `nuisance` are a batch of one."""
+
+    family: Classes
+    eta: Floats
+    nuisance: Floats
+
+    def prediction(self) -> Prediction:
+        found = class_prediction(
+            self.family, self.family.probabilities(self.eta, self.nuisance)[:, 0]
+        )
+        return replace(found, distribution=Predictive(self.family, self.eta[0], self.nuisance[0]))
+
+    def with_errors(self, gradients: Sequence[Floats], covariance: Covariance) -> Prediction:
+        """`gradients` are those of the predictor and of each shape, by its own coordinates."""
+        found = self.prediction()
+        assert found.classes is not None
+        values = self.family.values
+        estimated = partial(self._estimated, gradients, covariance)
+        units = np.eye(len(values))
+        classes = replace(found.classes, with_error=lambda place: estimated(units[place]))
+        if not self.family.has_mean:
+            return replace(found, classes=classes)
+        # The mean is a share of the way from the lowest class to the highest.
+        low, span = values[0], values[-1] - values[0]
+        share = estimated((values - low) / span)
+        assert share.se is not None
+        assert share.confidence is not None
+        confidence = share.confidence.rescaled(1 / span, -low / span)
+        return replace(found, se=share.se * span, confidence=confidence, classes=classes)
+
+    def _estimated(
+        self, gradients: Sequence[Floats], covariance: Covariance, shares: Floats
+    ) -> Prediction:
+        """The mean of `shares`, one for each class, by the delta method on the logit scale."""
+
+        def logit(eta: Floats, nuisance: Floats) -> Floats:
+            logs = self.family.log_probabilities(eta, nuisance)[:, 0]
+            up, down = (
+                special.logsumexp(logs + np.log(b)[:, None], 0) for b in (shares, 1 - shares)
+            )
+            return np.asarray(up - down)
+
+        pairs = zip(self._slopes(logit), gradients, strict=True)
+        root = covariance.of(np.hstack([slope[:, None] * gradient for slope, gradient in pairs]))
+        centre, spread = logit(self.eta, self.nuisance), np.linalg.norm(root, axis=1)
+        link = LINKS["logit"]
+        confidence = Confidence.symmetric(link, centre, spread, covariance.df, link.means)
+        return Prediction(link.mean(centre), spread * link.slope(centre), confidence=confidence)
+
+    def _slopes(self, function: Callable[[Floats, Floats], Floats]) -> list[Floats]:
+        """By the predictor, and by each shape."""
+        at = [self.eta, *unstack(self.nuisance)]
+
+        def moved(index: int, step: float) -> Floats:
+            eta, *shapes = (part + step * (i == index) for i, part in enumerate(at))
+            return function(eta, stack(shapes) if shapes else self.nuisance)
+
+        return [derivative(partial(moved, index), 0.0, _STEP) for index in range(len(at))]

@@ -22,7 +22,7 @@ from nbselect.models.regression import Regression
 from nbselect.models.results.covariance import hinging
 from nbselect.models.results.estimates import Diagnostics
 from nbselect.models.results.prediction import Prediction, scatter
-from nbselect.models.results.refits import HeldOut, Refits, Wanted
+from nbselect.models.results.refits import HeldOut, Refits, Wanted, brier_scores
 from nbselect.models.shapes import Sides, refitted_predictor
 
 
@@ -66,10 +66,10 @@ class ClassRegression(Regression):
         return np.asarray(self._absent(counts).sum(axis=-1) * self._parameters_a_class)
 
     def scored(self, y: Response, eta: Floats, nuisance: Floats, densities: bool) -> HeldOut:
-        held = super().scored(y, eta, nuisance, densities)
-        if not self.family.has_mean:
-            held.mean = np.full(held.mean.shape, np.nan)
-        return held
+        log_density = self.family.logpdf(y, eta, nuisance) if densities else None
+        probabilities = self.family.probabilities(eta, nuisance)
+        mean = class_prediction(self.family, probabilities).mean
+        return HeldOut(mean, log_density, brier=brier_scores(probabilities, y.codes))
 
     def _held_out_together(self, holdouts: Holdouts, wanted: Wanted) -> tuple[HeldOut, Bools]:
         result, delicate = super()._held_out_together(holdouts, wanted)

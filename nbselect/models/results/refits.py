@@ -25,6 +25,8 @@ class HeldOut:
     log_density: Floats | None = None
     sd: Floats | None = None
     """Given when predictions are normal, so that a transform can be undone."""
+    brier: Floats | None = None
+    """Each row's `brier_scores`, if the response has more than two classes."""
     unpredictable: Bools = field(init=False)
     """Rows whose prediction hinges on a parameter that the training set leaves open."""
     failed: Bools = field(init=False)
@@ -44,13 +46,18 @@ class HeldOut:
     @classmethod
     def blank(cls, holdouts: Holdouts, *, normal: bool = False) -> "HeldOut":
         """To be filled one training set at a time."""
-        mean, log_density, sd = np.full((3, *holdouts.rows.shape), np.nan)
-        return cls(mean, log_density, sd if normal else None)
+        mean, log_density, sd, brier = np.full((4, *holdouts.rows.shape), np.nan)
+        return cls(mean, log_density, sd if normal else None, brier)
 
     def put(self, member: int, single: "HeldOut") -> None:
         for name, array in vars(self).items():
-            if array is not None:
-                array[member] = getattr(single, name)[0]
+            if array is not None and (found := getattr(single, name)) is not None:
+                array[member] = found[0]
+
+
+def brier_scores(probabilities: Floats, codes: Ints) -> Floats:
+    """The squared errors of a row's probabilities, summed over the classes on the first axis."""
+    return np.asarray(sum((own - (codes == code)) ** 2 for code, own in enumerate(probabilities)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from nbselect.models.model import Model
 _MOST_ROWS = 3000
 _MOST_VARIABLES = 20
 _FITTED = "the fitted value"
-_REMEDIES = {"zero_inflation": {"zero_inflation", "hurdle"}, "dispersion": {"dispersion"}}
+_OF_ZEROS = ("zero_inflation", "hurdle")
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Advice:
     argument: str
     formula: str
 
-    def is_taken_by(self, candidate: Candidate) -> bool:
-        return _has(candidate, self.argument)
+    def is_taken_by(self, model: Model) -> bool:
+        return _has(model, self.argument)
 
     def sentence(self, subject: str, candidate: Candidate, formula: str | None) -> str:
         """`formula` stands in for the candidate's own, as a search's submodel does."""
@@ -44,22 +44,24 @@ class Advice:
         return f"{subject} {self.finding}. Try {call.removesuffix(')')}, {keyword})."
 
 
-def advice_on(model: Model, candidate: Candidate, sample: Sample) -> list[Advice]:
+def advice_on(model: Model, sample: Sample) -> list[Advice]:
     # Only a sum of terms, seen in full, can be given another formula.
     able = model.design and not (model.failure or model.traits.lifetime)
     if not (able and (rows := FittedRows.of(model))):
         return []
     found = []
-    if rows.family.takes_zero_model and not _has(candidate, "zero_inflation"):
+    if rows.family.takes_zero_model and not _has(model, "zero_inflation"):
         found.append(_too_many_zeros(rows))
-    if rows.family.takes_dispersion and not _has(candidate, "dispersion"):
+    if rows.family.takes_dispersion and not _has(model, "dispersion"):
         found.append(_uneven_spread(model, rows, sample))
     return [advice for advice in found if advice]
 
 
-def _has(candidate: Candidate, argument: str) -> bool:
-    given = candidate.formulas if isinstance(candidate, RegressionCandidate) else {}
-    return bool(_REMEDIES[argument] & given.keys())
+def _has(model: Model, argument: str) -> bool:
+    shapes = model.structure.shapes if model.structure else {}
+    if argument == "dispersion":
+        return any(span for name, span in shapes.items() if name not in _OF_ZEROS)
+    return any(name in shapes for name in _OF_ZEROS)
 
 
 def _too_many_zeros(rows: FittedRows) -> Advice | None:

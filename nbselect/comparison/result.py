@@ -561,8 +561,9 @@ class Comparison:
             "weights", "cv", "residuals" or "fit"; or, for the leading models' distributions,
             "rootogram", "calibration" or "density".
         **options
-            For "fit", `x` and `by`: the predictor along the axis, and the one to split by. For
-            the others after "cv", `model`: a name.
+            For "fit", `x` and `by`: the predictor along the axis, and the one to split by; and
+            `outcome`: the class whose probability to draw. For the others after "cv",
+            `model`: a name.
 
         Returns
         -------

@@ -227,15 +227,12 @@ class Study:
         # Its tests take the rows as independent, given the model.
         if self._relevant and not model.groupings:
             return []
-        candidate = self.candidate(name)
         if name not in self._advice:
-            self._advice[name] = advice_on(model, candidate, self.sample)
-        listed = isinstance(self.candidates, dict)
-        rivals = (
-            self.candidates.values() if only_untried and isinstance(self.candidates, dict) else ()
-        )
+            self._advice[name] = advice_on(model, self.sample)
+        rivals = self.candidate_set.representatives.values() if only_untried else ()
+        formula = name if self.candidate_set.is_search else None
         return [
-            advice.sentence(subject, candidate, None if listed else name)
+            advice.sentence(subject, self.candidate(name), formula)
             for advice in self._advice[name]
             if not any(map(advice.is_taken_by, rivals))
         ]

@@ -13,7 +13,7 @@ import { agree, type PanelProps, type State, type View } from "./state";
 // Each with the parts of the view that it depends on.
 const PANELS: Record<string, [string, ComponentType<PanelProps<never>>, (keyof View)[]]> = {
   model: ["Diagnostics", Model, ["selected", "against"]],
-  curves: ["Fits", Curves, ["x", "by", "kind"]],
+  curves: ["Fits", Curves, ["x", "by", "kind", "outcome"]],
   pair: ["Two models", Pair, ["selected", "other"]],
   validation: ["Cross-validation", Validation, []],
   tests: ["Tests", Tests, []],

@@ -66,6 +66,7 @@ export interface View extends Partial<Sorting> {
   x?: string;
   by?: string;
   kind?: string;
+  outcome?: string;
   form?: string;
   page?: number;
 }

@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.errors import NbselectError, choose
+from nbselect._utils.phrases import quoted
 from nbselect._utils.progress import finish
 from nbselect.comparison.evaluation import Evaluation
+from nbselect.data.values import level_label
 from nbselect.display.figures.canvas import (
     COLOURS,
     DASHES,
@@ -24,17 +26,26 @@ from nbselect.display.figures.canvas import (
     without_response,
 )
 from nbselect.display.figures.gallery import gallery_figure
-from nbselect.display.panels.fits.panel import NO_SPLIT, fits_panel
+from nbselect.display.panels.fits.panel import MEAN, NO_SPLIT, fits_panel
 from nbselect.display.wire import Payload
 
 
 def fit_figure(
-    evaluation: Evaluation, x: str | None = None, by: str | bool | None = None
+    evaluation: Evaluation,
+    x: str | None = None,
+    by: str | bool | None = None,
+    outcome: object = None,
 ) -> Figure:
     predictors = evaluation.predictors
     x = None if x is None else _predictor("x", x, predictors)
     split = NO_SPLIT if by is False else None if by is None else _predictor("by", by, predictors)
-    panel = finish(fits_panel(evaluation, x, split), "Averaging")
+    label = None if outcome is None else level_label(outcome)
+    panel = finish(fits_panel(evaluation, x, split, outcome=label), "Averaging")
+    if label not in (None, panel.get("outcome")):
+        classes = [name for name, _ in panel.get("outcomes", ()) if name != MEAN]
+        if not classes:
+            raise NbselectError("outcome is for curves of three or more classes.")
+        raise NbselectError(f"outcome must be one of {quoted(classes)}, not {outcome!r}.")
     if "gallery" in panel:
         return gallery_figure(panel["gallery"])
     if split not in (None, panel["by"]):

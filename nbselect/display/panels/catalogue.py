@@ -35,7 +35,7 @@ class _Key(NamedTuple):
 
 _PANELS = {
     "model": _Recipe(model_panel, ("selected", "against"), _RANKING),
-    "curves": _Recipe(fits_panel, ("x", "by", "kind"), _RANKING),
+    "curves": _Recipe(fits_panel, ("x", "by", "kind", "outcome"), _RANKING),
     "pair": _Recipe(pair_panel, ("selected", "other"), None),
     "validation": _Recipe(validation_panel, (), None),
     "tests": _Recipe(tests_panel, (), _RANKING),

@@ -7,6 +7,7 @@ from nbselect._utils.phrases import named_rows
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.display.panels import points
+from nbselect.display.panels.classes import NO_RESIDUALS, class_probabilities, has_residuals
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.distributions.views import VIEWS, suitable
 from nbselect.display.panels.tests import tests_of_model
@@ -15,7 +16,6 @@ from nbselect.formula.rows import Rows
 from nbselect.inference.averaging.variables import variables_of
 from nbselect.inference.diagnostics.quantiles import normal_scores
 
-NO_RESIDUALS = "A response of three or more classes has no mean, so no curves or residuals."
 _MOST_COEFFICIENTS = 250
 
 
@@ -60,14 +60,13 @@ def _distribution(evaluation: Evaluation, fit: Fit) -> list[Payload]:
     return galleries
 
 
-def has_residuals(fit: Fit) -> bool:
-    return len(fit.model.response.classes) <= 2
-
-
 def fitted_axis(fit: Fit, predictor: Floats | None) -> tuple[Floats, str]:
     """On the scale that the model's residuals are on."""
     if predictor is not None:
-        return predictor, "Fitted log time"
+        return predictor, "Fitted log time" if fit.model.traits.lifetime else "Linear predictor"
+    if not fit.model.traits.mean and (classes := class_probabilities(fit)):
+        commonest = int(classes.values.sum(axis=1).argmax())
+        return classes.values[commonest], fitted_label(f"P({classes.names[commonest]})")
     return fit.model.fitted().mean, fitted_label(fit.model.response.text)
 
 

@@ -10,12 +10,11 @@ from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.display import wording
 from nbselect.display.panels import points
+from nbselect.display.panels.classes import NO_RESIDUALS, has_residuals
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.model import (
-    NO_RESIDUALS,
     fitted_axis,
     fitted_label,
-    has_residuals,
     undrawn_note,
 )
 from nbselect.display.panels.tests import tests_of_pair
@@ -68,6 +67,7 @@ def pair_panel(
         "drivers": None if differences is None else _drivers(evaluation, differences, shown),
         "response": response.label,
         "observed": rounded(response.values[shown]),
+        "classes": None if response.class_values or len(response.classes) < 3 else response.classes,
         "rows": Columns(evaluation, (fit.model for fit in fits)).described(shown),
         "censored": None if response.events is None else ~response.events[shown],
         "notes": [*notes, *no_ratio, *about_cv],
@@ -127,8 +127,9 @@ def _log_evidence_ratio(evaluation: Evaluation, fits: list[Fit]) -> tuple[float 
         return None, [
             f"No evidence ratio: there is no {ranking.criterion.name} for {quoted(lacking)}."
         ]
-    if fits[0].model.response.discrete != fits[1].model.response.discrete:
-        return None, ["No evidence ratio: a probability cannot be compared with a density."]
+    one, other = (fit.model.response.measure for fit in fits)
+    if one != other:
+        return None, [f"No evidence ratio: {one} cannot be compared with {other}."]
     return _difference(values[1], values[0]) / 2, []
 
 

@@ -7,7 +7,6 @@ from scipy import special
 
 from nbselect._utils.arrays import Floats
 
-_MOST_BINS = 10
 _FEWEST_BINS = 3
 _TRIALS_A_BIN = 15
 _Z = float(special.ndtri(0.975))
@@ -24,12 +23,14 @@ class Calibration:
     trials: Floats
 
 
-def calibration(probability: Floats, share: Floats, trials: Floats | float = 1.0) -> Calibration:
+def calibration(
+    probability: Floats, share: Floats, trials: Floats | float = 1.0, most_bins: int = 10
+) -> Calibration:
     """In bins of about equally many trials, with Wilson's 95% limits. Ties share a bin."""
     trials = np.broadcast_to(trials, share.shape)
     # Rows of one cell of a design differ by rounding error.
     values, which = np.unique(probability.round(9), return_inverse=True)
-    count = int(np.clip(trials.sum() // _TRIALS_A_BIN, _FEWEST_BINS, _MOST_BINS))
+    count = int(np.clip(trials.sum() // _TRIALS_A_BIN, _FEWEST_BINS, most_bins))
     if len(values) > count:
         sizes = np.bincount(which, trials)
         bins = (count * (np.cumsum(sizes) - sizes / 2) / sizes.sum()).astype(np.intp)

@@ -29,6 +29,8 @@ interface Content {
   x: Predictor;
   y: Axis;
   predictors: string[];
+  outcome: string;
+  outcomes: [value: string, label: string][];
   by: string;
   splits: string[];
   facets: Facet[];
@@ -91,6 +93,15 @@ export function Curves({ content, show, silent }: PanelProps<Content>) {
             options={content.kinds}
             disabled={silent}
             onChange={(kind) => show({ kind })}
+          />
+        )}
+        {curves && curves.outcomes.length > 0 && (
+          <Choice
+            label="Of"
+            value={curves.outcome}
+            options={curves.outcomes}
+            disabled={silent}
+            onChange={(outcome) => show({ outcome })}
           />
         )}
         {curves && curves.predictors.length > 1 && (

@@ -7,6 +7,7 @@ import { figures, type Num, percent, shortened } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
+import { predictorAxis } from "./Model";
 import { type TestList, TestSheet } from "./Tests";
 
 interface Side {
@@ -36,6 +37,8 @@ interface Content {
   drivers: { values: Num[]; largest: Driver[]; share: Num } | null;
   response: string;
   observed: Num[];
+  /** Whose places `observed` gives. */
+  classes: string[] | null;
   rows: Rows;
   censored: boolean[] | null;
   notes: string[];
@@ -129,7 +132,10 @@ export function Pair({ content, show, silent }: PanelProps<Content>) {
           <Chart
             title="Held-out loss by row: above 0, the second does better"
             summary="Each row's share of the difference in cross-validation"
-            x={{ label: shortened(content.response, 36), domain: span(observed) }}
+            x={predictorAxis(
+              { label: shortened(content.response, 36), levels: content.classes },
+              observed,
+            )}
             y={{ label: "First less second", domain: span(drivers.values, [0]) }}
             picking={picking(observed, drivers.values)}
             data={drivers}

@@ -7,11 +7,11 @@ import numpy as np
 
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
+from nbselect.display.panels.classes import has_residuals
 from nbselect.display.panels.distributions.calibration import calibration_plots
 from nbselect.display.panels.distributions.densities import densities
 from nbselect.display.panels.distributions.rootograms import rootograms
 from nbselect.display.wire import Payload
-from nbselect.families.domains import PROPORTIONS
 from nbselect.inference.diagnostics.fitted import FittedRows
 
 
@@ -47,6 +47,6 @@ def _kinds(evaluation: Evaluation, fit: Fit) -> list[str]:
         return ["density"] if rows and seen and np.ptp(y.values) else []
     if y.trials is not None:
         return ["calibration", "rootogram"] if rows else ["calibration"]
-    if y.classes or (rows and rows.family.domain is PROPORTIONS):
-        return ["calibration"] if fit.model.traits.density and len(y.classes) <= 2 else []
+    if y.classes or (rows and rows.family.domain.has_trials):
+        return ["calibration"] if fit.model.traits.density and has_residuals(fit) else []
     return ["rootogram"] if rows else []

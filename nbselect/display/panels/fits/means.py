@@ -26,16 +26,24 @@ def mean_curves(
     facets: list[Facet],
     x: str,
     by: str | None,
+    outcome: str | None,
 ) -> Task[Payload]:
+    """Of the mean, or of the probability of the class `outcome`."""
     held = held_rows(columns, facets, x, by)
     exposure = exposure_among(evaluation, fits)
     make_grid = partial(grid_along, columns, facets, held, x, exposure)
-    grid, curves, notes = _on_finest_grid(evaluation, fits, make_grid, columns.is_factor(x))
-    average, remarks = yield from averaged_mean(evaluation, grid.table)
+    grid, curves, notes = _on_finest_grid(
+        evaluation, fits, make_grid, columns.is_factor(x), outcome
+    )
+    average, remarks = yield from averaged_mean(evaluation, grid.table, outcome)
     notes += remarks
 
     observed = evaluation.response.values
     y_label = evaluation.response.label
+    if outcome is not None:
+        y = next(fit.model.response for fit in fits if outcome in fit.model.response.classes)
+        observed = (y.codes == y.classes.index(outcome)).astype(float)
+        y_label = f"P({outcome})"
     if exposure and grid.exposure is not None:
         observed = observed / exposure.observed
         y_label = f"{y_label} / {exposure.label}"
@@ -74,15 +82,19 @@ def mean_curves(
 
 
 def _on_finest_grid(
-    evaluation: Evaluation, fits: list[Fit], make_grid: Callable[..., Grid], is_factor: bool
+    evaluation: Evaluation,
+    fits: list[Fit],
+    make_grid: Callable[..., Grid],
+    is_factor: bool,
+    outcome: str | None,
 ) -> tuple[Grid, dict[str, Floats], list[str]]:
     """An even grid, unless more models have a curve on the values that were observed."""
     grid = make_grid(between=not is_factor)
-    curves, notes = model_means(evaluation, fits, grid.table)
+    curves, notes = model_means(evaluation, fits, grid.table, outcome)
     if len(curves) < len(fits) and not is_factor:
         # A function such as factor(round(x)) may know only those.
         coarse = make_grid(between=False)
-        more, fewer_notes = model_means(evaluation, fits, coarse.table)
+        more, fewer_notes = model_means(evaluation, fits, coarse.table, outcome)
         if len(more) > len(curves):
             return coarse, more, fewer_notes
     return grid, curves, notes

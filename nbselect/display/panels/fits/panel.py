@@ -5,22 +5,27 @@ from nbselect._utils.phrases import quoted
 from nbselect._utils.progress import Task
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
+from nbselect.display.panels.classes import NO_RESIDUALS, class_probabilities, has_residuals
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.distributions.views import VIEWS, suitable
 from nbselect.display.panels.fits.facets import split
 from nbselect.display.panels.fits.means import mean_curves
 from nbselect.display.panels.fits.survival import survival_curves
-from nbselect.display.panels.model import NO_RESIDUALS, has_residuals
 from nbselect.display.wire import Payload
 
 NO_SPLIT = ""
+MEAN = ""
 _CURVES = "curves"
 _MOST_CURVES = 6
 _MOST_LEVELS_UNASKED = 6
 
 
 def fits_panel(
-    evaluation: Evaluation, x: object = None, by: object = None, kind: object = None
+    evaluation: Evaluation,
+    x: object = None,
+    by: object = None,
+    kind: object = None,
+    outcome: object = None,
 ) -> Task[Payload]:
     """A choice that cannot be used gives way to the default. `NO_SPLIT` gives one plot."""
     fits, failed = leading_fits(evaluation)
@@ -32,7 +37,7 @@ def fits_panel(
     if kind != _CURVES:
         return menu | {"gallery": distributions_of(evaluation, str(kind), fits, failed)}
     notes = _left_out(evaluation, fits, failed, "curve")
-    return menu | (yield from _curves(evaluation, fits, notes, x, by))
+    return menu | (yield from _curves(evaluation, fits, notes, x, by, outcome))
 
 
 def distributions_of(
@@ -43,7 +48,12 @@ def distributions_of(
 
 
 def _curves(
-    evaluation: Evaluation, fits: list[Fit], notes: list[str], x: object, by: object
+    evaluation: Evaluation,
+    fits: list[Fit],
+    notes: list[str],
+    x: object,
+    by: object,
+    outcome: object,
 ) -> Task[Payload]:
     if not any(map(has_residuals, fits)):
         raise NbselectError(NO_RESIDUALS)
@@ -57,11 +67,31 @@ def _curves(
     if by != NO_SPLIT and by not in splits:
         by = _default_split(columns, splits, lifetimes=against is None)
     facets, left_out = split(columns, str(by) or None)
+    outcome, outcomes = _outcome(fits, outcome)
     if against is None:
         drawn = yield from survival_curves(evaluation, columns, fits, facets)
     else:
-        drawn = yield from mean_curves(evaluation, columns, fits, facets, against, str(by) or None)
-    return drawn | {"by": by, "splits": splits, "notes": [*notes, *left_out, *drawn["notes"]]}
+        drawn = yield from mean_curves(
+            evaluation, columns, fits, facets, against, str(by) or None, outcome
+        )
+    menus = {"by": by, "splits": splits, "outcome": outcome or MEAN, "outcomes": outcomes}
+    return drawn | menus | {"notes": [*notes, *left_out, *drawn["notes"]]}
+
+
+def _outcome(fits: list[Fit], asked: object) -> tuple[str | None, list[tuple[str, str]]]:
+    """The class whose probability to draw, or None for the mean; and the menu of them."""
+    found = ((fit, class_probabilities(fit)) for fit in fits)
+    fit, classes = next(((fit, own) for fit, own in found if own), (fits[0], None))
+    if classes is None:
+        return None, []
+    menu = [(name, f"P({name})") for name in classes.names]
+    has_mean = bool(fit.model.response.class_values) and any(f.model.traits.mean for f in fits)
+    menu = [(MEAN, "The mean"), *menu] if has_mean else menu
+    if asked in classes.names:
+        return str(asked), menu
+    # The ends of an order are the classes whose probability only rises or only falls.
+    usual = -1 if classes.ordered else int(classes.values.sum(axis=1).argmax())
+    return None if has_mean else classes.names[usual], menu
 
 
 def leading_fits(evaluation: Evaluation) -> tuple[list[Fit], list[str]]:

@@ -11,18 +11,19 @@ from nbselect.comparison.fit import Fit
 from nbselect.data.table import Table
 from nbselect.inference.averaging.moments import with_weight
 from nbselect.inference.averaging.predictions import averaged_predictions
+from nbselect.models.results.prediction import Prediction
 
 _NEGLIGIBLE = 1e-4
 
 
 def model_means(
-    evaluation: Evaluation, fits: list[Fit], table: Table
+    evaluation: Evaluation, fits: list[Fit], table: Table, outcome: str | None
 ) -> tuple[dict[str, Floats], list[str]]:
     """The means of the models that have any here, and why the others, or some rows, have none."""
     curves: dict[str, Floats] = {}
     reasons: dict[tuple[str, str], list[str]] = {}
     for fit in fits:
-        mean, reason = _mean(evaluation, fit, table)
+        mean, reason = _mean(evaluation, fit, table, outcome)
         if np.isfinite(mean).any():
             curves[fit.name] = mean
         if not np.isfinite(mean).all():
@@ -31,7 +32,9 @@ def model_means(
     return curves, [f"{lack} {quoted(names)}: {why}" for (lack, why), names in reasons.items()]
 
 
-def _mean(evaluation: Evaluation, fit: Fit, table: Table) -> tuple[Floats, str]:
+def _mean(
+    evaluation: Evaluation, fit: Fit, table: Table, outcome: str | None
+) -> tuple[Floats, str]:
     """NaN where there is none, and the reason."""
     scale = evaluation.scale
     nothing = np.full(len(table), np.nan)
@@ -44,6 +47,12 @@ def _mean(evaluation: Evaluation, fit: Fit, table: Table) -> tuple[Floats, str]:
         prediction = fit.prediction(table)
     except NbselectError as error:
         return nothing, str(error).removeprefix(f"Candidate {fit.name!r}: ")
+    if outcome is not None and prediction.classes is None:
+        return nothing, "it gives no probability for a class."
+    if outcome is None and prediction.classes and not fit.model.traits.mean:
+        return nothing, "its classes have no mean."
+    if outcome is not None and prediction.classes:
+        prediction = Prediction(prediction.classes.values[prediction.classes.place(outcome)])
     mean = prediction.possible_mean
     if np.any(prediction.impossible):
         reason = "the link gives an impossible mean."
@@ -55,7 +64,7 @@ def _mean(evaluation: Evaluation, fit: Fit, table: Table) -> tuple[Floats, str]:
 
 
 def averaged_mean(
-    evaluation: Evaluation, table: Table
+    evaluation: Evaluation, table: Table, outcome: str | None
 ) -> Task[tuple[dict[str, Floats] | None, list[str]]]:
     ranking = evaluation.ranking
     if ranking.best is None:
@@ -71,7 +80,7 @@ def averaged_mean(
         return None, [f"There is no average unless you leave out {quoted(meanless)}."]
     try:
         found = yield from averaged_predictions(
-            ranking, table, 0.95, evaluation.se_factor, negligible=_NEGLIGIBLE
+            ranking, table, 0.95, evaluation.se_factor, _NEGLIGIBLE, outcome
         )
     except NbselectError as error:
         return None, [f"There is no average. {error}"]

@@ -25,8 +25,8 @@ _OF_ZEROS = ("zero_inflation", "hurdle")
 
 @dataclass(frozen=True)
 class Advice:
-    finding: str
-    """It follows the model's name."""
+    fault: str
+    evidence: str
     argument: str
     formula: str
 
@@ -35,13 +35,14 @@ class Advice:
 
     def sentence(self, subject: str, candidate: Candidate, formula: str | None) -> str:
         """`formula` stands in for the candidate's own, as a search's submodel does."""
+        finding = f"{self.fault} for {subject}: {self.evidence}."
         keyword = f"{self.argument}={self.formula!r}"
         if not (isinstance(candidate, RegressionCandidate) and candidate.code):
-            return f"{subject} {self.finding}. Try it as a glm() with {keyword}."
+            return f"{finding} Try it as a glm() with {keyword}."
         call = candidate.code.replace(
             repr(candidate.formula), repr(formula or candidate.formula), 1
         )
-        return f"{subject} {self.finding}. Try {call.removesuffix(')')}, {keyword})."
+        return f"{finding} Try {call.removesuffix(')')}, {keyword})."
 
 
 def advice_on(model: Model, sample: Sample) -> list[Advice]:
@@ -73,8 +74,8 @@ def _too_many_zeros(rows: FittedRows) -> Advice | None:
     if excess is None:
         return None
     expected = f"{excess.expected:,.0f}" if excess.expected >= 1 else "under 1"
-    finding = f"meets too many zeros: {excess.observed:,}, where it expects {expected}"
-    return Advice(finding, "zero_inflation", "~ 1")
+    evidence = f"{excess.observed:,}, where it expects {expected}"
+    return Advice("There are too many zeros", evidence, "zero_inflation", "~ 1")
 
 
 def _uneven_spread(model: Model, rows: FittedRows, sample: Sample) -> Advice | None:
@@ -95,12 +96,10 @@ def _uneven_spread(model: Model, rows: FittedRows, sample: Sample) -> Advice | N
     spread = changing_spread(rows.take(some).residuals(), numbers, factors)
     if spread is None:
         return None
-    finding = (
-        f"leaves a variance that changes with {spread.variable}: "
-        f"its residuals' spread differs {spread.ratio:.1f}-fold"
-    )
+    fault = f"The variance changes too much with {spread.variable}"
+    evidence = f"the spread of its residuals differs {spread.ratio:.1f}-fold"
     right = " + ".join(map(terms.__getitem__, used)) if spread.variable == _FITTED else None
-    return Advice(finding, "dispersion", f"~ {right or spread.variable}")
+    return Advice(fault, evidence, "dispersion", f"~ {right or spread.variable}")
 
 
 def _term(column: str, cells: dict[str, Ints]) -> str:

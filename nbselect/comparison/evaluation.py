@@ -258,7 +258,7 @@ class Evaluation:
         if (best := self.ranking.best) is None:
             return []
         name = self.candidate_set.names(np.array([best]))[0]
-        return self.study.advice(name, "The best model", only_untried=True)
+        return self.study.advice(name, "the best model", only_untried=True)
 
     @property
     def tests(self) -> pd.DataFrame:

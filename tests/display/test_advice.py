@@ -60,7 +60,7 @@ def test_the_candidate_to_try_runs_and_wins(candidates, code):
 def test_a_result_from_statsmodels_gets_the_argument_alone():
     result = compare([smf.poisson("art ~ ment", biochemists()).fit(disp=0)], R=0)
     assert suggested(result) == ["it as a glm() with zero_inflation='~ 1'"]
-    assert "too many zeros: 275" in repr(result)
+    assert "too many zeros for the best model: 275" in repr(result)
 
 
 def test_advice_that_was_followed_or_cannot_be_trusted_is_not_given():

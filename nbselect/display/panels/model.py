@@ -37,7 +37,7 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
             *(fit.model.notes if notes is None else notes),
             *([] if plotted else [NO_RESIDUALS]),
         ],
-        "advice": evaluation.study.advice(fit.name, "This model"),
+        "advice": evaluation.study.advice(fit.name, "this model"),
         "coefficients": records(coefficients.head(_MOST_COEFFICIENTS), "name"),
         "coefficient_count": len(coefficients),
         "statistic": "t" if np.isfinite(estimates.df) else "z",

@@ -73,6 +73,9 @@ def simulated(n=80, seed=0):
             "time": np.minimum(positive, end),
             "event": (positive <= end).astype(int),
             "fraction": rng.beta(12 * chance, 12 * (1 - chance)),
+            "sparse": rng.poisson(2 * np.exp(eta) * rng.gamma(3, 1 / 3, n))
+            * (present := rng.random(n) < 1 / (1 + np.exp(0.5 * z - 0.7))),
+            "few": rng.binomial(trials, chance) * present,
         }
     )
 

@@ -23,6 +23,10 @@ class Derived(Family):
     def is_linear(self) -> bool:
         return False
 
+    @property
+    def description(self) -> str:
+        return self.base.description
+
     def rough_predictor(self, y: Response) -> Floats:
         return self.base.rough_predictor(y)
 

@@ -53,6 +53,10 @@ class _ZeroModel(Derived):
         self.special_cases = {self._named(name): how for name, how in base.special_cases.items()}
         self.simpler = [base]
 
+    @property
+    def description(self) -> str:
+        return f"{self.base.description}, with {self.argument.replace('_', ' ')}"
+
     def _named(self, base: str) -> str:
         return f"{base} with {self.argument}"
 
@@ -119,7 +123,6 @@ class ZeroInflated(_ZeroModel):
 
     def __init__(self, base: Family) -> None:
         super().__init__(base)
-        self.title = f"{base.title} with zero inflation"
         without = {base.name: SpecialCase(), **base.special_cases}
         self.special_cases = dict(self.special_cases) | {
             name: SpecialCase(boundaries=how.boundaries + 1) for name, how in without.items()
@@ -206,7 +209,6 @@ class Hurdle(_ZeroModel):
 
     def __init__(self, base: Family, trials: float | None = None) -> None:
         super().__init__(base)
-        self.title = f"{base.title} with a hurdle"
         self._trials = trials
 
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:

@@ -108,10 +108,6 @@ class Structure:
         logged = on_log_scale is not None
         return cls(name, link, response, predictors, logged, special_cases=cases, **fields)
 
-    @property
-    def inflation(self) -> bool:
-        return "zero_inflation" in self.shapes
-
     def same_family(self, other: "Structure") -> bool:
         return (self.family, self.link) == (other.family, other.link)
 

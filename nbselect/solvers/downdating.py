@@ -28,12 +28,14 @@ def downdate(
 
     options = options_for(whole)
     lost = held.evaluate(np.tile(mle, (len(valid), 1)), valid)
+    # Slopes of the shapes make the rate of convergence harder to foresee.
+    caution = 10 if whole.shapes_vary else 1
     solution = refine(
         training_score,
         mle,
         at_mle.score - lost.score,
         at_mle.information - lost.information,
-        size=whole.n * float(np.mean(options.unit(at_mle.value))),
+        size=whole.n * float(np.mean(options.unit(at_mle.value))) / caution,
     )
     if options.lower is not None:
         inside = (solution.parameters > options.lower) & (solution.parameters < options.upper)

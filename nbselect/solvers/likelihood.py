@@ -67,6 +67,11 @@ class Likelihood:
         assert not given, f"{family.name} has no shape {list(given)}"
         return cls(family, y, {"location": location, **named})
 
+    @property
+    def dispersion_varies(self) -> bool:
+        varies = self.shapes_vary and not self.shape_predictors[0].is_constant
+        return varies and self.family.takes_dispersion
+
     def constants(self) -> list[tuple[Parameter, int]]:
         """The shapes that are constant, each with its place among the parameters."""
         shapes = zip(self.family.shapes, self.shape_predictors, self.spans[1:], strict=True)

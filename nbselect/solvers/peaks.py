@@ -8,16 +8,17 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.solvers.climbing import climb, options_for
 from nbselect.solvers.likelihood import Likelihood, restricted
-from nbselect.solvers.mixtures import mixture_starts
 from nbselect.solvers.scattering import scattered_starts
+from nbselect.solvers.shape_starts import dispersion_starts, mixture_starts
 from nbselect.solvers.solution import Solution, Stop
-from nbselect.solvers.strategy import solve
+from nbselect.solvers.strategy import collapsed, solve
 
 _BATCH_CELLS = 1 << 16
 # Starts for each member, in one round.
 _FEWEST = 4
 _MOST = 96
 _MOST_TILTS = 16
+_ROWS_A_PARAMETER = 25
 _ROUNDS = 3
 _STEPS = 80
 _KEPT = 6
@@ -46,12 +47,19 @@ class Peaks(NamedTuple):
 def solve_globally(likelihood: Likelihood, weights: Floats, start: Floats | None = None) -> Peaks:
     """A local search, and scattered ones for the members whose fit is irregular."""
     solution = solve(likelihood, weights, start)
-    if likelihood.family.is_mixture:
+    family = likelihood.family
+    # Few counts say little of a dispersion, and a density's search may have run into a spike.
+    few = likelihood.y.discrete and likelihood.n < _ROWS_A_PARAMETER * likelihood.size
+    tilted = likelihood.dispersion_varies and (few or not solution.converged.all())
+    others = np.zeros((0, likelihood.size))
+    if family.is_mixture or tilted:
         search = _MultiStart(likelihood, weights, solution)
-        search.share_the_zeros()
-        return Peaks(search.best, search.lower_peaks(within=_RIVAL))
-    suspects = _is_irregular(likelihood, solution.parameters, weights)
-    return Peaks(solution, _search_further(likelihood, weights, solution, suspects))
+        search.move_the_shapes(dispersion=tilted)
+        others = search.lower_peaks(within=_RIVAL)
+    if not family.is_mixture:
+        suspects = _is_irregular(likelihood, solution.parameters, weights)
+        others = np.vstack([_search_further(likelihood, weights, solution, suspects), others])
+    return Peaks(solution, others)
 
 
 def solve_related(
@@ -59,7 +67,10 @@ def solve_related(
 ) -> Solution:
     """For training sets or resamples, whose highest peak may be one of the full data's `others`."""
     solution = solve(likelihood, weights, start)
-    if len(others) and likelihood.family.is_mixture:
+    family = likelihood.family
+    if likelihood.dispersion_varies and (failed := ~solution.converged).any():
+        solution.put(failed, solve_globally(likelihood.of(failed), weights[failed]).highest)
+    if len(others) and (family.is_mixture or likelihood.dispersion_varies):
         _MultiStart(likelihood, weights, solution).follow(others)
     elif len(others):
         fits = solution.parameters
@@ -121,6 +132,7 @@ class _MultiStart:
         self._weights = weights
         self.best = local
         self._heights = _heights(likelihood, local.parameters, weights)
+        self._heights[local.stop == Stop.UNBOUNDED] = -np.inf
         self._peaks_of_first = {float(self._heights[0]): local.parameters[0].copy()}
 
     def run(self, known: Floats | None) -> None:
@@ -148,13 +160,16 @@ class _MultiStart:
         if len(fits) > 1 and turn:
             self._borrow()
 
-    def share_the_zeros(self) -> None:
-        """For a mixture: start from several ways to explain its zeros."""
-        members = np.arange(len(self._weights))
+    def move_the_shapes(self, *, dispersion: bool) -> None:
+        """Start from other ways to explain a mixture's zeros and, if asked, the dispersion."""
+        likelihood, fits = self._likelihood, self.best.parameters
+        members = np.arange(len(fits))
         tilts = int(np.clip(_BATCH_CELLS // self._weights.size, _FEWEST, _MOST_TILTS))
-        starts = mixture_starts(self._likelihood, self._weights, self.best.parameters, tilts)
-        self._improve(members, starts)
-        if len(members) > 1:
+        if likelihood.family.is_mixture:
+            self._improve(members, mixture_starts(likelihood, self._weights, fits, tilts))
+        if dispersion:
+            self._improve(members, dispersion_starts(likelihood, fits, tilts))
+        if len(members) > 1 and likelihood.subspaces is not None:
             self._borrow()
 
     def follow(self, peaks: Floats) -> None:
@@ -216,7 +231,7 @@ class _MultiStart:
             weights = self._weights[owners[part]]
             solution = climb(own, found[part], weights, options)
             found[part] = solution.parameters
-            settled = solution.converged
+            settled = solution.converged & ~collapsed(own, solution, weights)
             if own.family.link_function.is_even:
                 settled &= ((own.eta(found[part]) >= 0) | (weights == 0)).all(axis=1)
             heights[part] = np.where(settled, _heights(own, found[part], weights), -np.inf)

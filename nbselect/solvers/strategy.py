@@ -28,16 +28,17 @@ def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) 
             solution.put(again, solve(likelihood.of(again), weights[again]))
         elif family.can_hit_boundary:
             solution.put(again, along_barrier(likelihood.of(again), weights[again], cold_start))
-    if likelihood.shapes_vary and family.takes_dispersion and not likelihood.y.discrete:
-        solution.stop[_collapsed(likelihood, solution, weights)] = Stop.UNBOUNDED
+    solution.stop[collapsed(likelihood, solution, weights)] = Stop.UNBOUNDED
     return solution
 
 
-def _collapsed(likelihood: Likelihood, solution: Solution, weights: Floats) -> Bools:
+def collapsed(likelihood: Likelihood, solution: Solution, weights: Floats) -> Bools:
     """Whether a dispersion formula has singled out rows that the location fits exactly.
 
     Their precision then grows until the search stalls, or rounding error is all that is left.
     """
+    if likelihood.y.discrete or not likelihood.dispersion_varies:
+        return np.zeros(len(weights), dtype=bool)
     eta, shapes = likelihood.eta(solution.parameters), likelihood.shapes(solution.parameters)
     own, common = (
         likelihood.family.pearson(likelihood.y, eta, at) for at in (shapes, shapes.mean(axis=2))
@@ -47,7 +48,9 @@ def _collapsed(likelihood: Likelihood, solution: Solution, weights: Floats) -> B
     precision = own[1] / common[1]
     used = weights > 0
     ratio = precision.max(axis=1, where=used, initial=0) / precision.min(1, where=used, initial=1)
-    return np.asarray(ratio > np.where(solution.converged, 1e18, 1e10))
+    error = own[1].max(axis=1, where=used, initial=0) ** -0.5
+    at_rounding = error < 1e-10 * np.abs(eta).max(axis=1, where=used, initial=0)
+    return np.asarray((ratio > 1e10) & (at_rounding | ~solution.converged))
 
 
 def cold_start(likelihood: Likelihood, weights: Floats) -> Floats:

@@ -15,15 +15,19 @@ from scipy import special, stats
 from sklearn.linear_model import Ridge
 
 from nbselect import aft, all_subsets, compare, estimator, glm, lm, nls
+from nbselect.families.dispersion import with_log_dispersion
 from nbselect.families.domains import REAL_NUMBERS
 from nbselect.families.family import Family, Parameter, unstack
 from nbselect.families.links import LINKS
 from nbselect.families.registry import GLM_FAMILIES, LIFETIMES
+from nbselect.families.relinked import Relinked
 from nbselect.families.wrappers import Censored
+from nbselect.families.zeros import Hurdle, ZeroInflated
+from nbselect.models.candidates.parts import takes
 from tests import plain
 from tests.display.views import view
 from tests.examples import DISTRIBUTIONS, fold_labels, simulated
-from tests.models import more_kinds
+from tests.models import more_kinds, part_kinds
 
 links, families = sm.families.links, sm.families
 GROUPED = "cbind(successes, trials - successes) ~ x + g"
@@ -82,14 +86,30 @@ KINDS = {
         for kind, columns in (("censored", ("time", "event")), ("uncensored", ("positive", None)))
     },
     "nls": (nls("y ~ a[g] * x^b", {"a": 1, "b": 1}), plain.power_curve, 5),
+    "self-starting nls": (nls("y ~ a[g] * x^b", ["a", "b"]), plain.power_curve, 5),
     **more_kinds.KINDS,
+    **part_kinds.KINDS,
 }
 every_kind = pytest.mark.parametrize(("candidate", "refit", "k"), KINDS.values(), ids=KINDS)
 REGISTERED = {name: kind for name, kind in GLM_FAMILIES.items() if not kind.has_classes} | {
     f"aft {name}": kind for name, kind in LIFETIMES.items()
 }
 FAMILIES = [(name, link) for name, kind in REGISTERED.items() for link in kind.links]
+WRAPPERS = {
+    "zero_inflation": ZeroInflated,
+    "hurdle": lambda family: Hurdle(family, trials=6),
+    "dispersion": with_log_dispersion,
+    "probit inflation": lambda family: Relinked(ZeroInflated(family), -1, "probit"),
+}
+FAMILIES += [
+    (f"{name} with {part}", link)
+    for name, kind in REGISTERED.items()
+    for part in WRAPPERS
+    if (name == "negative_binomial" if part.startswith("probit") else takes(kind, part))
+    for link in kind.links[:2]
+]
 every_family = pytest.mark.parametrize(("name", "link"), FAMILIES)
+every_candidate = pytest.mark.parametrize("name", [*REGISTERED, *part_kinds.KINDS])
 VIEWS = ("curves", "model", "pair", "tests", "validation", "across", "export")
 # For each, what makes it from data, and its plain refit.
 ADAPTERS = {
@@ -117,6 +137,8 @@ ADAPTERS = {
 
 def candidate_of(name):
     """The first line of a registered family. That of a lifetime is censored."""
+    if name in part_kinds.KINDS:
+        return KINDS[name][0]
     for candidate, _, _ in KINDS.values():
         if getattr(candidate, "family", None) is REGISTERED[name]:
             return candidate
@@ -126,6 +148,9 @@ def candidate_of(name):
 @cache
 def near_a_fit(name, link):
     """The uncensored family, and its arguments for two members and nine rows."""
+    if " with " in name:
+        name, part = name.split(" with ")
+        return wrapped(part, *near_a_fit(name, link))
     model = compare({"m": candidate_of(name)}, simulated(), R=0)["m"].model
     family = REGISTERED[name].for_response(link, model.response)
     y = replace(model.response.take(slice(9)), events=None)
@@ -133,6 +158,15 @@ def near_a_fit(name, link):
         y = replace(y, weights=np.linspace(0.5, 2, 9))
     means = model.family.link_function.mean(model.eta[:9]) * [[1], [0.9]]
     return family, y, LINKS[link].predictor(means), model.nuisance * [[1], [1.2]]
+
+
+def wrapped(part, base, y, eta, nuisance):
+    family = WRAPPERS[part](base)
+    if part == "dispersion":
+        first = np.log(base.nuisance_parameters[0].link.mean(nuisance[:, :1]))
+        return family, y, eta, np.hstack([first, nuisance[:, 1:]])
+    y = replace(y, values=y.values * (np.arange(9) % 3 > 0))
+    return family, y, eta, np.hstack([nuisance, [[-0.8], [0.4]]])
 
 
 def censored(family, y, eta, nuisance):
@@ -220,6 +254,15 @@ def test_derivatives_equal_numerical_ones(name, link):
     assert_derivatives(*near_a_fit(name, link))
 
 
+@pytest.mark.parametrize("name", [f"negative_binomial with {part}" for part in WRAPPERS])
+def test_a_weight_multiplies_a_wrapped_likelihood(name):
+    family, y, eta, nuisance = near_a_fit(name, "log")
+    heavy = replace(y, weights=np.linspace(0.5, 2, 9))
+    expected = family.logpdf(y, eta, nuisance) * heavy.weights
+    np.testing.assert_allclose(family.logpdf(heavy, eta, nuisance), expected)
+    assert_derivatives(family, heavy, eta, nuisance)
+
+
 @every_family
 def test_a_free_dispersion_gives_the_same_distribution(name, link):
     family, y, eta, nuisance = near_a_fit(name, link)
@@ -249,7 +292,7 @@ def test_the_density_gives_the_total_the_mean_and_both_tails(name, link):
     family, y, eta, nuisance = arguments = near_a_fit(name, link)
     values, masses = support(*arguments)
     np.testing.assert_allclose(masses.sum(axis=0), 1, rtol=1e-8)
-    mean = family.mean(eta, nuisance)[0]
+    mean = family.mean_of(y, eta, nuisance)[0]
     np.testing.assert_allclose((values * masses).sum(axis=0), mean, rtol=1e-5)
     # For a density this is an edge of the quadrature.
     cut = replace(y, values=family.quantile(y, eta, nuisance, above_any_mass(*arguments, 1))[0])
@@ -287,7 +330,7 @@ def test_draws_average_to_the_mean(name, link):
     family, y, eta, nuisance = near_a_fit(name, link)
     etas, nuisances = (np.repeat(part[:1], 400, axis=0) for part in (eta, nuisance))
     errors = family.sample(y, etas, nuisances, np.random.default_rng(0))
-    errors -= family.mean(etas, nuisances)
+    errors -= family.mean_of(y, etas, nuisances)
     assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(errors.size)
 
 
@@ -318,14 +361,14 @@ def test_parameters_may_vary_by_row(name, link, wrap):
 )
 def test_a_censored_row_gives_its_survival(name):
     family, y, eta, nuisance = arguments = near_a_fit(name, REGISTERED[name].links[0])
-    wrapped, cut, *_ = censored(*arguments)
+    outer, cut, *_ = censored(*arguments)
     parts = family.logpdf(y, eta, nuisance), family.logsf(y, eta, nuisance)
-    np.testing.assert_allclose(wrapped.logpdf(cut, eta, nuisance), np.where(cut.events, *parts))
+    np.testing.assert_allclose(outer.logpdf(cut, eta, nuisance), np.where(cut.events, *parts))
     if family.is_lifetime:
-        assert_derivatives(wrapped, cut, eta, nuisance)
+        assert_derivatives(outer, cut, eta, nuisance)
     # Held-out rows differ from member to member.
     rows = np.array([[0, 1, 2], [4, 3, 6]])
-    found = wrapped.logpdf(cut.take(rows), np.take_along_axis(eta, rows, 1), nuisance)
+    found = outer.logpdf(cut.take(rows), np.take_along_axis(eta, rows, 1), nuisance)
     np.testing.assert_allclose(found, np.take_along_axis(np.where(cut.events, *parts), rows, 1))
 
 
@@ -342,7 +385,7 @@ def test_parameters_have_names_and_links(name, link):
     )
 
 
-@pytest.mark.parametrize("name", REGISTERED)
+@every_candidate
 def test_a_family_gets_searches_tests_intervals_the_bootstrap_and_views(name, data):
     model = candidate_of(name)
     result = compare(all_subsets(model), data, R=1)
@@ -358,7 +401,7 @@ def test_a_family_gets_searches_tests_intervals_the_bootstrap_and_views(name, da
         view(result, tab)
 
 
-@pytest.mark.parametrize("name", REGISTERED)
+@every_candidate
 def test_declared_groups_get_the_jackknife(name, data):
     model = candidate_of(name)
     data["site"] %= 6
@@ -459,6 +502,10 @@ def test_a_resample_is_a_row_of_weights(candidate, refit, k, data):
         "uncensored gamma",
         "censored gengamma",
         "nls",
+        "inflated negative binomial",
+        "inflated binomial",
+        "dispersed hurdle",
+        "dispersed lm",
     ],
 )
 def test_residuals_of_a_sound_model_are_normal_and_unrelated_to_predictors(name):

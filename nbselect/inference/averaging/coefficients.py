@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.progress import Task
-from nbselect.inference.averaging.layout import Layout, check_one_meaning
+from nbselect.inference.averaging.layout import Layout, by_part, check_one_meaning
 from nbselect.inference.averaging.moments import NEGLIGIBLE, Moments, with_weight
 from nbselect.inference.ranking import Ranking
 
@@ -53,9 +53,8 @@ def averaged_coefficients(
             ],
             "",
         )
-        return pd.DataFrame({"estimate": estimate, "se": se, "note": reasons}, layout.names)[
-            held > 0
-        ]
+        whole = pd.DataFrame({"estimate": estimate, "se": se, "note": reasons}, layout.names)
+        return by_part(whole[held > 0])
 
     conditional = frame()
     absent = np.maximum(ranking.weight[indices].sum() - held, 0)[None]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError
@@ -42,6 +43,12 @@ def _shapes_agree(one: Structure, other: Structure) -> bool:
     """Whether the formulas that both have for a shape share their link and offset."""
     pairs = ((span, other.shapes.get(name)) for name, span in one.shapes.items())
     return all(a.link == b.link and same(a.offset, b.offset) for a, b in pairs if a and b)
+
+
+def by_part(frame: pd.DataFrame) -> pd.DataFrame:
+    """The location's coefficients first, and then those of each other part."""
+    parts = [part_and_term(name)[0] for name in frame.index]
+    return frame.iloc[np.argsort(parts, kind="stable")]
 
 
 class Layout:

@@ -6,11 +6,12 @@ Two results may both call a column `x1`, and one column may be `x1` here and `x2
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nbselect._utils.arrays import Bools, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.data.kinds import LABELS, TIMES, conformed, converted
 from nbselect.data.table import Table
@@ -33,6 +34,25 @@ class Inputs:
     frame: pd.DataFrame
     rows: Ints
     from_arrays: bool
+
+
+class PlainColumn(NamedTuple):
+    """The constant, a numeric variable, or the indicator of one of a variable's levels."""
+
+    variable: str = ""
+    level: object = None
+
+    @property
+    def name(self) -> str:
+        if self.level is None:
+            return self.variable or "const"
+        return f"{self.variable}[{level_label(self.level)}]"
+
+    def on(self, frame: pd.DataFrame) -> Floats:
+        if not self.variable:
+            return np.ones(len(frame))
+        column = frame[self.variable]
+        return np.asarray(column if self.level is None else column == self.level, dtype=float)
 
 
 def place_in(table: Table, results: Sequence[Inputs]) -> list[dict[str, Source]]:

@@ -19,6 +19,7 @@ from nbselect.formula.functions import row_wise
 from nbselect.formula.functions.bases import b_splines
 from nbselect.formula.functions.frozen import portable
 from nbselect.formula.syntax import Call, Name
+from nbselect.models.adapters.result_columns import PlainColumn
 
 Matrix = Callable[[pd.DataFrame], Floats]
 _MOST_PROBED = 20
@@ -60,6 +61,17 @@ class ResultFormula:
             terms = listing(np.array(self._names)[moved])
             raise NbselectError(f"Cannot evaluate {terms}: {row_wise.NOT_ROW_WISE}")
         return whole[known:]
+
+
+class PlainFormula(ResultFormula):
+    is_plain = True
+
+    def __init__(self, columns: list[PlainColumn], *fitted: Any) -> None:
+        super().__init__(*fitted)
+        self._columns = columns
+
+    def _matrix(self, frame: pd.DataFrame) -> Floats:
+        return np.column_stack([column.on(frame) for column in self._columns])
 
 
 class FormulaicFormula(ResultFormula):
@@ -172,6 +184,8 @@ class PatsyFormula(ResultFormula):
 
 def formula_of(spec: Any, frozen: Callable[[Any], Any], *fitted: Any) -> ResultFormula | None:
     """statsmodels reads formulas with patsy, unless told to use formulaic."""
+    if isinstance(spec, list):
+        return PlainFormula(spec, *fitted)
     if isinstance(spec, patsy.DesignInfo):
         return PatsyFormula(spec, frozen, *fitted)
     return None if spec is None else FormulaicFormula(spec, frozen, *fitted)

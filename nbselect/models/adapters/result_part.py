@@ -11,13 +11,13 @@ import pandas as pd
 from nbselect._utils.arrays import Floats, Ints
 from nbselect.formula.design import Design
 from nbselect.formula.rows import Rows
-from nbselect.models.adapters.result_columns import Inputs, Source
+from nbselect.models.adapters.result_columns import Inputs, PlainColumn, Source
 from nbselect.models.adapters.result_design import CONSTANT_NAMES, ResultCoding
 
 
 class ResultPart:
     """`right` is the right side of its formula, if it has one. `frame` then gives the data behind
-    that and its rows there, and `spec` is what patsy or formulaic made of it."""
+    that and its rows there, and `spec` says how its columns are made."""
 
     def __init__(
         self,
@@ -42,10 +42,9 @@ class ResultPart:
     ) -> "ResultPart":
         """A second design. A `prefix` keeps its arrays apart from the first's of the same name."""
         matrix = np.asarray(exog, dtype=float)
-        spec = getattr(exog, "design_info", None)
-        if frame and hasattr(spec, "factor_infos"):
-            right = " + ".join(factor.code for factor in spec.factor_infos)  # type: ignore[union-attr]
-            return cls(matrix, list(spec.column_names), right, frame, spec)  # type: ignore[union-attr]
+        if frame and (columns := _traced(matrix, frame[0].iloc[frame[1]])):
+            right = " + ".join(f"`{column.variable}`" for column in columns if column.variable)
+            return cls(matrix, [column.name for column in columns], right, frame, columns)
         ones = (matrix == 1).all(axis=0)
         names = ["const" if one else prefix + name for name, one in zip(names, ones, strict=True)]
         return cls(matrix, names, prefix=prefix)
@@ -90,6 +89,23 @@ class ResultPart:
             names = [design.renamed.get(name, name) for name in design.names]
             return replace(design, names=names, terms=names)
         return design
+
+
+def _traced(matrix: Floats, frame: pd.DataFrame) -> list[PlainColumn] | None:
+    """statsmodels keeps no formula for a second design, but a simple one can be recognised."""
+    frame = frame.loc[:, ~frame.columns.duplicated(keep=False)]
+    found = []
+    for values in matrix.T:
+        options = [PlainColumn()]
+        for variable, column in frame.items():
+            level = None if column.dtype.kind in "iuf" else column.iloc[int(values.argmax())]
+            if isinstance(variable, str) and column.dtype.kind in "iufbO" and column.notna().all():
+                options.append(PlainColumn(variable, level))
+        matches = [option for option in options if np.array_equal(option.on(frame), values)]
+        if not matches:
+            return None
+        found.append(matches[0])
+    return found
 
 
 def _mentioned(right: str) -> list[str]:

@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing
+from nbselect.data.values import level_label
 from nbselect.families.registry import GLM_FAMILIES
 from nbselect.formula import response as responses
+from nbselect.formula.response import Response
 from nbselect.models.candidates.specifications import family_and_link
 
 _FAMILY_AND_LINK = {
@@ -23,6 +26,15 @@ _FAMILY_AND_LINK = {
     "ZeroInflatedPoisson": ("poisson", "log"),
     "ZeroInflatedNegativeBinomialP": ("negative_binomial", "log"),
     "BetaModel": ("beta", "logit"),
+    "OrderedModel": ("ordinal", "probit"),
+    "MNLogit": ("multinomial", "logit"),
+}
+_CUMULATIVE_LINKS = {
+    "norm": "probit",
+    "logistic": "logit",
+    "cauchy": "cauchit",
+    "gumbel_l": "cloglog",
+    "gumbel_r": "loglog",
 }
 _LINK_NAMES = {"cauchy": "cauchit", "inversepower": "inverse", "inversesquared": "1/mu^2"}
 _POWER_NAMES = {1: "identity", 0.5: "sqrt", -1: "inverse", -2: "1/mu^2"}
@@ -38,12 +50,16 @@ class Specification:
             )
         self._result = result
         self._model = result.model
-        if self._model.exog is None or self._model.endog is None:
+        self.kind = type(self._model).__name__
+        self.has_thresholds = self.kind == "OrderedModel"
+        if self._model.endog is None or (self._model.exog is None and not self.has_thresholds):
             raise NbselectError(
                 "This result holds no data, as after remove_data(), so it cannot be fitted again. "
                 "Pass one that has its data, or write the candidate as a formula."
             )
-        self.kind = type(self._model).__name__
+        self.exog = self._model.exog
+        if self.exog is None:
+            self.exog = np.zeros((len(self._model.endog), 0))
         self.notes: list[str] = []
         self._check_supported()
         family, self.link = self._family_and_link()
@@ -66,6 +82,22 @@ class Specification:
             names = [name.removeprefix("precision-") for name in names]
             return {"dispersion": (model.exog_precision, names, "precision_")}
         return {}
+
+    def classes(self, name: str, own: Ints) -> Response:
+        """The response of an ordered or multinomial model, as `glm` would read its column."""
+        model = self._model
+        if self.has_thresholds:
+            labels, are_numbers = list(model.labels), isinstance(model.labels, np.ndarray)
+        else:
+            labels = list(model._ynames_map.values())
+            given = pd.DataFrame(model.data.orig_endog)
+            are_numbers = given.shape[1] == 1 and given.dtypes.iloc[0].kind in "iuf"
+        codes = np.asarray(model.endog)[own]
+        if are_numbers:
+            return Response(name, np.array(labels, dtype=float)[codes])
+        present, codes = np.unique(codes, return_inverse=True)
+        texts = [level_label(labels[at]) for at in present]
+        return Response(name, codes.astype(float), True, classes=tuple(texts))
 
     @property
     def _variance_power(self) -> float:
@@ -94,6 +126,10 @@ class Specification:
         elif self.kind == "BetaModel" and _link_name(model.link_precision) != "log":
             if np.ptp(np.asarray(model.exog_precision), axis=0).any():
                 problem = "BetaModel with a link_precision other than the log"
+        elif self.has_thresholds and _cumulative_link(model.distr) is None:
+            problem = "OrderedModel with a distribution of your own"
+        elif self.kind == "MNLogit" and not (model.wendog.sum(axis=1) == model.wendog.max(1)).all():
+            problem = "MNLogit with several classes in a row"
         elif not 1 < getattr(getattr(model, "family", None), "var_power", 1.5) < 2:
             problem = "Tweedie family with a power that is not between 1 and 2"
         if problem:
@@ -129,6 +165,8 @@ class Specification:
     def _family_and_link(self) -> tuple[str, str]:
         if self.kind == "BetaModel":
             return family_and_link("beta", _link_name(self._model.link))
+        if self.has_thresholds:
+            return family_and_link("ordinal", _cumulative_link(self._model.distr))
         if self._variance_power == 1:
             return "negative_binomial_1", "log"
         if self.kind != "GLM":
@@ -151,6 +189,8 @@ class Specification:
     def frequencies_and_weights(self, own: Ints) -> tuple[Floats | None, Floats | None]:
         """The weights that repeat rows, and the others."""
         vectors = {name: vector[own] for name, vector in self.weight_vectors().items()}
+        if not vectors:
+            return None, None
         discrete = self.family.domain.discrete
         outcome = np.asarray(self._model.data.endog, dtype=float)[own]
         repeating = {"freq_weights", "var_weights"} if discrete else {"freq_weights"}
@@ -186,3 +226,8 @@ class Specification:
 def _link_name(link: Any) -> str:
     name = type(link).__name__.lower().replace("_", "")
     return _POWER_NAMES.get(getattr(link, "power", 0), _LINK_NAMES.get(name, name))
+
+
+def _cumulative_link(distribution: Any) -> str | None:
+    is_scipy = type(distribution).__module__.startswith("scipy.")
+    return _CUMULATIVE_LINKS.get(getattr(distribution, "name", "")) if is_scipy else None

@@ -45,13 +45,13 @@ class ResultCandidate(Candidate):
         self.variant = self._specification.variant
         self._names = [str(name) for name in self._model.exog_names]
         self._names = self._names[getattr(self._model, "k_inflate", 0) :]
-        self._names = self._names[: self._model.exog.shape[1]]
+        self._names = self._names[: self._specification.exog.shape[1]]
         written = getattr(self._model, "formula", None)
         self._has_formula = isinstance(written, str)
         self.formula = (
             written
             if isinstance(written, str)
-            else f"{self._response_name} ~ {' + '.join(self._names)}"
+            else f"{self._response_name} ~ {' + '.join(self._names) or 1}"
         )
         dropped = getattr(self._model.data, "missing_row_idx", None) or []
         self.rows_offered = len(self._model.endog) + len(dropped)
@@ -99,7 +99,7 @@ class ResultCandidate(Candidate):
         data = self._model.data
         spec = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
         right = self.formula.partition("~")[2] if self._has_formula else None
-        parts = {"": ResultPart(self._model.exog, self._names, right, self._frame, spec)}
+        parts = {"": ResultPart(self._specification.exog, self._names, right, self._frame, spec)}
         for part, other in self._specification.other_designs().items():
             parts[part] = ResultPart.beside(*other, self._frame)
         return parts
@@ -148,7 +148,9 @@ class ResultCandidate(Candidate):
         notes = list(specification.notes)
         if (common := np.count_nonzero(np.bincount(own))) < len(self._positions):
             notes.append(f"Refitted on the {common:,} common rows of its {len(self._positions):,}.")
-        design = self.parts[""].design(own, rows, specification.offset())
+        design = self.parts[""].design(
+            own, rows, specification.offset(), add_intercept=specification.has_thresholds
+        )
         response = self._response(own, rows)
         distribution = Distribution.of(specification.family, specification.link, response, rows)
         others = {name: part.design(own, rows) for name, part in self.parts.items() if name}
@@ -160,6 +162,8 @@ class ResultCandidate(Candidate):
         return replace(blueprint, notes=tuple(notes))
 
     def _response(self, own: Ints, rows: Rows) -> Response:
+        if self._specification.family.has_classes:
+            return self._specification.classes(self.formula.partition("~")[0].strip(), own)
         weights = self._specification.frequencies_and_weights(own)[1]
         values = np.asarray(self._model.data.endog, dtype=float)[own]
         name = self._response_name

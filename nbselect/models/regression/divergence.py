@@ -38,7 +38,11 @@ class Divergence:
         return np.flatnonzero(self.involves(self.parts.to_coefficients))
 
     def directions(self) -> Floats:
-        return self.flat
+        """Without the traces that a finite search leaves in the other coefficients."""
+        finite = np.delete(self.parts.to_coefficients, self.columns, axis=0)
+        finite = finite[finite.any(axis=1)]
+        held = np.linalg.qr(finite.T).Q
+        return np.asarray(self.flat - held @ (held.T @ self.flat))
 
     def involves(self, gradients: Floats) -> Bools:
         along = np.linalg.norm(gradients @ np.linalg.qr(self.flat).Q, axis=1)

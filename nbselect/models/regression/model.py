@@ -67,7 +67,8 @@ class Regression(ParametricModel):
             self._cost = Cost.CLOSED_FORM
             self._adopt(LeastSquares(design, response, self.basis))
         else:
-            self.description = family.description
+            modelled = ", with a dispersion formula" * ("dispersion" in self.shapes.designs)
+            self.description = family.description + modelled
             self._adopt(MaximumLikelihood(self.parts, response))
 
     def _like(self, design: Design, sides: Sides, rows: Ints) -> Self:

@@ -25,6 +25,7 @@ from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.model import Traits
 from nbselect.models.results.estimates import Coefficients, Diagnostics
 from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.results.refits import brier_scores
 
 _SCORES_OF_ONES = ("f1", "precision", "recall", "jaccard", "average_precision")
 _SPLITS_ROWS = (
@@ -264,13 +265,18 @@ class EstimatorModel(RefittedModel):
             table = self._probabilities(fitted, features)
         except Exception:
             return None
-        observed = table[np.arange(len(held)), self.response.values[held].astype(np.intp)]
+        codes = self.response.codes[held]
+        observed = table[np.arange(len(held)), codes]
         mean = table[:, 1] if self.traits.mean else np.full(len(held), np.nan)
-        return Outcome(mean, np.log(observed), np.nan)
+        return Outcome(mean, np.log(observed), np.nan, brier=brier_scores(table.T, codes))
 
     def training_log_loss(self) -> float:
         table = self._probabilities(self._fitted, self._features)
         return float(-np.log(table[np.arange(self.n), self.response.values.astype(np.intp)]).mean())
+
+    def training_brier(self) -> float:
+        table = self._probabilities(self._fitted, self._features)
+        return float(brier_scores(table.T, self.response.codes).mean())
 
     def fitted(self) -> Prediction:
         return Prediction(self._mean(self._fitted, self._features))

@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     log_density: Floats | float
     loglik: float
     sd: Floats | None = None
+    brier: Floats | float = np.nan
 
 
 class RefittedModel(Model):
@@ -64,6 +65,7 @@ class RefittedModel(Model):
                 result.failed[member] = True
             else:
                 result.mean[member], result.log_density[member], result.loglik[member] = outcome[:3]  # type: ignore[index]
+                result.brier[member] = outcome.brier  # type: ignore[index]
                 if result.sd is not None:
                     result.sd[member] = outcome.sd
         return result

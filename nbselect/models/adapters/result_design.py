@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ import pandas as pd
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.data.table import NoCompleteRow, Table
-from nbselect.data.values import level_label
 from nbselect.formula.design import INTERCEPT, Design
 from nbselect.models.adapters.result_columns import Source, new_rows
 

@@ -4,6 +4,7 @@ from types import MappingProxyType
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from nbselect._utils.arrays import Floats
 from nbselect.families.counts import NegativeBinomial, Poisson
@@ -11,7 +12,7 @@ from nbselect.families.domains import COUNTS
 from nbselect.families.family import Derivatives, Parameter, SpecialCase, total, unstack
 from nbselect.families.glm import PowerLinked
 from nbselect.families.links import POSITIVE, Link
-from nbselect.families.rising import log1p_over, log_rising
+from nbselect.families.rising import log1p_over, log_product, log_rising
 from nbselect.formula.response import Response
 
 # From here on, the terms of the product form cancel to the ninth decimal.
@@ -55,7 +56,14 @@ class NegativeBinomial1(PowerLinked):
         return theta.link.predictor(np.maximum(self.mean(eta, nuisance), 1e-100) / phi)[:, None]
 
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
-        return self._quadratic.logpdf(y, eta, self._as_quadratic(eta, nuisance))
+        if y.values.max(initial=0) > _LARGE_COUNT:
+            return self._quadratic.logpdf(y, eta, self._as_quadratic(eta, nuisance))
+        (shape,) = unstack(nuisance)
+        phi = np.expm1(shape)
+        mean, log_mean = self._means(eta)
+        value = log_product(y.values, phi / np.maximum(mean, 1e-35), 0)[0]
+        value += y.values * (log_mean - shape) - mean * log1p_over(phi, 0)[0]
+        return np.asarray((value - special.gammaln(y.values + 1)) * y.weight)
 
     def logcdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         return self._quadratic.logcdf(y, eta, self._as_quadratic(eta, nuisance))

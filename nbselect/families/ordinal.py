@@ -111,6 +111,15 @@ class Ordinal(Classes):
         )
         return np.concatenate([logs.success[:1], _log_between(below, above), logs.failure[-1:]])
 
+    def probabilities(self, eta: Floats, nuisance: Floats) -> Floats:
+        if self.link != "logit":
+            return super().probabilities(eta, nuisance)
+        odds = np.exp((_cuts(nuisance).swapaxes(0, 1) - eta).clip(-_LARGEST_LOG, _LARGEST_LOG))
+        above = 1 / (1 + odds)
+        below = odds * above
+        inner = below[1:] * above[:-1] * -np.expm1(-by_row(nuisance).swapaxes(0, 1))
+        return np.concatenate([below[:1], inner, above[-1:]])
+
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         codes = self._codes(y)
         lower, width = self._ends(codes, eta, nuisance)
@@ -136,9 +145,16 @@ class Ordinal(Classes):
 
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         codes = self._codes(y)
-        own = self._interval(codes, *self._ends(codes, eta, nuisance))
-        shift, width = own.s * y.weight, own.w * y.weight
-        return [-shift, *self._by_gaps(codes, shift, width)]
+        lower, width = self._ends(codes, eta, nuisance)
+        if self.link == "logit":
+            over = (codes < len(self.classes) - 1) / (1 + np.exp(lower + width))
+            shift, widening = over - (codes > 0) / (1 + np.exp(-lower)), over + 1 / np.expm1(width)
+        else:
+            own = self._interval(codes, lower, width)
+            shift, widening = own.s, own.w
+        if y.weights is not None:
+            shift, widening = shift * y.weights, widening * y.weights
+        return [-shift, *self._by_gaps(codes, shift, widening)]
 
     def laplace_derivatives(
         self, y: Response, eta: Floats, nuisance: Floats

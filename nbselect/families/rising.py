@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-from nbselect._utils.arrays import Floats
+from nbselect._utils.arrays import Bools, Floats
 
 # So many factors are multiplied out. For the rest, Euler and Maclaurin's sum errs by 1e-11.
 _DIRECT = 8
@@ -20,18 +20,21 @@ _SERIES_SLOPES = [polynomial.polyder(_SERIES, order) for order in range(4)]
 _LEAST_LOG = -80.0
 
 
-def log1p_over(t: Floats, order: int) -> list[Floats]:
+def log1p_over(t: Floats, order: int, *, precise: Bools | bool = True) -> list[Floats]:
     """L = log(1 + t) / t and its first derivatives, which are smooth through t = 0.
 
-    They follow from t L^(k) + k L^(k-1) = the k-th derivative of log(1 + t).
+    They follow from t L^(k) + k L^(k-1) = the k-th derivative of log(1 + t). That loses
+    digits as fast as t^-k grows, so a series takes over near 0, wherever it must be `precise`.
     """
-    small = np.abs(t) < 0.01
+    small = np.abs(t) < np.where(precise & (order > 0), 0.01, 1e-100)
     inverse = 1 / (t + small)
     found = [np.log1p(t) * inverse]
-    power = shrink = 1 / (1 + t)
     for k in range(1, order + 1):
+        if k == 1:
+            power = shrink = 1 / (1 + t)
+        else:
+            power = power * shrink * (1 - k)
         found.append((power - k * found[-1]) * inverse)
-        power = power * shrink * -k
     if small.any():
         near = t[small]
         for part, series in zip(found, _SERIES_SLOPES, strict=False):

@@ -20,6 +20,8 @@ from nbselect.formula.response import Response
 # the likelihood infinite. So df is kept above this over n, for ten coefficients in a training set.
 _FEWEST_DF_TIMES_ROWS = 20
 _FEWEST_DF_RANGE = (0.25, 1.0)
+# Below this 1 / df, derivatives by it would cancel in their plain form.
+_LIGHT = 0.01
 # The log of the density's constant, less the normal's, in powers of 1 / df.
 _CONSTANT = np.array([0, -1 / 4, 0, 1 / 24, 0, -1 / 20, 0, 17 / 112, 0, -31 / 36])
 _CONSTANT_SLOPES = [polynomial.polyder(_CONSTANT, order) for order in range(3)]
@@ -94,7 +96,7 @@ class StudentT(Family):
         z, precision = self._standardized(y, eta, nuisance)
         tail = unstack(nuisance)[1]
         square = z * z
-        ratio, slope, bend = log1p_over(t := square * tail, 2)
+        ratio, slope, bend = log1p_over(t := square * tail, 2, precise=tail < _LIGHT)
         constant = _constant(tail)
         shrink = 1 / (1 + t)
         weight = (1 + tail) * shrink  # That of reweighted least squares.
@@ -115,6 +117,15 @@ class StudentT(Family):
         ]
         value = -0.5 * more * ratio + (constant[0] + np.log(precision))
         return self._linked(Derivatives(value, first, second), eta)
+
+    def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
+        z, precision = self._standardized(y, eta, nuisance)
+        tail = unstack(nuisance)[1]
+        square = z * z
+        ratio, slope = log1p_over(t := square * tail, 1, precise=tail < _LIGHT)
+        pull = (1 + tail) * z / (1 + t)
+        by_tail = _constant(tail)[1] - 0.5 * square * (ratio + (1 + tail) * square * slope)
+        return [pull * precision * self.link_function.slope(eta), pull * z - 1, by_tail]
 
     def by_predictor(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
         z, precision = self._standardized(y, eta, nuisance)

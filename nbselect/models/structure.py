@@ -68,13 +68,12 @@ class Span:
 class ShapeSpan(Span):
     link: Link = LINKS["identity"]
 
-    def holds(self, other: "ShapeSpan | None") -> bool:
-        """None is any constant, which every link can give."""
-        if other is None:
-            return self.basis.holds(np.ones(len(self.offset)), _EXACT) and self.basis.holds(
-                self.offset, _EXACT
-            )
-        return self.link == other.link and self.contains(other)
+    def holds(self, other: "ShapeSpan | None", *, at_limit: bool = False) -> bool:
+        """None is any constant, which every link can give. An infinite one outruns any offset."""
+        if other is not None:
+            return self.link == other.link and self.contains(other)
+        level = self.basis.holds(np.ones(len(self.offset)), _EXACT)
+        return level and (at_limit or self.basis.holds(self.offset, _EXACT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,13 +133,14 @@ class Structure:
         return Nesting(sum(filter(None, boundaries)) + inner.boundaries, not slopes)
 
     def _family_boundary(self, other: "Structure") -> int | None:
+        case = self.special_cases.get(other.family)
         for name in {*self.shapes, *other.shapes}:
             mine, theirs = self.shapes.get(name), other.shapes.get(name)
-            if (mine or theirs) and not (mine and mine.holds(theirs)):
+            at_limit = bool(case and case.boundaries) and name not in other.shapes
+            if (mine or theirs) and not (mine and mine.holds(theirs, at_limit=at_limit)):
                 return None
         if self.family == other.family:
             return 0
-        case = self.special_cases.get(other.family)
         return None if case is None else case.boundaries
 
     def _random_boundary(self, other: "Structure") -> int | None:

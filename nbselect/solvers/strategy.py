@@ -26,7 +26,8 @@ def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) 
     if (again := ~solution.converged).any():
         if start is not None:
             solution.put(again, solve(likelihood.of(again), weights[again]))
-        elif family.can_hit_boundary:
+        elif family.can_hit_boundary and not family.mean_uses_shapes:
+            # The barrier moves zeros inward, where a model of zeros would not know them.
             solution.put(again, along_barrier(likelihood.of(again), weights[again], cold_start))
     solution.stop[collapsed(likelihood, solution, weights)] = Stop.UNBOUNDED
     return solution

@@ -111,6 +111,8 @@ class Family(ABC):
     """Whether the shapes can give even a concave family a second maximum."""
     rarely_has_peaks: bool = False
     """Whether, though not concave, it is searched as lightly as a family that is."""
+    gives_up_rows: bool = False
+    """Whether a far row loses its pull on the fit. The first shape is then the log of a scale."""
     is_mixture: bool = False
     """Whether the last shape and the others can explain the same zeros, each making a peak."""
     can_hit_boundary: bool = False

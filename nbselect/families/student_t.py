@@ -44,7 +44,7 @@ class StudentT(Family):
     links = ("identity", "log", "inverse", "sqrt")
     takes_weights = takes_dispersion = True
     can_separate = False
-    shapes_make_peaks = True
+    gives_up_rows = True
     special_cases = MappingProxyType({"normal": SpecialCase(boundaries=1)})
     limit_note = (
         "The tails are no heavier than normal, so the likelihood is the normal one; k counts df."

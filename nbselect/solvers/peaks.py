@@ -8,6 +8,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.solvers.climbing import climb, options_for
 from nbselect.solvers.likelihood import Likelihood, restricted
+from nbselect.solvers.resistant import resistant_starts
 from nbselect.solvers.scattering import scattered_starts
 from nbselect.solvers.shape_starts import dispersion_starts, mixture_starts
 from nbselect.solvers.solution import Solution, Stop
@@ -56,7 +57,11 @@ def solve_globally(likelihood: Likelihood, weights: Floats, start: Floats | None
         search = _MultiStart(likelihood, weights, solution)
         search.move_the_shapes(dispersion=tilted)
         others = search.lower_peaks(within=_RIVAL)
-    if not family.is_mixture:
+    if family.gives_up_rows:
+        search = _MultiStart(likelihood, weights, solution)
+        search.give_up_rows()
+        others = np.vstack([search.lower_peaks(within=_RIVAL), others])
+    elif not family.is_mixture:
         suspects = _is_irregular(likelihood, solution.parameters, weights)
         others = np.vstack([_search_further(likelihood, weights, solution, suspects), others])
     return Peaks(solution, others)
@@ -70,7 +75,12 @@ def solve_related(
     family = likelihood.family
     if likelihood.dispersion_varies and (failed := ~solution.converged).any():
         solution.put(failed, solve_globally(likelihood.of(failed), weights[failed]).highest)
-    if len(others) and (family.is_mixture or likelihood.dispersion_varies):
+    if family.gives_up_rows:
+        search = _MultiStart(likelihood, weights, solution)
+        search.follow(others)
+        if len(others) or likelihood.n < _ROWS_A_PARAMETER * likelihood.size:
+            search.give_up_rows()
+    elif len(others) and (family.is_mixture or likelihood.dispersion_varies):
         _MultiStart(likelihood, weights, solution).follow(others)
     elif len(others):
         fits = solution.parameters
@@ -170,6 +180,15 @@ class _MultiStart:
         if dispersion:
             self._improve(members, dispersion_starts(likelihood, fits, tilts))
         if len(members) > 1 and likelihood.subspaces is not None:
+            self._borrow()
+
+    def give_up_rows(self) -> None:
+        """Start from lines that fit most rows closely, whatever they make of the rest."""
+        likelihood, members = self._likelihood, np.arange(len(self._weights))
+        few = likelihood.n < _ROWS_A_PARAMETER * likelihood.size
+        kept = int(np.clip(few * _BATCH_CELLS // 4 // self._weights.size, 2, _MOST_TILTS))
+        self._improve(members, resistant_starts(likelihood, self._weights, kept))
+        if len(members) > 1 and (few or likelihood.subspaces is not None):
             self._borrow()
 
     def follow(self, peaks: Floats) -> None:

@@ -24,7 +24,7 @@ def scattered_starts(
     plain = (index < 2) & (turn == 0)
     power = np.where(plain, 1 - index, random.choice([0, 0.5, 1], len(index)))
     spread = np.where(plain, 0, random.choice([2, 4, 6], len(index)))
-    starts[:, :rank] = _lines(own, weights, power, spread, random)
+    starts[:, :rank] = random_lines(own, weights, power, spread, random)
     if family.link_function.heavy_tailed:
         # Its other peaks are steep, and give up some rows.
         starts *= 30 ** (random.random(len(index)) * ~plain)[:, None]
@@ -42,7 +42,7 @@ def scattered_starts(
     return starts.reshape(-1, count, fits.shape[1])
 
 
-def _lines(
+def random_lines(
     likelihood: Likelihood,
     weights: Floats,
     power: Floats,

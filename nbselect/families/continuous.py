@@ -209,7 +209,7 @@ class Beta(Family):
 
     def logpdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         a, b = self._a_and_b(eta, nuisance)
-        return _log_beta_density(y.values, a, b)[0]
+        return _log_beta_density(y.values, a, b, np.exp(unstack(nuisance)[0]))[0]
 
     def logcdf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         return np.asarray(np.log(special.betainc(*self._a_and_b(eta, nuisance), y.values)))
@@ -218,11 +218,11 @@ class Beta(Family):
         return np.asarray(np.log(special.betaincc(*self._a_and_b(eta, nuisance), y.values)))
 
     def derivatives(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
-        a, b = self._a_and_b(eta, nuisance)
         logs = self.link_function.log_probabilities(eta)
         phi = np.exp(unstack(nuisance)[0])
+        a, b = np.exp(logs.success) * phi, np.exp(logs.failure) * phi
         rate = phi * np.exp(logs.slope)  # da / d eta = -db / d eta
-        value, gap_a, gap_b = _log_beta_density(y.values, a, b)
+        value, gap_a, gap_b = _log_beta_density(y.values, a, b, phi)
         by_a = gap_a + log_minus_digamma(a) - log_minus_digamma(phi)
         by_b = gap_b + log_minus_digamma(b) - log_minus_digamma(phi)
         by_eta = rate * (by_a - by_b)
@@ -248,12 +248,13 @@ class Beta(Family):
         return np.log(np.clip(phi, 0.5, 1e12))[:, None]
 
 
-def _log_beta_density(y: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+def _log_beta_density(
+    y: Floats, a: Floats, b: Floats, phi: Floats
+) -> tuple[Floats, Floats, Floats]:
     """Also log(y / mean) and log((1 - y) / (1 - mean)).
 
     In Stirling's form, since log-gamma functions would cancel at a high precision.
     """
-    phi = a + b
     mean, rest = a / phi, b / phi
     error = np.where(y < 0.5, y - mean, rest - (1 - y))
     gap_a = log_ratio(y, mean, error)

@@ -100,8 +100,9 @@ def _logistic_density(eta: Floats) -> Floats:
 
 
 def _logit_logs(eta: Floats) -> LogProbabilities:
-    success = special.log_expit(eta)
-    failure = special.log_expit(-eta)
+    # Several times as fast as SciPy's log_expit.
+    common = -np.log1p(np.exp(-np.abs(eta)))
+    success, failure = common + np.minimum(eta, 0), common - np.maximum(eta, 0)
     return LogProbabilities(success, failure, success + failure, -np.tanh(eta / 2))
 
 

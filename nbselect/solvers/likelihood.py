@@ -28,6 +28,7 @@ from nbselect.linalg.blocks import (
     joined,
     joint_penalty,
 )
+from nbselect.linalg.repeats import Repeats
 from nbselect.solvers.newton import Evaluation
 
 _CACHE_CELLS = 1 << 15
@@ -43,6 +44,8 @@ class Likelihood:
     """That of the "location", then one for each of the family's shapes, in its order."""
     subspaces: Floats | None = None
     """For each member, a projection of the location's coefficients: how submodels share blocks."""
+    repeats: Repeats | None = None
+    """Rows that are alike in every way. Sums over rows then evaluate only one of each."""
 
     def __post_init__(self) -> None:
         self.location, *self.shape_predictors = self.predictors.values()
@@ -118,11 +121,15 @@ class Likelihood:
 
     def loglik(self, parameters: Floats, nuisance: Floats, weights: Floats) -> Floats:
         """With every constant, and without the penalty."""
+        if self.repeats:
+            return self._distinct.loglik(parameters, nuisance, self.repeats.merged(weights))
         by_row = self.shapes(parameters) if self.shapes_vary else nuisance
         return total(self.family.logpdf(self.y, self.eta(parameters), by_row), weights)
 
     def value(self, parameters: Floats, weights: Floats) -> Floats:
         """The value alone, up to a constant."""
+        if self.repeats:
+            return self._distinct.value(parameters, self.repeats.merged(weights))
         arguments = self.y, self.eta(parameters), self.shapes(parameters)
         if self.family.has_dispersion:
             value = total(self.family.derivatives(*arguments).value, weights)
@@ -134,6 +141,9 @@ class Likelihood:
 
     def score(self, parameters: Floats, weights: Floats | None = None) -> Floats:
         """The score alone. Without weights, every row counts once."""
+        if self.repeats:
+            counts = np.ones((1, self.n)) if weights is None else weights
+            return self._distinct.score(parameters, self.repeats.merged(counts))
         score = np.zeros(parameters.shape)
         for part, rows in self._cache_sized(len(parameters)):
             first = self.family.scores(part.y, part.eta(parameters), part.shapes(parameters))
@@ -143,6 +153,8 @@ class Likelihood:
         return score if self.penalty is None else score - parameters @ self.penalty
 
     def evaluate(self, parameters: Floats, weights: Floats) -> Evaluation:
+        if self.repeats:
+            return self._distinct.evaluate(parameters, self.repeats.merged(weights))
         parts = [
             part.summed(
                 self.family.derivatives(part.y, part.eta(parameters), part.shapes(parameters)),
@@ -156,6 +168,11 @@ class Likelihood:
         if len(parts) == 1:
             return parts[0]
         return Evaluation(*(reduce(np.add, each) for each in zip(*parts, strict=True)))
+
+    @cached_property
+    def _distinct(self) -> "Likelihood":
+        assert self.repeats
+        return self.take(self.repeats.distinct)
 
     @cached_property
     def penalty(self) -> Floats | None:

@@ -68,6 +68,7 @@ def cold_start(likelihood: Likelihood, weights: Floats) -> Floats:
 def _from_simpler(likelihood: Likelihood, simpler: Family, weights: Floats) -> Floats:
     special = Likelihood.over(simpler, likelihood.y, likelihood.location)
     special.subspaces = likelihood.subspaces
+    special.repeats = likelihood.repeats
     fit = solve(special, weights).parameters
     shapes = likelihood.family.shapes_from(
         simpler, special.shapes(fit), likelihood.y, special.eta(fit), weights

@@ -306,3 +306,18 @@ def test_a_binomial_hurdle_knows_each_rows_trials(data):
 def test_what_has_no_meaning_is_refused(make, message, data):
     with pytest.raises(NbselectError, match=message):
         alone(make(), data)
+
+
+@pytest.mark.parametrize("part", ["zero_inflation", "hurdle", "dispersion"])
+def test_merging_repeated_rows_changes_nothing(part, monkeypatch):
+    def figures():
+        result = alone(counts("art ~ fem", NB, **{part: "~ ment"}), biochemists(), R=1)
+        found = result.table[["loglik", "cv"]], result.bootstrap(B=5).coefficients()["estimate"]
+        return result["m"].model.fit.likelihood().repeats, np.concatenate(found, axis=None)
+
+    repeats, merged = figures()
+    assert len(repeats.distinct) == len(biochemists()[["art", "fem", "ment"]].drop_duplicates())
+    monkeypatch.setattr("nbselect.linalg.repeats._MOST_DISTINCT", 0)
+    repeats, plain = figures()
+    assert repeats is None
+    np.testing.assert_allclose(merged, plain, rtol=1e-6)

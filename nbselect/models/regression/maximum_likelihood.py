@@ -13,6 +13,7 @@ from nbselect._utils.batching import batches
 from nbselect.formula.response import Response
 from nbselect.linalg.blocks import Block, Dense, Predictor
 from nbselect.linalg.holdouts import Holdouts
+from nbselect.linalg.repeats import Repeats
 from nbselect.models.regression.divergence import Divergence, find_divergences
 from nbselect.models.regression.fit import Limit, ResampledFits, TrainingFits
 from nbselect.models.regression.parts import Parts
@@ -40,6 +41,7 @@ class MaximumLikelihood:
         self._basis = parts.basis
         self._everyone = np.ones((1, len(y.values)), dtype=bool)
         self._kept: Likelihood | None = None
+        self._repeats = _repeats(parts, y)
         likelihood = self.likelihood()
         found, self._other_peaks = solve_globally(likelihood, self._everyone, start)
         self.stop = Stop(found.stop[0])
@@ -152,8 +154,9 @@ class MaximumLikelihood:
         rank = self._basis.rank
         # Shapes make a score nearly as dear as a Hessian, so the steps must be very few.
         cost = rank + (_SHAPE_COST if self._family.shapes and holdouts.rows.shape[1] > 1 else 0)
+        rows = len(self._repeats.distinct) if self._repeats else holdouts.n
         fits_in_memory = len(holdouts) * rank**2 <= 16 * _KEPT_CELLS
-        return not len(self._other_peaks) and worthwhile(holdouts.n, cost) and fits_in_memory
+        return not len(self._other_peaks) and worthwhile(rows, cost) and fits_in_memory
 
     def _finish_carefully(
         self, holdouts: Holdouts, solution: Solution, unsettled: Bools
@@ -192,9 +195,10 @@ class MaximumLikelihood:
 
     def _over(self, block: Block) -> Likelihood:
         location = Predictor.of_basis(block, self._design.offset)
-        return Likelihood.over(
-            self._family, self._y, location, self._parts.shapes.predictors(block)
-        )
+        shapes = self._parts.shapes.predictors(block)
+        likelihood = Likelihood.over(self._family, self._y, location, shapes)
+        likelihood.repeats = self._repeats
+        return likelihood
 
     def _separations(
         self, likelihood: Likelihood, solution: Solution, weights: Floats
@@ -203,6 +207,16 @@ class MaximumLikelihood:
         if self._parts.shapes.have_designs or self._family.has_classes:
             return dict(find_divergences(likelihood, fits, weights, self._parts))
         return dict(find_separations(likelihood, fits, weights > 0, self._design, self._basis))
+
+
+def _repeats(parts: Parts, y: Response) -> Repeats | None:
+    """Counts and classes often repeat a row, and shapes make each row dear."""
+    if not (y.discrete and parts.family.shapes):
+        return None
+    columns = [y.values, *(part for part in (y.trials, y.weights) if part is not None)]
+    for design in filter(None, [parts.design, *parts.shapes.sides]):
+        columns += [design.offset, *design.columns]
+    return Repeats.among(columns)
 
 
 def covariance_root(likelihood: Likelihood, parameters: Floats, nuisance: Floats) -> Floats:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from scipy import special
+from scipy import special, stats
 
 from nbselect import aft, compare, glm, lm, nls
 
@@ -90,6 +90,19 @@ KINDS = {
         inflated,
         lambda rng, eta: rng.poisson(np.exp(eta)) * (rng.random(len(eta)) < 0.7),
         0.7 * np.exp(ETA),
+    ),
+    "hurdle": (
+        lambda right, data: glm(f"y ~ {right}", "poisson", hurdle="~ x"),
+        lambda rng, eta: (
+            stats.poisson.isf(rng.random(len(eta)) * -np.expm1(-np.exp(eta - 1)), np.exp(eta - 1))
+            * (rng.random(len(eta)) < special.expit(eta - 1))
+        ),
+        special.expit(ETA - 1) * np.exp(ETA - 1) / -np.expm1(-np.exp(ETA - 1)),
+    ),
+    "unequal variances": (
+        lambda right, data: lm(f"y ~ {right}", dispersion="~ x"),
+        lambda rng, eta: rng.normal(eta, np.exp(2 * eta)),
+        ETA,
     ),
 }
 

@@ -149,7 +149,8 @@ class ZeroInflated(_ZeroModel):
     def _best_share(self, y: Response, eta: Floats, shapes: Floats, weights: Floats) -> Floats:
         """The log-likelihood is concave in p. Its slope is zero where sum 1 / (p + f / (1 - f)),
         over the zeros of base probability f, equals the other rows' count over 1 - p."""
-        zeros = np.flatnonzero(y.values == 0)
+        if not len(zeros := np.flatnonzero(y.values == 0)):
+            return np.zeros(len(eta))
         own = self.base.logpdf(_unweighted(y).take(zeros), eta[:, zeros], shapes)
         odds = 1 / np.expm1(np.maximum(-own, 1e-300))
         others = weights @ (y.values > 0)

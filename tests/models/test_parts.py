@@ -155,10 +155,13 @@ def test_a_robust_test_of_one_slope_is_that_of_its_coefficient(data):
     assert result.tests["p_value_clustered"].item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("formula", ["~ 1", "~ g"])
-def test_inflation_that_vanishes_is_a_fit_in_folds_too(formula, data):
-    data["count"] += 1
-    candidates = {"plain": counts("count ~ x"), "m": counts("count ~ x", zero_inflation=formula)}
+@pytest.mark.parametrize(
+    ("family", "formula"), [("poisson", "~ 1"), ("poisson", "~ g"), ("negative_binomial_1", "~ 1")]
+)
+def test_inflation_that_vanishes_is_a_fit_in_folds_too(family, formula, data):
+    data["clumped"] += 1
+    parts = {"plain": None, "m": formula}
+    candidates = {n: counts("clumped ~ x", family, zero_inflation=f) for n, f in parts.items()}
     result = compare(candidates, data, R=2, groups="site")
     plain, inflated = (result.table.loc[name] for name in candidates)
     assert inflated[["loglik", "cv"]].tolist() == pytest.approx(plain[["loglik", "cv"]], rel=1e-7)

@@ -7,6 +7,11 @@ from nbselect.families.classes import Classes, Labels, chosen
 from nbselect.families.family import Derivatives, Parameter, unstack
 from nbselect.families.links import LINKS, REALS
 from nbselect.formula.response import Response
+from nbselect.linalg.blocks import Predictor
+
+# Up to this many, a product for each pair of classes is quicker, since members then share it.
+_FEW_CLASSES = 8
+_CELLS = 1 << 18
 
 
 class Multinomial(Classes):
@@ -52,6 +57,37 @@ class Multinomial(Classes):
             row[-1] -= weighted[k]
             second.append(row)
         return Derivatives((chosen(logits, codes) - np.log(sums)) * y.weight, first, second)
+
+    def by_predictor(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
+        logs = self.log_probabilities(eta, nuisance)
+        codes, chance = self._codes(y), np.exp(logs[1])
+        found = Derivatives(chosen(logs, codes), [(codes == 1) - chance], [[chance * (chance - 1)]])
+        return found.times(y.weights)
+
+    def information(
+        self, y: Response, eta: Floats, nuisance: Floats, weights: Floats, location: Predictor
+    ) -> Floats | None:
+        """With Z holding sqrt(w) P_k x for every class k, it is diag(X' w P_k X) - Z'Z."""
+        if len(self.classes) <= _FEW_CLASSES or not location.size:
+            return None
+        count, size = len(self.classes) - 1, location.size
+        chances = self.probabilities(eta, nuisance)[1:]
+        columns = np.array([location.matvec(unit[None]) for unit in np.eye(size)])
+        columns = np.broadcast_to(columns.reshape(size, -1, eta.shape[1]), (size, *eta.shape))
+        roots = np.sqrt(weights * y.weight)
+        information = np.zeros((len(eta), count * size, count * size))
+        step = max(_CELLS // (count * size), 64)
+        each = np.arange(count)
+        for member, own in enumerate(information):
+            used = np.flatnonzero(roots[member])
+            for rows in np.split(used, range(step, len(used), step)):
+                x = columns[:, member].take(rows, axis=1) * roots[member, rows]
+                z = (chances[:, member].take(rows, axis=1)[:, None] * x).reshape(count * size, -1)
+                own -= z @ z.T
+                own.reshape(count, size, count, size)[each, :, each] += (z @ x.T).reshape(
+                    count, size, size
+                )
+        return information
 
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         chances = np.exp(_logits(eta, nuisance))

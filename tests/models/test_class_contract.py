@@ -90,6 +90,16 @@ def test_the_shortcut_for_many_rows_equals_the_careful_solver(name, monkeypatch)
     np.testing.assert_allclose(quick, compare(model, data, R=2).cv_repeats, rtol=1e-8)
 
 
+def test_the_information_of_many_classes_equals_that_by_pairs(monkeypatch):
+    model, data = {"m": glm("grade ~ x + g", "multinomial", weights="w")}, graded(1500)
+    by_pairs = compare(model, data, R=1)
+    errors = by_pairs["m"].coefficients["se"]
+    monkeypatch.setattr("nbselect.families.multinomial._FEW_CLASSES", 2)
+    at_once = compare(model, data, R=1)
+    np.testing.assert_allclose(at_once["m"].coefficients["se"], errors, rtol=1e-8)
+    np.testing.assert_allclose(at_once.cv_repeats, by_pairs.cv_repeats, rtol=1e-8)
+
+
 @pytest.mark.parametrize("name", KINDS)
 def test_a_search_has_every_view(name):
     result = compare(all_subsets(glm("grade ~ x + g", name)), graded(), R=1)

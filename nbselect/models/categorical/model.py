@@ -18,6 +18,7 @@ from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.categorical.probabilities import ClassRows, class_prediction
 from nbselect.models.categorical.thresholds import OrdinalParts
+from nbselect.models.influence import Influence
 from nbselect.models.regression import Regression
 from nbselect.models.results.covariance import hinging
 from nbselect.models.results.estimates import Diagnostics
@@ -162,6 +163,14 @@ class MultinomialRegression(ClassRegression):
     @property
     def _parameters_a_class(self) -> int:
         return self.basis.rank
+
+    def _influence(self) -> Influence:
+        """From first derivatives alone: the second ones hold a row for each pair of classes."""
+        pearson = self._pearson
+        assert pearson is not None
+        scores = self.family.scores(self.response, self.eta[None], self.row_nuisance)[1:]
+        columns = self.basis.matrix().T
+        return Influence(self.basis, *pearson, [own[0] * x for own in scores for x in columns])
 
     def diagnostics(self) -> Diagnostics:
         """A row has the information W on its logits, whose estimates have the covariance H.

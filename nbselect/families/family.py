@@ -14,6 +14,7 @@ from nbselect._utils.differences import Stencil, derivative
 from nbselect.families.domains import Domain
 from nbselect.families.links import LINKS, REALS, Interval, Link
 from nbselect.formula.response import Response
+from nbselect.linalg.blocks import Predictor
 
 _STEP = 1e-4
 
@@ -260,6 +261,12 @@ class Family(ABC):
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         """The first derivatives alone, where that is quicker. It may overwrite `eta`."""
         return self.derivatives(y, eta, nuisance).first
+
+    def information(
+        self, y: Response, eta: Floats, nuisance: Floats, weights: Floats, location: Predictor
+    ) -> Floats | None:
+        """That of all its parameters, if it has a quicker way to it than `derivatives` gives."""
+        return None
 
     def pearson(self, y: Response, eta: Floats, nuisance: Floats) -> tuple[Floats, Floats] | None:
         """Each row's score over the root of its information, and that information.

@@ -156,10 +156,7 @@ class Likelihood:
         if self.repeats:
             return self._distinct.evaluate(parameters, self.repeats.merged(weights))
         parts = [
-            part.summed(
-                self.family.derivatives(part.y, part.eta(parameters), part.shapes(parameters)),
-                weights[:, rows],
-            )
+            part._unpenalised(parameters, weights[:, rows])
             for part, rows in self._cache_sized(len(parameters))
         ]
         if self.penalty is not None:
@@ -209,6 +206,15 @@ class Likelihood:
         """X_a' l_a for each predictor, end to end."""
         pairs = zip(self.predictors.values(), first, strict=True)
         return joined([predictor.rmatvec(values) for predictor, values in pairs])
+
+    def _unpenalised(self, parameters: Floats, weights: Floats) -> Evaluation:
+        family = self.family
+        arguments = self.y, self.eta(parameters), self.shapes(parameters)
+        if (information := family.information(*arguments, weights, self.location)) is None:
+            return self.summed(family.derivatives(*arguments), weights)
+        value = total(family.logpdf(*arguments), weights)
+        score = self._pulled_back([weighted(each, weights) for each in family.scores(*arguments)])
+        return Evaluation(value, score, information)
 
     def summed(self, derivatives: Derivatives, weights: Floats) -> Evaluation:
         """From each row's derivatives, without the penalty."""

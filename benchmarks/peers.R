@@ -80,6 +80,7 @@ best_subset <- function() {
 step_gaussian <- function() AIC(step(lm(y ~ ., d), ~ ., direction = "both", trace = 0))
 step_binomial <- function() AIC(step(glm(yes ~ ., binomial, d), ~ ., direction = "both", trace = 0))
 
+if (length(arguments) > 2) source(arguments[3])
 times <- c()
 repeat {
   start <- Sys.time()

@@ -78,9 +78,9 @@ def bootstrap():
         data, sizes = regression(n, 8), (2, 4, 6, 8)
         result = compare([formula("y", p) for p in sizes], data, R=0, criterion="AIC")
         x, y = sm.add_constant(data[names(8)].to_numpy()), data["y"].to_numpy()
-        resampler, size = Resampler(np.arange(n), 0), min(250, (1 << 20) // n)
+        resampler, size = Resampler((np.arange(n),), 0), min(250, (1 << 20) // n)
         counts = np.vstack(
-            [resampler.counts(first, min(size, B - first)) for first in range(0, B, size)]
+            [resampler.resamples(first, min(size, B - first)).counts for first in range(0, B, size)]
         )
 
         def peer(x=x, y=y, counts=counts, sizes=sizes):

@@ -48,8 +48,9 @@ def in_python(function):
     return lambda: timed(function)
 
 
-def in_r(function, data, folds=None):
-    """Call a function of peers.R, which times itself, so that R's start-up is not counted."""
+def in_r(function, data, folds=None, script=None):
+    """Call a function of peers.R, or of a `script` beside it. R times it, without start-up."""
+    scripts = [Path(__file__).with_name(script)] if script else []
 
     def run():
         rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
@@ -59,7 +60,7 @@ def in_r(function, data, folds=None):
             data.to_csv(f"{folder}/data.csv", index=False)
             np.savetxt(f"{folder}/folds.txt", np.transpose([[0]] if folds is None else folds), "%d")
             done = subprocess.run(
-                [rscript, Path(__file__).with_name("peers.R"), function, folder],
+                [rscript, Path(__file__).with_name("peers.R"), function, folder, *scripts],
                 capture_output=True,
                 text=True,
             )

@@ -185,6 +185,8 @@ class Evaluation:
         fit = self.fit(name)
         if loss == "log":
             return fit.model.training_log_loss() - fit.log_jacobian / self.n
+        if loss == "brier" and len(fit.model.response.classes) > 2:
+            return fit.model.training_brier()
         every_row = np.ones((1, self.n), dtype=bool)
         return float(
             losses.score(loss, self.response.values, fit.means[None], None, every_row)[0][0]
@@ -290,7 +292,7 @@ class Evaluation:
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study = self.study
         size = whole_number("B", B, least=1, most=MAX_RESAMPLES)
-        units = study.resampled.codes if study.resampled else np.arange(study.n)
+        units = tuple(each.codes for each in study.resampled) or (np.arange(study.n),)
         resampler = Resampler(units, self.settings.seed)
         return bootstrap(self.ranking, resampler, size, study.n_jobs)
 

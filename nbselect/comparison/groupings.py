@@ -10,8 +10,9 @@ import pandas as pd
 from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import suggestion
+from nbselect.formula.groupings import lies_within
 from nbselect.formula.rows import Rows
-from nbselect.models.model import Model, lies_within
+from nbselect.models.model import Model
 from nbselect.resampling.folds import Folds
 from nbselect.resampling.supplied import leaking
 

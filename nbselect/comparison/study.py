@@ -26,6 +26,7 @@ from nbselect.comparison.groupings import (
 from nbselect.comparison.settings import Settings
 from nbselect.data.table import Table
 from nbselect.data.values import Factor
+from nbselect.formula.groupings import lies_within
 from nbselect.formula.syntax import names_in
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.candidates.listed_set import ListedSet
@@ -95,10 +96,11 @@ class Study:
         self.candidate_set: CandidateSet
         if isinstance(candidates, Search):
             self.candidate_set = finish(
-                candidates.generate(table, self.sample, self._c_hat, self.n_jobs), "Searching"
+                candidates.generate(table, self.sample, self._c_hat, self.n_jobs, self.quadrature),
+                "Searching",
             )
         else:
-            self.candidate_set = ListedSet(named, table, self.sample)
+            self.candidate_set = ListedSet(named, table, self.sample, self.quadrature)
         self.random_groupings = groupings_of(self.candidate_set.representatives.values())
         self.strata = None if strata is None else self._strata(strata)
         self.supplied = None
@@ -197,9 +199,14 @@ class Study:
         return distinct([*filter(None, [self.declared]), *self.random_groupings])
 
     @property
-    def resampled(self) -> Groups | None:
-        """What the bootstrap draws, whatever cross-validation holds out."""
-        return self.declared or next(iter(self.random_groupings), None)
+    def resampled(self) -> list[Groups]:
+        """What the bootstrap draws, whatever cross-validation holds out: the outermost groups."""
+        known = distinct([*filter(None, [self.declared]), *self.random_groupings])
+        return [
+            one
+            for one in known
+            if not any(other is not one and lies_within(one.codes, other.codes) for other in known)
+        ]
 
     @cached_property
     def overdispersion(self) -> Overdispersion | None:

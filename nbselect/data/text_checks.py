@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -82,4 +83,15 @@ def check_spellings(name: str, levels: tuple[str, ...]) -> None:
                 f"Column {name!r} has the levels {other!r} and {level!r}, which differ only in "
                 f"case, spaces or marks. Spell them alike (.str.strip().str.lower()), or write "
                 f"factor({name}) if they really differ."
+            )
+
+
+def check_near_misses(opening: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """For names that would otherwise pass for new ones."""
+    spellings = {_essence(name): name for name in known}
+    for name in given:
+        if (meant := spellings.get(_essence(name), name)) != name:
+            raise NbselectError(
+                f"{opening} {name!r}, which differs from the fitted {meant!r} only in case, "
+                "spaces or marks. Spell them alike."
             )

@@ -35,7 +35,7 @@ class FreeDispersion(Reparametrised):
         self.simpler = [base]
 
     def of_base(self, nuisance: Floats) -> Floats:
-        return np.exp(self._power * nuisance)
+        return self.base.unfreed(nuisance)
 
     def by_predictor(self, y: Response, eta: Floats, nuisance: Floats) -> Derivatives:
         kernel, (first,), ((second,),) = self.base.by_predictor(y, eta, nuisance)
@@ -77,7 +77,7 @@ class FreeDispersion(Reparametrised):
         return at_unit[0] / np.sqrt(dispersion), at_unit[1] / dispersion
 
     def rough_shapes(self, y: Response, eta: Floats, weights: Floats) -> Floats:
-        return np.log(self.base.dispersion(y, eta, weights))[:, None] / self._power
+        return self.base.freed(self.base.dispersion(y, eta, weights)[:, None])
 
     def dispersed_shapes(self, y: Response) -> Floats:
         """Those of a constant mean."""

@@ -278,6 +278,13 @@ class Family(ABC):
         information = np.maximum(np.abs(second[0][0]), 1e-300)
         return first[0] / np.sqrt(information), information
 
+    def deviance(self, y: Response, eta: Floats, nuisance: Floats) -> float:
+        """Of one GLM: twice what a perfect fit would gain, at unit dispersion."""
+        low, high = self.mean_range
+        perfect = self.link_function.predictor(np.clip(y.values, low + 1e-100, high * (1 - 1e-16)))
+        values = (self.by_predictor(y, at, nuisance).value for at in (perfect[None], eta))
+        return float(2 * np.subtract(*values).sum())
+
     def dispersion(self, y: Response, eta: Floats, weights: Floats) -> Floats:
         """Its maximum-likelihood value for each member, if it `has_dispersion`."""
         raise NotImplementedError
@@ -290,6 +297,16 @@ class Family(ABC):
     def with_free_dispersion(self) -> "Family":
         """The same distribution, with any dispersion as a shape that is searched for."""
         return self
+
+    def freed(self, nuisance: Floats) -> Floats:
+        """Its nuisance as `with_free_dispersion` takes it."""
+        power = self.has_dispersion and self.nuisance_parameters[0].link.power
+        return np.log(nuisance) / power if power else nuisance
+
+    def unfreed(self, shapes: Floats) -> Floats:
+        """The reverse of `freed`."""
+        power = self.has_dispersion and self.nuisance_parameters[0].link.power
+        return np.exp(shapes * power) if power else shapes
 
     def rough_predictor(self, y: Response) -> Floats:
         """The linear predictor that would put the mean near each observation."""

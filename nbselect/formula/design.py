@@ -13,11 +13,14 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
 from nbselect.data.table import Table
 from nbselect.data.values import Columns, Factor, as_factor, as_numbers
+from nbselect.formula.functions.smooths import Smooth, SmoothColumns
+from nbselect.formula.groupings import GroupCoding, Grouping, RandomEffects, require_groups
 from nbselect.formula.scope import Scope
-from nbselect.formula.syntax import Call, is_call
+from nbselect.formula.syntax import Call, Name, Node, is_call, walk
 from nbselect.formula.terms import Term, Terms
 
 INTERCEPT = "(Intercept)"
+_Groups = Mapping[tuple[Node, ...], Grouping]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,13 @@ class Design:
     """
     renamed: Mapping[str, str] = field(default_factory=dict)
     """The table's column for each name in its terms, where that is not the same."""
+    random: tuple[RandomEffects, ...] = ()
+    smooths: tuple[Smooth, ...] = ()
+    """Their lines are among the columns."""
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.random or self.smooths)
 
     def matrix(self) -> Floats:
         return np.array(self.columns, dtype=float).reshape(len(self.columns), len(self.offset)).T
@@ -50,6 +60,8 @@ class Design:
             columns=[column[rows] for column in self.columns],
             offset=self.offset[rows],
             cells={name: codes[rows] for name, codes in self.cells.items()},
+            random=tuple(term.take(rows) for term in self.random),
+            smooths=tuple(smooth.take(rows) for smooth in self.smooths),
             relearn=self.relearn and partial(_relearn_within, self.relearn, rows),
         )
 
@@ -73,6 +85,11 @@ class Coding:
                 widths[text] = len(self._levels[text])
             else:
                 widths[text] = _as_columns(value).matrix.shape[1]
+            _check_smooths(node, value, terms, scope)
+        self._random = [(term, Coding(term.effects, scope)) for term in terms.random]
+        self._groups = {
+            nodes: GroupCoding(nodes, scope) for nodes in {term.grouping for term in terms.random}
+        }
         self._contrasted = _contrasted(terms, set(self._levels))
         # With an intercept and each term's margins, dropping terms only drops columns.
         self.is_hierarchical = (terms.intercept or not self._levels) and all(
@@ -91,10 +108,13 @@ class Coding:
 
     def design(self, *, span_only: bool = True) -> Design:
         """`span_only` says that the fit depends on the columns only through their span."""
-        design = self._encode(self._scope)
+        design = self._encode(self._scope, self._fitted_groups())
+        for term in design.random:
+            require_groups(term)
         learned = [text for text, node in self._terms.variables.items() if self._scope.learns(node)]
         matters = any(not (span_only and self._keeps_span(text)) for text in learned)
-        if matters or any(map(self._scope.learns, self._terms.offsets)):
+        slopes = any(own.design(span_only=term.correlated).relearn for term, own in self._random)
+        if matters or slopes or any(map(self._scope.learns, self._terms.offsets)):
             return replace(design, relearn=self._relearn)
         return design
 
@@ -113,14 +133,21 @@ class Coding:
         )
 
     def _relearn(self, training: Ints) -> Design:
-        scope = self._scope.relearned(training, self._terms.nodes)
-        return Coding(self._terms, scope)._encode(scope)
+        scope = self._scope.relearned(training, self._terms.row_nodes)
+        coding = Coding(replace(self._terms, random=()), scope)
+        coding._random = [(term, Coding(term.effects, scope)) for term, _ in self._random]
+        return coding._encode(scope, self._fitted_groups())
+
+    def _fitted_groups(self) -> _Groups:
+        return {nodes: coding.grouping for nodes, coding in self._groups.items()}
 
     def _replay(self, table: Table) -> tuple[Design, Bools]:
-        scope, complete = self._scope.on_new_data(table, self._terms.nodes)
-        return self._encode(scope), complete
+        scope, complete = self._scope.on_new_data(table, self._terms.row_nodes)
+        rows = np.flatnonzero(complete)
+        groups = {nodes: coding.on(table).take(rows) for nodes, coding in self._groups.items()}
+        return self._encode(scope, groups), complete
 
-    def _encode(self, scope: Scope) -> Design:
+    def _encode(self, scope: Scope, groups: _Groups) -> Design:
         n = len(scope.rows)
         values = {text: self._value(text, scope) for text in self._terms.variables}
         names: list[str] = []
@@ -138,7 +165,22 @@ class Coding:
             columns.insert(0, constant(1.0, n))
             owners.insert(0, INTERCEPT)
         offset = sum(map(scope.numbers, self._terms.offsets), constant(0.0, n))
-        return Design(names, columns, owners, offset, self._replay, cells)
+        random = []
+        for random_term, coding in self._random:
+            own = coding._encode(scope, {})
+            if own.smooths:
+                raise NbselectError(f"A smooth cannot be a random slope, as in {random_term.text}.")
+            parts = random_term.text, groups[random_term.grouping], own.names, own.matrix()
+            random.append(RandomEffects(*parts, random_term.correlated))
+        smooths = [
+            replace(smooth, term=text, variable=_smoothed(self._terms.variables[text]))
+            for text, value in values.items()
+            for smooth in (value.smooths if isinstance(value, SmoothColumns) else ())
+        ]
+        cells |= {each.name: each.weight.astype(np.intp) for each in smooths if each.level}
+        return Design(
+            names, columns, owners, offset, self._replay, cells, None, {}, (*random,), (*smooths,)
+        )
 
     def _product(self, term: Term, values: dict[str, Factor | Columns]) -> list[tuple[str, Floats]]:
         """A term's named columns. Its first variable varies fastest, as in R."""
@@ -194,6 +236,25 @@ def _cells(values: dict[str, Factor | Columns]) -> dict[str, Ints]:
         sizes = [int(part.max()) + 1 for part in codes.values()]
         codes[":".join(codes)] = np.ravel_multi_index(tuple(codes.values()), sizes)
     return codes
+
+
+def _check_smooths(node: Node, value: object, terms: Terms, scope: Scope) -> None:
+    """Anywhere but as a term of its own, a smooth would be reduced to its line."""
+    inner = [part for part in walk(node) if part is not node and is_call(part, "s")]
+    crossed = any(len(term) > 1 and node.text in term for term in terms.terms)
+    if any(isinstance(scope.evaluate(part), SmoothColumns) for part in inner) or (
+        crossed and isinstance(value, SmoothColumns)
+    ):
+        raise NbselectError(
+            f"{(inner or [node])[0].text} must be a term of its own. For a curve a level, write "
+            "g + s(x, by = g)."
+        )
+
+
+def _smoothed(call: Node) -> str:
+    assert isinstance(call, Call)
+    x = dict(call.keywords).get("x") or call.arguments[0]
+    return x.name if isinstance(x, Name) else x.text
 
 
 def _as_columns(value: Any) -> Columns:

@@ -110,7 +110,7 @@ class Scope:
         for node in nodes:
             learner.evaluate(node)
         for call in calls:
-            if call.function == "cut" and call.text in states.keys() - kept.keys():
+            if is_call(call, "cut", "s") and call.text in states.keys() - kept.keys():
                 states[call.text]["open_ended"] = True
         whole = learner.on(self.rows.take(np.arange(len(self.rows))))
         whole._evaluated.update(kept)

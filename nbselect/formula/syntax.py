@@ -26,10 +26,10 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
+_SYNONYMS = {"**": "^", "&&": "&"}
 _LOOSEST_FIRST = [
     "~",
-    "|",
+    "| ||",
     "&",
     "not",
     "== != < > <= >=",

@@ -1,7 +1,7 @@
 """Expand the right side of a formula into terms, by R's rules."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.limits import MAX_COLUMNS, check_limit
@@ -9,6 +9,16 @@ from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, name_nod
 
 Term = tuple[str, ...]
 _Sum = list[frozenset[str]]
+_BARS = ("|", "||")
+
+
+@dataclass(frozen=True)
+class RandomTerm:
+    effects: "Terms"
+    grouping: tuple[Node, ...]
+    """Its groups are the cells of these."""
+    correlated: bool
+    text: str
 
 
 @dataclass(frozen=True)
@@ -19,21 +29,30 @@ class Terms:
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[Node, ...]
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def row_nodes(self) -> list[Node]:
+        """What a row needs for a prediction. Its groups may be unknown."""
+        slopes = (node for term in self.random for node in term.effects.nodes)
+        return [*self.variables.values(), *self.offsets, *slopes]
 
     @property
     def nodes(self) -> list[Node]:
-        return [*self.variables.values(), *self.offsets]
+        return [*self.row_nodes, *(node for term in self.random for node in term.grouping)]
 
     def only(self, terms: Iterable[Term]) -> "Terms":
         kept = tuple(terms)
         used = set().union(*kept)
         variables = {text: node for text, node in self.variables.items() if text in used}
-        return Terms(variables, kept, self.intercept, self.offsets)
+        return replace(self, variables=variables, terms=kept)
 
 
 def expand(right: Node, dot: Sequence[str], look_up: Callable[[str], object]) -> Terms:
     """`dot` lists the columns that `.` stands for; `look_up` refuses an unknown column."""
-    expansion = _Expansion(dot)
+    bars = (node for node in _summands(right) if isinstance(node, Call) and is_call(node, *_BARS))
+    groups = names_in(*(bar.arguments[1] for bar in bars))
+    expansion = _Expansion([name for name in dot if name not in groups])
     products = expansion.of(right)
     for node in expansion.variables.values():
         if isinstance(node, Name):
@@ -50,7 +69,50 @@ def expand(right: Node, dot: Sequence[str], look_up: Callable[[str], object]) ->
     order = {text: position for position, text in enumerate(expansion.variables)}
     terms = tuple(tuple(sorted(term, key=order.__getitem__)) for term in sorted(products, key=len))
     offsets = tuple(expansion.offsets.values())
-    return Terms(expansion.variables, terms, expansion.intercept, offsets).only(terms)
+    random = {term.text: term for bar in expansion.bars for term in _random_terms(bar, look_up)}
+    return Terms(
+        expansion.variables, terms, expansion.intercept, offsets, tuple(random.values())
+    ).only(terms)
+
+
+def _summands(right: Node) -> Iterator[Node]:
+    pending = [right]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Call) and is_call(node, "+", "-", "("):
+            pending += node.arguments
+        else:
+            yield node
+
+
+def _random_terms(bar: Call, look_up: Callable[[str], object]) -> Iterator[RandomTerm]:
+    """(x | a/b) stands for (x | a) + (x | a:b)."""
+    left, right = bar.arguments
+    if "." in names_in(bar):
+        raise NbselectError(f"({bar.text}) must name its columns, without '.'.")
+    effects = expand(left, [], look_up)
+    if effects.random or effects.offsets or not (effects.terms or effects.intercept):
+        raise NbselectError(
+            f"({bar.text}) must list effects before one bar, as in (1 | g) or (x | g)."
+        )
+    if any(is_call(node, "+", "-", "*", "^", *_BARS) for node in _group_parts(right)):
+        raise NbselectError(
+            f"({bar.text}) must name one grouping after the bar: g, a:b, or a/b for b within a. "
+            "For crossed groups write (1 | a) + (1 | b)."
+        )
+    groups = None if isinstance(right, Literal) else expand(right, [], look_up)
+    if not (groups and groups.terms):
+        raise NbselectError(f"({bar.text}) must name a column of groups after the bar.")
+    for term in groups.terms:
+        nodes = tuple(groups.variables[text] for text in term)
+        text = f"({left.text} {bar.function} {':'.join(term)})"
+        yield RandomTerm(effects, nodes, bar.function == "|", text)
+
+
+def _group_parts(node: Node) -> list[Node]:
+    if isinstance(node, Call) and is_call(node, ":", "/", "(", "%in%"):
+        return [part for each in node.arguments for part in _group_parts(each)]
+    return [node]
 
 
 class _Expansion:
@@ -59,6 +121,7 @@ class _Expansion:
         self._removing = False
         self.variables: dict[str, Node] = {}
         self.offsets: dict[str, Node] = {}
+        self.bars: list[Call] = []
         self.intercept = True
         self.absent: _Sum = []
         """Terms that were removed without being there."""
@@ -72,7 +135,13 @@ class _Expansion:
         if is_call(node, "+", "-"):
             return self._sum(node)
         if node.function == "(":
-            return self.of(node.arguments[0])
+            inner = node.arguments[0]
+            if not (isinstance(inner, Call) and is_call(inner, *_BARS)):
+                return self.of(inner)
+            if self._removing:
+                raise NbselectError(f"The random effect {node.text} cannot be removed.")
+            self.bars.append(inner)
+            return []
         if node.function == "^":
             return self._power(node)
         if is_call(node, "*", ":", "/", "%in%"):
@@ -80,10 +149,10 @@ class _Expansion:
         if node.function == "offset":
             self.offsets[node.text] = node
             return []
-        if node.function == "|":
+        if is_call(node, *_BARS):
             raise NbselectError(
-                f"Random effects and two-part formulas ({node.text}) are not fitted from a "
-                "formula. Fit the model with statsmodels and pass its result as a candidate."
+                f"The bar in {node.text} needs brackets: write a random effect as + (1 | g). A "
+                "second part of the model has its own argument, such as zero_inflation=."
             )
         return [self._variable(node)]
 
@@ -128,7 +197,13 @@ class _Expansion:
         return _unique(total)
 
     def _product(self, node: Call) -> _Sum:
+        bars = len(self.bars)
         left, right = (self.of(side) for side in node.arguments)
+        if len(self.bars) > bars:
+            raise NbselectError(
+                f"In {node.text} a random effect is crossed with a term. Put its slopes before "
+                "the bar, as in (x | g)."
+            )
         if not left or not right:
             raise NbselectError(f"{node.text} is not a term. For arithmetic write I({node.text}).")
         if node.function == ":":

@@ -36,6 +36,13 @@ class MeanFunction:
         crosses = self.family.is_normal and self.fitted.min() < link.predictors[0]
         return LINKS["identity"] if crosses else link
 
+    @property
+    def interval_link(self) -> Link:
+        """A mean that is no function of the predictor alone gets a scale from its range."""
+        if self.family.mean_uses_shapes:
+            return LINKS["logit" if self.family.mean_range == UNIT else "log"]
+        return self._link
+
     def at(self, eta: Floats, nuisance: Floats) -> Prediction:
         least = self._link.predictors[0]
         low, high = self.family.mean_range
@@ -114,7 +121,6 @@ class MeanFunction:
         complete: Bools,
         shapes: ShapeRows,
     ) -> Prediction:
-        """The mean is no function of the predictor alone, so its range gives it a scale."""
         slopes = self.gradient(eta, gradient, nuisance, shapes.take(complete))
         # Only one fit at a time has directions that a lone group determines.
         root = (
@@ -125,7 +131,7 @@ class MeanFunction:
         se = scatter(np.linalg.norm(root, axis=-1), complete)
         means = self.at(scatter(eta, complete), shapes.values(nuisance))
         bounds = self.family.mean_range
-        link = LINKS["logit" if bounds == UNIT else "log"]
+        link = self.interval_link
         centre = link.predictor(np.clip(means.mean, 1e-300, np.nextafter(bounds[1], 0)))
         spread = np.maximum(se / link.slope(centre), 1e-300)
         confidence = Confidence.symmetric(link, centre, spread, covariance.df, bounds)

@@ -15,14 +15,17 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
 from nbselect.formula.design import Design
+from nbselect.formula.groupings import lies_within
 from nbselect.formula.parts import is_intercept
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.effects import GroupEffects, SmoothCurve, VarianceComponent
 from nbselect.models.results.estimates import Coefficients, Diagnostics
 from nbselect.models.results.prediction import Prediction
-from nbselect.models.results.refits import HeldOut, Refits, Wanted
+from nbselect.models.results.refits import HeldOut, Refits, Wanted, brier_scores
+from nbselect.models.results.resamples import Resamples
 from nbselect.models.structure import Structure
 
 
@@ -107,8 +110,22 @@ class Model(ABC):
         """Estimated scales and shapes."""
         return {}
 
+    def statistics(self) -> dict[str, float]:
+        """Those that it has of the deviance, sigma and the shares of variance explained."""
+        return {}
+
+    def refit_to(self, resamples: Resamples) -> Refits:
+        return refittable(self).refit(resamples.counts)
+
     def training_log_loss(self) -> float:
         return -self.loglik / len(self.response.values)
+
+    def training_brier(self) -> float:
+        """For a response of more than two classes."""
+        classes = self.fitted().classes
+        return (
+            float(brier_scores(classes.values, self.response.codes).mean()) if classes else np.nan
+        )
 
     def clustered(self, groups: Ints | None) -> Self:
         """The same fit, with errors that allow for `groups`; with None, model-based ones."""
@@ -138,9 +155,14 @@ class LikelihoodModel(Model):
 
     basis: Basis
     eta: Floats
-    """The fitted predictor, which moves within `basis`."""
+    """The fitted predictor."""
     clusters: Ints | None = None
     """Declared groups that it has no random effect for, and is made robust to."""
+
+    @property
+    def fixed_eta(self) -> Floats:
+        """The part of `eta` that moves within `basis`."""
+        return self.eta
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -196,6 +218,39 @@ class Dispersion(Protocol):
     def pearson_chi_square(self) -> float: ...
 
 
+@runtime_checkable
+class Multilevel(Protocol):
+    """A model with random effects or smooths."""
+
+    @property
+    def edf(self) -> dict[str, float]:
+        """Each smooth's effective degrees of freedom."""
+
+    def group_effects(self) -> dict[str, GroupEffects]: ...
+
+    def variance_components(self) -> dict[str, VarianceComponent]: ...
+
+    def smooths(self) -> list[SmoothCurve]: ...
+
+    def by_reml(self) -> Model: ...
+
+
+@runtime_checkable
+class Approximated(Protocol):
+    """A model whose marginal likelihood may be by Laplace's method or by quadrature."""
+
+    @property
+    def is_approximate(self) -> bool: ...
+
+    @property
+    def has_one_scalar_effect(self) -> bool: ...
+
+    def gain_with(self, nodes: int) -> float:
+        """About how far the maximum would rise under quadrature."""
+
+    def with_nodes(self, nodes: int) -> Model: ...
+
+
 def clusters_of(model: Model) -> Ints | None:
     return model.clusters if isinstance(model, LikelihoodModel) else None
 
@@ -204,8 +259,3 @@ def refittable(model: Model) -> Refittable:
     if not isinstance(model, Refittable):
         raise NbselectError(f"this kind of model ({model.description}) cannot be bootstrapped.")
     return model
-
-
-def lies_within(inner: Ints, outer: Ints) -> bool:
-    """Whether each group of `inner` is part of one group of `outer`."""
-    return len(np.unique(inner * len(inner) + outer)) == len(np.unique(inner))

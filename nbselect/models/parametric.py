@@ -81,7 +81,7 @@ class ParametricModel(LikelihoodModel):
             self.failure = "The model fits the data exactly, so its likelihood is infinite."
         elif not converged:
             self.failure = reason
-        elif np.isfinite(loglik := float(self._log_densities().sum())):
+        elif np.isfinite(loglik := self._maximum()):
             self.loglik = loglik
         else:
             self.failure = "The likelihood is not finite."
@@ -97,20 +97,26 @@ class ParametricModel(LikelihoodModel):
     def _mean(self) -> Floats:
         return np.asarray(self.family.mean_of(self.response, self.eta[None], self.row_nuisance)[0])
 
-    def _log_densities(self) -> Floats:
-        return np.asarray(self.family.logpdf(self.response, self.eta[None], self.row_nuisance)[0])
+    def _maximum(self) -> float:
+        return float(self.family.logpdf(self.response, self.eta[None], self.row_nuisance).sum())
+
+    @property
+    def predictive_family(self) -> Family:
+        """That of a row whose outcome the fit has not seen."""
+        return self.family
 
     def scored(self, y: Response, eta: Floats, nuisance: Floats, densities: bool) -> HeldOut:
+        family = self.predictive_family
         log_density = None
         if densities:
-            log_density = self.family.logpdf(y, eta, nuisance)
+            log_density = family.logpdf(y, eta, nuisance)
             # A mean outside the family's range gives the observation no probability.
             log_density[np.isnan(log_density)] = -np.inf
-        mean = self.family.mean_of(y, eta, nuisance)
+        mean = family.mean_of(y, eta, nuisance)
         if not np.isfinite(mean.sum()):
             # An undefined prediction counts against the model, as one that is infinitely wrong.
             mean = np.where(np.isnan(mean), np.inf, mean)
-        return HeldOut(mean, log_density, self.family.sd(y, nuisance))
+        return HeldOut(mean, log_density, family.sd(y, nuisance))
 
     def fitted(self) -> Prediction:
         nuisance = self.row_nuisance
@@ -149,6 +155,22 @@ class ParametricModel(LikelihoodModel):
             return None
         weight = 1 / np.mean(1 / self.response.weight, keepdims=True)
         return self.family.sd(replace(self.response, weights=np.ravel(weight)), nuisance)
+
+    def statistics(self) -> dict[str, float]:
+        """As R's `summary` gives them."""
+        y, family = self.response, self.family
+        if not family.is_glm:
+            return {"deviance": -2 * self.loglik}
+        deviance = family.deviance(y, self.eta[None], self.row_nuisance)
+        if not self.traits.least_squares:
+            return {"deviance": deviance}
+        target = y.values - (self.design.offset if self.design and family.is_linear else 0)
+        centred = self.design is None or self.basis.holds(np.ones(self.n), 1e-8)
+        centre = np.average(target, weights=y.weights) if centred else 0
+        unexplained = deviance / np.sum(y.weight * (target - centre) ** 2)
+        adjusted = unexplained * (self.n - centred) / self._residual_df
+        shares = {"r2": float(1 - unexplained), "adj_r2": float(1 - adjusted)}
+        return {"deviance": deviance, "sigma": self._scale} | shares
 
     def parameters(self) -> dict[str, float]:
         return self.shapes.named(self.nuisance)
@@ -227,7 +249,10 @@ class ParametricModel(LikelihoodModel):
                 refitted = self._refitted_shifts((groups != members[:, None]).astype(float))
                 sound = np.isfinite(refitted).all(axis=1)
                 shifts[members[sound]] = refitted[sound, : shifts.shape[1]]
-        return Covariance.of_jackknife(shifts, _side_by_side([lone, self._diverging_directions()]))
+        return Covariance.of_jackknife(shifts, self._unknown_directions(lone))
+
+    def _unknown_directions(self, lone: Floats) -> Floats:
+        return _side_by_side([lone, self._diverging_directions()])
 
     def _lone_directions(self, groups: Ints) -> tuple[Floats, Ints]:
         """Of the first parameters: what one group alone determines, and that group."""
@@ -319,7 +344,7 @@ class ParametricModel(LikelihoodModel):
 
     def diagnostics(self) -> Diagnostics:
         rows = self._influence()
-        leverage = rows.leverage()
+        leverage = self._leverage(rows)
         room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
         pearson = self._pearson
         if self.family.is_normal and pearson:
@@ -333,6 +358,9 @@ class ParametricModel(LikelihoodModel):
         influence = scaled**2 * leverage / (max(self.basis.rank, 1) * room**2)
         predictor = None if pearson else self.eta
         return Diagnostics(residuals, standardized, kind, leverage, influence, predictor)
+
+    def _leverage(self, rows: Influence) -> Floats:
+        return rows.leverage()
 
     def _cdf(self, y: Response) -> Floats:
         return np.asarray(self.family.cdf(y, self.eta[None], self.row_nuisance)[0])

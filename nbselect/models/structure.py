@@ -11,6 +11,7 @@ from nbselect.families.family import Family, SpecialCase
 from nbselect.families.links import LINKS, Link
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis, arbitrary
+from nbselect.models.random_structure import RandomBlock, variances_at_zero
 from nbselect.models.shapes import Shapes
 
 PROBES = 3
@@ -88,8 +89,7 @@ class Structure:
     """Whether the family describes the log of the response's values."""
     shapes: Mapping[str, ShapeSpan | None] = field(default_factory=dict)
     """By name, the predictor of each nuisance parameter; None for a constant."""
-    random_effects: tuple[Floats, ...] = ()
-    """Group codes, then one column for each effect."""
+    random_effects: tuple[RandomBlock, ...] = ()
     runaway: str = ""
     """What has no finite estimate, if that leaves a likelihood ratio without its chi-square."""
     special_cases: Mapping[str, SpecialCase] = field(default_factory=dict)
@@ -123,7 +123,8 @@ class Structure:
 
     def contains(self, other: "Structure") -> Nesting | None:
         """Assumes `same_data`."""
-        boundaries = [self._family_boundary(other), self._random_boundary(other)]
+        at_zero = variances_at_zero(self.random_effects, other.random_effects)
+        boundaries = [self._family_boundary(other), at_zero]
         inner = None if None in boundaries else self._predictors_contain(other)
         if inner is None:
             return None
@@ -142,16 +143,6 @@ class Structure:
         if self.family == other.family:
             return 0
         return None if case is None else case.boundaries
-
-    def _random_boundary(self, other: "Structure") -> int | None:
-        mine, theirs = self.random_effects, other.random_effects
-        if not (mine or theirs):
-            return 0
-        added = len(mine) - max(len(theirs), 1)
-        if self.family != other.family or added < 0 or not mine:
-            return None
-        shared = all(any(same(effect, own) for own in mine) for effect in theirs)
-        return added if shared else None
 
     def _predictors_contain(self, other: "Structure") -> Nesting | None:
         mine, theirs = self.predictors, other.predictors

@@ -23,6 +23,8 @@ from nbselect.models.candidates.specifications import Distribution
 from nbselect.models.regression import Regression
 from nbselect.models.regression.least_squares import normal_loglik, weighted_norm
 from nbselect.models.regression.maximum_likelihood import MaximumLikelihood, covariance_root
+from nbselect.models.results.refits import HeldOut
+from nbselect.models.results.resamples import Draw
 from nbselect.solvers.likelihood import Likelihood, restricted
 from nbselect.solvers.newton import ascent
 from nbselect.solvers.peaks import solve_globally
@@ -50,22 +52,21 @@ class Submodels:
     whole_distribution: Distribution
     share_columns: bool
     """False if dropping a term recodes another, so that each submodel needs its own design."""
-    rows: Ints | None = None
+    draw: Draw | None = None
     """The rows to fit to, if not all."""
+    whole: "Submodels | None" = None
+    """With a `draw`, the submodels of all the rows."""
 
-    @classmethod
-    def of(cls, terms: Terms, scope: Scope, distribution: Distribution) -> "Submodels":
-        coding = Coding(terms, scope)
-        # Subspaces restrict the location alone.
-        tied = any(shape.shares_design for shape in distribution.family.shapes)
-        return cls(terms, scope, coding.design(), distribution, coding.is_hierarchical and not tied)
+    @property
+    def rows(self) -> Ints | None:
+        return self.draw.rows if self.draw else None
 
-    def on_rows(self, rows: Ints) -> "Submodels":
-        return replace(self, rows=rows)
+    def on_rows(self, draw: Draw) -> "Submodels":
+        return replace(self, draw=draw, whole=self)
 
     @cached_property
     def design(self) -> Design:
-        return self.whole_design if self.rows is None else self.whole_design.take(self.rows)
+        return self.draw.of(self.whole_design) if self.draw else self.whole_design
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -88,10 +89,33 @@ class Submodels:
         return len(self.design.offset)
 
     @property
-    def predict_together(self) -> bool:
+    def are_least_squares(self) -> bool:
+        return self.distribution.is_linear
+
+    @property
+    def keep_columns(self) -> bool:
+        """Whether a coefficient is of the same column in every submodel."""
         if not self.share_columns or self.distribution.family.has_classes:
             return False
         return not self.full.parts.aliased.any()
+
+    @property
+    def predict_together(self) -> bool:
+        return self.keep_columns
+
+    @property
+    def score_together(self) -> bool:
+        return self.keep_columns
+
+    def scored(self, members: Bools, rows: Ints) -> Iterator[tuple[Ints | slice, HeldOut]]:
+        """Their predictions of some of the original rows, a batch at a time."""
+        design, held = self.whole_design.take(rows), self.whole_distribution.take(rows)
+        full = self.full
+        coordinates = full.basis.coordinates(design.matrix())
+        for batch in self.batches(members, len(rows)):
+            eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
+            nuisance = full.shapes.on(held.sides, design).values(batch.nuisance)
+            yield batch.positions, full.scored(held.response, eta, nuisance, densities=True)
 
     def columns(self, members: Bools) -> Bools:
         """Which columns of the full design each submodel has."""
@@ -106,10 +130,13 @@ class Submodels:
 
     def models(self, members: Bools) -> list[Regression]:
         designs = [self.whole_design_of(member) for member in members]
-        designs = designs if self.rows is None else [design.take(self.rows) for design in designs]
+        designs = list(map(self.draw.of, designs)) if self.draw else designs
         weights = Regression.basis_weights(self.distribution.response, self.distribution.family)
         bases = shared_bases([(design, weights) for design in designs])
-        return [self.distribution.fit(*pair) for pair in zip(designs, bases, strict=True)]
+        return list(map(self._fitted, members, designs, bases))
+
+    def _fitted(self, member: Bools, design: Design, basis: Basis) -> Regression:
+        return self.distribution.fit(design, basis)
 
     def logliks(self, members: Bools, n_jobs: int | None = None) -> Task[tuple[Floats, Floats]]:
         """Log-likelihoods and k."""
@@ -123,11 +150,16 @@ class Submodels:
         loglik, k = np.hstack(found)
         return loglik, k
 
-    def _logliks(self, members: Bools) -> Floats:
+    def _together(self, members: Bools) -> Floats:
+        """NaN for those that need a fit of their own."""
         loglik, k = found = np.full((2, len(members)), np.nan)
         for batch in self.batches(members) if self.share_columns else ():
             loglik[batch.positions] = batch.loglik
             k[batch.positions] = batch.rank + self.full.shapes.size
+        return found
+
+    def _logliks(self, members: Bools) -> Floats:
+        loglik, k = found = self._together(members)
         # A fit of its own is more careful, and is also how any failure gets its reason.
         for index in np.flatnonzero(np.isnan(loglik) & ~(k > self.n)):
             model = self.models(members[[index]])[0]

@@ -1,6 +1,7 @@
 """What a bootstrap of the whole selection shows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -49,7 +50,9 @@ class Bootstrap:
     (200, 0)
     """
 
-    def __init__(self, ranking: Ranking, units: Ints, B: int, wins: dict[str, Refits]) -> None:
+    def __init__(
+        self, ranking: Ranking, units: Sequence[Ints], B: int, wins: dict[str, Refits]
+    ) -> None:
         self._ranking = ranking
         self._units = units
         self._wins = wins
@@ -156,10 +159,11 @@ class Bootstrap:
             parts.append(np.zeros((self._counts[name], len(layout.names))))
             infinite = np.copysign(np.inf, refits.coefficients)
             parts[-1][:, at] = np.where(refits.diverged, infinite, refits.coefficients)
-            lone[at] |= refittable(self._models[name]).hinges_on_one(self._units)
+            for units in self._units:
+                lone[at] |= refittable(self._models[name]).hinges_on_one(units)
         draws = np.vstack(parts)
         objections = layout.objections(candidate_set, with_weight(self._ranking.weight))
-        unit = "row" if self._units.max() + 1 == len(self._units) else "group"
+        unit = "row" if self._units[0].max() + 1 == self._ranking.n else "group"
         notes = [
             objection or _note(unit if alone else None, int(count), len(draws))
             for objection, alone, count in zip(
@@ -171,7 +175,7 @@ class Bootstrap:
         frame = pd.DataFrame(summary, layout.names, ["estimate", *_SPREAD])
         return frame.assign(note=notes)
 
-    def predict(self, new: object, level: float = 0.95) -> pd.DataFrame:
+    def predict(self, new: object, level: float = 0.95, *, outcome: object = None) -> pd.DataFrame:
         """Percentile intervals of the winners' predicted means.
 
         Parameters
@@ -180,6 +184,8 @@ class Bootstrap:
             The rows to predict.
         level : float
             The coverage of the intervals.
+        outcome : optional
+            One class of an ordinal or multinomial response, whose probability is then the mean.
 
         Returns
         -------
@@ -197,12 +203,18 @@ class Bootstrap:
         """
         table = Table(new, "new")
         level = probability("level", level)
+        for model in self._models.values():
+            if outcome is None and model.response.classes and not model.traits.mean:
+                raise NbselectError(
+                    f"{model.response.text} has classes and no mean. Say whose probability to "
+                    f"predict, as in outcome={model.response.classes[0]!r}."
+                )
         summary = np.full((len(table), 1 + len(_SPREAD)), np.nan)
-        block = partial(self._predict_block, level=level)
+        block = partial(self._predict_block, level=level, outcome=outcome)
         finish(in_blocks(block, table, self._counts.total(), summary), "Predicting")
         return pd.DataFrame(summary, table.index, ["mean", *_SPREAD])
 
-    def _predict_block(self, table: Table, level: float) -> Task[Floats]:
+    def _predict_block(self, table: Table, level: float, outcome: object) -> Task[Floats]:
         parts = []
         lone = np.zeros(len(table), dtype=bool)
         unusable = np.zeros(len(table))
@@ -210,7 +222,9 @@ class Bootstrap:
             model = refittable(self._models[name])
             with blaming(name):
                 own = model.predict_refits(table, refits.coefficients, refits.nuisance)
-                lone |= model.hinges_on_one(self._units, table)
+                own = own.of_outcome(outcome)
+                for units in self._units:
+                    lone |= model.hinges_on_one(units, table)
             parts.append(self._ranking.candidate_set.scale.conversion(name).mean(own.mean, own.sd))
             unusable += (np.isinf(parts[-1]) | own.impossible).sum(axis=0)
             yield len(parts) / len(self._wins)

@@ -56,7 +56,8 @@ class Scores:
         row_sums = np.empty(self.row_sums.shape)
         for index, mean in enumerate(chunk.mean):
             density = None if chunk.log_density is None else chunk.log_density[index]
-            by_repeat[index], sums = score(self.loss, y, mean, density, scored, labels)
+            brier = None if chunk.brier is None else chunk.brier[index]
+            by_repeat[index], sums = score(self.loss, y, mean, density, scored, labels, brier)
             np.add(self.row_sums[index], sums, out=row_sums[index])
         by_repeat[(chunk.failed > 0) | chunk.blind] = np.nan
         return replace(
@@ -151,8 +152,9 @@ class CrossValidation:
         scores = self.scores
         notes = [self.choice.note] if self.choice.note else []
         if scores is not self._scores[0]:
+            fallback = "the Brier score" if scores.loss == "brier" else "squared error"
             notes.append(
-                "Cross-validation uses squared error, "
+                f"Cross-validation uses {fallback}, "
                 f"as the log score of {quoted(self._infinite())} is infinite."
             )
         skipped = scores.times_skipped > 0

@@ -34,6 +34,7 @@ class Chunk:
 
     mean: Floats
     log_density: Floats | None
+    brier: Floats | None
     failed: Ints
     """How many training sets."""
     separated: Ints
@@ -93,6 +94,7 @@ class Predictions:
         chunk = Chunk(
             np.zeros(shape),
             np.zeros(shape) if wanted.densities else None,
+            np.full(shape, np.nan) if len(self.entries[0][0].response.classes) > 2 else None,
             failed=np.zeros(shape[:2], dtype=np.intp),
             separated=np.zeros(shape[:2], dtype=np.intp),
             aliased=np.zeros(shape[:2], dtype=np.intp),
@@ -115,7 +117,8 @@ class Predictions:
                 chunk.tested.reshape(-1)[placed[1]] = True
             at = placed[1]
             whole = placed[1].size == block.tested.size
-            for target, values in ((chunk.mean, held.mean), (chunk.log_density, held.log_density)):
+            for name in ("mean", "log_density", "brier"):
+                target, values = getattr(chunk, name), getattr(held, name)
                 if target is not None and values is not None:
                     target[index].reshape(-1)[at] = (
                         values.reshape(-1) if whole else values[block.tested]

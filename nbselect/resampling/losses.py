@@ -44,6 +44,9 @@ def choose_loss(loss: Loss, models: Mapping[str, Model], scale: Scale) -> LossCh
         obstacle = f"there is no predictive density for {quoted(no_density)}"
     elif len(measures := {model.response.measure for model in models.values()}) > 1:
         obstacle = " cannot be compared with ".join(sorted(measures, reverse=True)[:2])
+    of_classes = bool(models) and all(len(m.response.classes) > 2 for m in models.values())
+    if of_classes and not obstacle and loss in ("auto", "brier"):
+        return LossChoice("log", fallback="brier") if loss == "auto" else LossChoice(loss)
     if loss == "auto":
         if obstacle:
             choice = choose_loss("mse", models, scale)
@@ -129,16 +132,20 @@ def score(
     log_density: Floats | None,
     scored: Bools,
     folds: Ints | None = None,
+    brier: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """The mean loss of each repeat, and each row's sum over the repeats that score it.
 
-    Arrays are shaped (repeats, rows). Only AUC needs to know each row's fold.
+    Arrays are shaped (repeats, rows). Only AUC needs to know each row's fold. `brier` is given
+    for more than two classes, whose score does not follow from a mean.
     """
     if callable(loss):
         return _custom(loss, y, mean, scored)
     if loss == "log":
         assert log_density is not None
         losses = -log_density
+    elif loss == "brier" and brier is not None:
+        losses = brier.copy()
     elif loss == "auc":
         losses = np.full(mean.shape, np.nan)
         for repeat, rows in enumerate(scored):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.parallel import spread
 from nbselect._utils.progress import Task
@@ -12,8 +12,8 @@ from nbselect._utils.randomness import stream
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.ranking import Ranking
-from nbselect.models.model import refittable
 from nbselect.models.results.refits import Refits
+from nbselect.models.results.resamples import Resamples
 from nbselect.resampling.bootstrap import Bootstrap
 
 _CELLS_AT_ONCE = 1 << 20
@@ -26,25 +26,27 @@ class Resampler:
     Never within strata: if those follow the outcome, holding their sizes fixed hides its error.
     """
 
-    units: Ints
-    """Each row's own number, or that of its group."""
+    units: tuple[Ints, ...]
+    """Each row's own number, or that of its group in each of some crossed groupings."""
     seed: int
 
-    def counts(self, first: int, size: int) -> Floats:
-        units = int(self.units.max()) + 1
-        drawn = stream("bootstrap", self.seed, first).integers(units, size=(size, units))
-        flat = (drawn + units * np.arange(size)[:, None]).ravel()
-        counts = np.bincount(flat, minlength=size * units).reshape(size, units).astype(float)
-        return counts if units == len(self.units) else counts[:, self.units]
+    def resamples(self, first: int, size: int) -> Resamples:
+        random = stream("bootstrap", self.seed, first)
+        draws = []
+        for count in (int(units.max()) + 1 for units in self.units):
+            drawn = random.integers(count, size=(size, count))
+            flat = (drawn + count * np.arange(size)[:, None]).ravel()
+            draws.append(
+                np.bincount(flat, minlength=size * count).reshape(size, count).astype(float)
+            )
+        return Resamples(self.units, tuple(draws))
 
 
 def bootstrap(
     ranking: Ranking, resampler: Resampler, B: int, n_jobs: int | None
 ) -> Task[Bootstrap]:
     ranking.require_weights("The bootstrap")
-    size = min(
-        max(_CELLS_AT_ONCE // len(resampler.units), 1), ranking.candidate_set.resamples_at_once
-    )
+    size = min(max(_CELLS_AT_ONCE // ranking.n, 1), ranking.candidate_set.resamples_at_once)
     firsts = range(0, B, size)
     jobs = (
         (
@@ -76,10 +78,10 @@ def _select(
     first: int,
     size: int,
 ) -> dict[str, Refits]:
-    counts = resampler.counts(first, size)
-    winners = np.array(candidate_set.winners(counts, criterion, active), dtype=object)
+    resamples = resampler.resamples(first, size)
+    winners = np.array(candidate_set.winners(resamples, criterion, active), dtype=object)
     return {
-        name: refittable(candidate_set.named(name)).refit(counts[winners == name])
+        name: candidate_set.named(name).refit_to(resamples.take(winners == name))
         for name in dict.fromkeys(winners)
         if name
     }

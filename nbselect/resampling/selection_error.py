@@ -14,6 +14,7 @@ from nbselect.inference.averaging.moments import with_weight
 from nbselect.inference.criteria import Criterion, akaike_weights
 from nbselect.inference.ranking import Ranking
 from nbselect.models.results.refits import Wanted
+from nbselect.models.results.resamples import Draw
 from nbselect.resampling.cross_validation import paired_standard_error
 from nbselect.resampling.folds import Folds, blocks
 from nbselect.resampling.held_out import lacking_a_level, predictions
@@ -45,6 +46,11 @@ def selection_error(
 ) -> Task[pd.DataFrame]:
     ranking.require_weights("selection_error()")
     y = ranking.candidate_set.scale.response.values
+    if loss == "brier" and len(ranking.candidate_set.scale.response.classes) > 2:
+        raise NbselectError(
+            "selection_error() has no Brier score for more than two classes. "
+            'Use .replace(loss="log").'
+        )
     by_repeat = np.zeros((2, folds.repeats))
     by_row = np.zeros((2, len(y)))
     times = np.zeros(len(y))
@@ -157,7 +163,7 @@ def _search_again(
 ) -> tuple[Ints, _Outcome]:
     outcome = _Outcome.unknown(len(rows))
     try:
-        candidate_set = whole.on_rows(training, relearn=relearn)
+        candidate_set = whole.on_rows(Draw(training), relearn=relearn)
     except NbselectError:
         return rows, outcome  # The training rows cannot support a basis.
     values = candidate_set.competing(criterion, whole.membership[~active])

@@ -92,7 +92,8 @@ class Naming:
     left: str
     labels: list[str]
     intercept: bool
-    offsets: list[str]
+    always: list[str]
+    """The offsets and random effects."""
 
     @cached_property
     def _tables(self) -> list[Any]:
@@ -120,4 +121,4 @@ class Naming:
                 openings = np.array([opening + text[2:] for text in table], dtype=object)
                 names[beginning] = openings[codes[beginning]]
             begun |= beginning
-        return names + "".join(f" + {offset}" for offset in self.offsets) if self.offsets else names
+        return names + "".join(f" + {text}" for text in self.always) if self.always else names

@@ -1,6 +1,7 @@
 """A search before it has met the data."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from nbselect.data.table import Table
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import parse
 from nbselect.formula.terms import Terms, expand
+from nbselect.inference.candidates.quadrature import approximated, chosen_nodes
 from nbselect.inference.candidates.sample import Sample
 from nbselect.models.candidates.specifications import RegressionCandidate, lm
+from nbselect.models.mixed.identifiability import check_identified
+from nbselect.models.mixed.submodels import submodels_of
 from nbselect.models.submodels import Submodels
 from nbselect.search.lattice import Lattice, Naming
 from nbselect.search.searched_set import SearchedSet, Universe
@@ -45,7 +49,12 @@ class Search(ABC):
         self._max_terms = max_terms
 
     def generate(
-        self, table: Table, sample: Sample, c_hat: float | None, n_jobs: int | None
+        self,
+        table: Table,
+        sample: Sample,
+        c_hat: float | None,
+        n_jobs: int | None,
+        quadrature: int | str = 1,
     ) -> Task[SearchedSet]:
         with blaming(self.model.formula):
             terms = self.model.terms(table)
@@ -59,11 +68,15 @@ class Search(ABC):
             )
             lattice = self._lattice(terms)
             distribution = self.model.distribution(scope, table)
-            self._check_size(lattice, distribution.is_linear)
-            submodels = Submodels.of(terms, scope, distribution)
-        offsets = [offset.text for offset in terms.offsets]
-        naming = Naming(self.model.left.text, submodels.labels, terms.intercept, offsets)
-        return self.search(Universe(submodels, lattice, naming, c_hat, n_jobs, sample.rows.groups))
+            self._check_size(lattice, distribution.is_linear and not terms.random)
+            submodels = submodels_of(terms, scope, distribution)
+            check_identified(submodels.design, distribution.response, distribution.family)
+            submodels, notes = _approximated(submodels, lattice, quadrature)
+        always = [each.text for each in (*terms.offsets, *terms.random)]
+        naming = Naming(self.model.left.text, submodels.labels, terms.intercept, always)
+        return self.search(
+            Universe(submodels, lattice, naming, c_hat, n_jobs, sample.rows.groups, notes)
+        )
 
     def _check_size(self, lattice: Lattice, linear: bool) -> None:  # noqa: B027
         """Refuse a search that is too large, before anything is built."""
@@ -91,3 +104,19 @@ class Search(ABC):
         if most < kept.sum():
             raise NbselectError(f"max_terms is {most}, but keep already needs {kept.sum()} terms.")
         return Lattice(needs, kept, most)
+
+
+def _approximated(
+    submodels: Submodels, lattice: Lattice, quadrature: int | str
+) -> tuple[Submodels, list[str]]:
+    """The variance, and so Laplace's error, is greatest in the smallest model or near it."""
+    if submodels.are_least_squares or not submodels.design.is_mixed:
+        return submodels, []
+    models = {"the full model": submodels.full}
+    if quadrature == "auto" and approximated(models):
+        models["the smallest model"] = submodels.models(lattice.kept[None])[0]
+    nodes, notes = chosen_nodes(models, quadrature)
+    if nodes > 1:
+        distribution = replace(submodels.whole_distribution, nodes=nodes)
+        submodels = replace(submodels, whole_distribution=distribution)
+    return submodels, notes

@@ -23,10 +23,12 @@ from nbselect.inference.candidates.scale import common_scale
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.nesting import Hierarchy
 from nbselect.linalg.holdouts import unseen
+from nbselect.models.mixed.submodels import submodels_of
 from nbselect.models.model import Model
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.prediction import Prediction
 from nbselect.models.results.refits import HeldOut
+from nbselect.models.results.resamples import Draw, Resamples
 from nbselect.models.submodels import Submodels
 from nbselect.search.lattice import Lattice, Naming
 
@@ -45,6 +47,7 @@ class Universe:
     n_jobs: int | None
     declared: Ints | None
     """The declared groups of all the comparison's rows."""
+    notes: Sequence[str] = ()
 
     @property
     def groups(self) -> Ints | None:
@@ -109,8 +112,9 @@ class SearchedSet(CandidateSet):
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         scope = f"cover the {LEADING} leading models only, and " if len(self) > LEADING else ""
         return [
+            *self._universe.notes,
             f"Tests and cross-validation {scope}are flattered by the search that found the "
-            "models. selection_error() cross-validates the search itself."
+            "models. selection_error() cross-validates the search itself.",
         ]
 
     def names(self, indices: Ints) -> Any:
@@ -153,7 +157,7 @@ class SearchedSet(CandidateSet):
 
     def entangled(self, indices: Ints) -> set[str]:
         """Only where columns are aliased or recoded; the leading models show which."""
-        if self._submodels.predict_together:
+        if self._submodels.keep_columns:
             return set()
         leading = indices[np.argsort(self.k[indices] - self.loglik[indices])[:_MODELS_KEPT]]
         models = dict(zip(self.names(leading), self.models(leading), strict=True))
@@ -172,16 +176,16 @@ class SearchedSet(CandidateSet):
             return np.arange(len(self))
         return np.sort(np.argpartition(values, LEADING)[:LEADING])
 
-    def on_rows(self, rows: Ints, *, relearn: bool = False) -> "SearchedSet":
+    def on_rows(self, draw: Draw, *, relearn: bool = False) -> "SearchedSet":
         """The same search, made again on other rows."""
-        submodels = self._submodels
+        submodels, rows = self._submodels, draw.rows
         if relearn and submodels.whole_design.relearn:
             scope = submodels.scope.relearned(rows, submodels.terms.nodes)
-            submodels = Submodels.of(submodels.terms, scope, submodels.whole_distribution)
+            submodels = submodels_of(submodels.terms, scope, submodels.whole_distribution)
         if relearn:
             distribution = submodels.whole_distribution.relearned(rows)
             submodels = replace(submodels, whole_distribution=distribution)
-        universe = replace(self._universe, submodels=submodels.on_rows(rows), n_jobs=None)
+        universe = replace(self._universe, submodels=submodels.on_rows(draw), n_jobs=None)
         return complete(self._search(universe))
 
     def competing(self, criterion: Criterion, switched_off: Bools) -> Floats:
@@ -191,10 +195,12 @@ class SearchedSet(CandidateSet):
             values[(self.membership == member).all(axis=1)] = np.nan
         return values
 
-    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
+    def winners(
+        self, resamples: Resamples, criterion: Criterion, active: Bools
+    ) -> list[str | None]:
         names: list[str | None] = []
-        for drawn in counts.astype(np.intp):
-            candidate_set = self.on_rows(np.repeat(np.arange(len(drawn)), drawn))
+        for member in range(len(resamples)):
+            candidate_set = self.on_rows(resamples.draw(member))
             best = candidate_set.chosen(
                 candidate_set.competing(criterion, self.membership[~active])
             )
@@ -207,23 +213,18 @@ class SearchedSet(CandidateSet):
         assert submodels.rows is not None
         y = submodels.whole_distribution.response.take(rows[None])
         sides = submodels.whole_distribution.take(rows).sides
-        if not submodels.predict_together:
+        if not submodels.score_together:
             for at in indices[:, None]:
                 whole = submodels.whole_design_of(self.membership[at[0]])
                 held = submodels.models(self.membership[at])[0].score(whole.take(rows), y, sides)
-                designs = filter(None, [whole, *submodels.whole_distribution.sides])
-                cells = (codes for design in designs for codes in design.cells.values())
+                distribution = submodels.whole_distribution
+                parts = [whole, distribution.response, *distribution.sides]
+                cells = (codes for part in parts if part for codes in part.cells.values())
                 held.unpredictable &= unseen(cells, submodels.rows, rows)
                 yield at, held
             return
-        design = submodels.whole_design.take(rows)
-        full = submodels.full
-        coordinates = full.basis.coordinates(design.matrix())
-        y = submodels.whole_distribution.response.take(rows)
-        for batch in submodels.batches(self.membership[indices], len(rows)):
-            eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
-            nuisance = full.shapes.on(sides, design).values(batch.nuisance)
-            yield indices[batch.positions], full.scored(y, eta, nuisance, densities=True)
+        for positions, held in submodels.scored(self.membership[indices], rows):
+            yield indices[positions], held
 
     @property
     def _batched(self) -> bool:

@@ -135,7 +135,7 @@ class Stepwise(Search):
         tests = ratio_tests(gain, df, np.maximum(k, here.k), submodels.n)
         plain = (
             (tests.F, tests.F_p_value)
-            if submodels.distribution.family.is_normal
+            if submodels.full.traits.least_squares
             else (tests.statistic, tests.p_value)
         )
         statistic, p_value = plain

@@ -9,6 +9,7 @@ from nbselect._utils.progress import Task
 from nbselect._utils.source import call_text
 from nbselect.inference.criteria import Criterion
 from nbselect.linalg.sweep import Branching
+from nbselect.models.results.resamples import Resamples
 from nbselect.search.lattice import Lattice
 from nbselect.search.search import Search
 from nbselect.search.searched_set import SearchedSet, Searcher, Universe
@@ -61,7 +62,7 @@ class AllSubsets(Search):
 
     def search(self, universe: Universe) -> Task[SearchedSet]:
         submodels = universe.submodels
-        swept = submodels.distribution.is_linear and submodels.share_columns
+        swept = submodels.are_least_squares and submodels.share_columns
         membership, steps = universe.lattice.enumerate(
             MAX_LINEAR_SUBSETS if swept else MAX_OTHER_SUBSETS
         )
@@ -91,9 +92,12 @@ class _SweptSet(SearchedSet):
         self._steps = steps
         self.resamples_at_once = min(max(4 * _SWEPT_CELLS // len(self), 1), 250)
 
-    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
+    def winners(
+        self, resamples: Resamples, criterion: Criterion, active: Bools
+    ) -> list[str | None]:
         """Many resamples go through one sweep."""
         names: list[str | None] = []
+        counts = resamples.counts
         size = max(_SWEPT_CELLS // (len(self) + counts.shape[1] * len(self.terms)), 1)
         for some in np.split(counts, range(size, len(counts), size)):
             values = criterion(*self._submodels.swept(self._steps, some), some.sum(axis=1)[:, None])

@@ -80,6 +80,15 @@ class Likelihood:
         shapes = zip(self.family.shapes, self.shape_predictors, self.spans[1:], strict=True)
         return [(shape, span.start) for shape, predictor, span in shapes if predictor.is_constant]
 
+    def limit_notes(self, parameters: Floats) -> list[str]:
+        """For each constant shape of one fit that is on a bound."""
+        return [
+            (shape.lower_note if value == shape.lower else shape.upper_note)
+            or self.family.limit_note
+            for shape, at in self.constants()
+            if (value := parameters[at]) in (shape.lower, shape.upper)
+        ]
+
     def of(self, members: Ints | Bools) -> "Likelihood":
         return self if self.subspaces is None else replace(self, subspaces=self.subspaces[members])
 

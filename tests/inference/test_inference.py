@@ -113,7 +113,7 @@ def test_the_bootstrap_repeats_the_whole_selection(candidates, data):
     size = min(result._pending.study.candidate_set.resamples_at_once, 15)
     winners, predictions = [], []
     for first in range(0, 15, size):
-        for counts in Resampler(np.arange(80), 0).counts(first, size):
+        for counts in Resampler((np.arange(80),), 0).resamples(first, size).counts:
             again = compare(candidates, data.loc[data.index.repeat(counts.astype(int))], R=0)
             winners.append(
                 again.path["model"].iloc[-1]
@@ -141,7 +141,7 @@ def test_bootstrap_terms_and_intervals(data):
 
 
 def test_the_bootstrap_draws_whole_groups():
-    counts = Resampler(np.arange(40) // 4, 0).counts(0, 20)
+    counts = Resampler((np.arange(40) // 4,), 0).resamples(0, 20).counts
     assert (counts.reshape(20, 10, 4).std(axis=2) == 0).all()
     assert (counts.sum(axis=1) == 40).all()
 

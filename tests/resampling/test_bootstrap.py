@@ -49,7 +49,7 @@ def test_separated_resamples_are_counted_and_do_not_swamp_the_estimate():
     cars = public("datasets", "mtcars")
     found = compare([glm("am ~ wt + hp", "binomial")], cars, R=0).bootstrap(200)
     matrix = np.column_stack([np.ones(32), cars["wt"], cars["hp"] / 100])
-    drawn = Resampler(np.arange(32), 0).counts(0, 200) > 0
+    drawn = Resampler((np.arange(32),), 0).resamples(0, 200).counts > 0
     assert found.separated == sum(is_separated(matrix[d], cars["am"].to_numpy()[d]) for d in drawn)
     wt = found.coefficients().loc["wt"]
     assert wt["estimate"] == pytest.approx(-8.08, abs=3.07)  # R's estimate and standard error.

@@ -12,6 +12,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect.data.values import Columns, Factor, as_factor, as_numbers, as_tuple, level_label
 from nbselect.formula.functions import bases, factors
 from nbselect.formula.functions.elementary import ELEMENTARY, normal_density
+from nbselect.formula.functions.smooths import smooth
 from nbselect.formula.functions.summaries import SUMMARIES
 
 Function = Callable[..., Any]
@@ -185,6 +186,7 @@ BASES: dict[str, Function] = {
     "bs": bases.bs,
     "ns": bases.ns,
     "cut": bases.cut,
+    "s": smooth,
 }
 # What these find in the fitted rows, they keep for new ones.
 LEARNING = BASES | SUMMARIES
@@ -220,7 +222,7 @@ FUNCTIONS: dict[str, Function] = {
     "%%": _exact(np.mod),
     "%/%": _exact(np.floor_divide),
     "&": _binary(np.logical_and),
-    "|": _binary(np.logical_or),
+    **dict.fromkeys(["|", "||"], _binary(np.logical_or)),
     "!": _unary(np.logical_not),
     "==": _comparison(operator.eq),
     "!=": _comparison(operator.ne),

@@ -20,6 +20,7 @@ from nbselect.inference.testing.nesting import Hierarchy
 from nbselect.models.model import Model
 from nbselect.models.results.estimates import Coefficients
 from nbselect.models.results.prediction import Prediction
+from nbselect.models.results.resamples import Resamples
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,9 @@ class CandidateSet(ABC):
     def models(self, indices: Ints) -> list[Model]: ...
 
     @abstractmethod
-    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
+    def winners(
+        self, resamples: Resamples, criterion: Criterion, active: Bools
+    ) -> list[str | None]:
         """The name that the whole selection picks in each resample."""
 
     @abstractmethod

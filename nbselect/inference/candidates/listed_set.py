@@ -8,28 +8,39 @@ from typing import Any
 
 import numpy as np
 
-from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect._utils.arrays import Bools, Ints
 from nbselect._utils.errors import blaming
 from nbselect._utils.limits import MAX_TOTAL_CELLS, check_limit
 from nbselect._utils.phrases import quoted, suggestion
 from nbselect.data.table import Table
 from nbselect.inference.candidates.candidate_set import CandidateSet, UnknownCandidate
 from nbselect.inference.candidates.identity import Identities
+from nbselect.inference.candidates.quadrature import approximated, chosen_nodes
 from nbselect.inference.candidates.sample import Sample
 from nbselect.inference.candidates.scale import common_scale
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.nesting import Hierarchy, restarted
 from nbselect.linalg.sharing import shared_bases
 from nbselect.models.candidates.candidate import Blueprint, Candidate
-from nbselect.models.model import Model, refittable
+from nbselect.models.model import Model
 from nbselect.models.results.estimates import Coefficients
+from nbselect.models.results.resamples import Resamples
 
 
 class ListedSet(CandidateSet):
-    def __init__(self, candidates: Mapping[str, Candidate], table: Table, sample: Sample) -> None:
+    def __init__(
+        self,
+        candidates: Mapping[str, Candidate],
+        table: Table,
+        sample: Sample,
+        quadrature: int | str = 1,
+    ) -> None:
         blueprints = _prepared(candidates, table, sample)
         self.origin_notes = {name: blueprint.notes for name, blueprint in blueprints.items()}
         models = _fitted(blueprints)
+        nodes, self.notes = chosen_nodes(models, quadrature)
+        if nodes > 1:
+            models |= {name: own.with_nodes(nodes) for name, own in approximated(models).items()}
         self._position = {name: index for index, name in enumerate(models)}
         self.scale = common_scale(models)
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
@@ -87,12 +98,15 @@ class ListedSet(CandidateSet):
     def entangled(self, indices: Ints) -> set[str]:
         return self._identities.entangled(self.names(indices))
 
-    def winners(self, counts: Floats, criterion: Criterion, active: Bools) -> list[str | None]:
+    def winners(
+        self, resamples: Resamples, criterion: Criterion, active: Bools
+    ) -> list[str | None]:
+        counts = resamples.counts
         values = np.full((len(counts), len(self)), np.nan)
         for index in np.flatnonzero(active & np.isfinite(self.loglik)):
             name = self._names[index]
             with blaming(name):
-                refits = refittable(self._models[index]).refit(counts)
+                refits = self._models[index].refit_to(resamples)
             transform = self.scale.conversion(name).transform
             loglik = refits.loglik + (counts @ transform.log_jacobian if transform else 0)
             values[:, index] = criterion(

@@ -65,15 +65,15 @@ def _predictor_restrictions(
     """The coordinates of `full` in which `reduced` cannot move, and how far apart the fits lie."""
     assert reduced.structure
     assert full.structure
-    eta = reduced.eta
+    eta = reduced.fixed_eta
     tangent = reduced.basis.expand(np.eye(reduced.basis.rank))
     if reduced.structure.link != full.structure.link:
         own = LINKS[reduced.structure.link]
         other = LINKS[full.structure.link]
-        eta = other.predictor(own.mean(reduced.eta))
-        tangent = tangent * own.slope(reduced.eta) / other.slope(eta)
+        eta = other.predictor(own.mean(reduced.fixed_eta))
+        tangent = tangent * own.slope(reduced.fixed_eta) / other.slope(eta)
     fixed = np.linalg.svd(full.basis.project(tangent))[2][reduced.basis.rank :]
-    return fixed, fixed @ full.basis.project(full.eta - eta)
+    return fixed, fixed @ full.basis.project(full.fixed_eta - eta)
 
 
 def _shape_restrictions(

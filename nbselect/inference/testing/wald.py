@@ -40,13 +40,19 @@ def wald_test(
         matrix @ point, -restrictions[:, -1], 1e-7, 1e-9 * np.abs(restrictions[:, -1]).max()
     ):
         raise NbselectError(f"The parts of the hypothesis {hypothesis!r} contradict each other.")
-    test = wald(gaps, root, int(stated), coefficients.df, clustered=coefficients.clustered)
+    df = coefficients.df
+    if coefficients.satterthwaite:
+        # Fai and Cornelius (1996): match the mean of the sum of independent squared t statistics.
+        directions = np.linalg.svd(root / se[:, None], full_matrices=False).U[:, :stated].T / se
+        each = coefficients.satterthwaite(directions @ restrictions[:, :-1])
+        df = float(2 + stated / (1 / (each - 2)).sum() if each.min() > 2 else each.min())
+    test = wald(gaps, root, int(stated), df, clustered=coefficients.clustered)
     if coefficients.clustered and np.isnan(test.p_value):
         raise NbselectError(
             f"{coefficients.df + 1:g} groups are too few to test {stated} coefficients at once."
         )
     single = {"difference": gaps[0], "se": se[0]} if len(se) == 1 else {}
-    name = "F" if np.isfinite(coefficients.df) else "chi-square"
+    name = "F" if np.isfinite(df) else "chi-square"
     return pd.Series(test._asdict() | single, dtype=float, name=name)
 
 

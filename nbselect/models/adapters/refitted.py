@@ -6,21 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.linalg.holdouts import Holdouts
-from nbselect.linalg.undetermined import undetermined_rows
-from nbselect.models.influence import lone_directions
-from nbselect.models.model import LikelihoodModel, Model
-from nbselect.models.results.covariance import Covariance
+from nbselect.models.model import Model
 from nbselect.models.results.refits import HeldOut, Wanted
-
-# With more groups than this, the jackknife leaves out several at a time (Kott, 2001).
-_MOST_JACKKNIFED = 100
 
 
 class Outcome(NamedTuple):
@@ -69,26 +61,6 @@ class RefittedModel(Model):
                 if result.sd is not None:
                     result.sd[member] = outcome.sd
         return result
-
-
-class RefittedLikelihood(RefittedModel, LikelihoodModel):
-    def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
-        result = super().held_out(holdouts, wanted)
-        weak = self.basis.without(holdouts).weak
-        for member, _, rows in undetermined_rows(self.design.matrix(), holdouts, weak):
-            result.unpredictable[member] = rows
-        return result
-
-    @abstractmethod
-    def _shift(self, rows: Ints) -> Floats:
-        """How the parameters move in a fit to some rows; NaN if it fails."""
-
-    def _jackknife(self, groups: Ints) -> Covariance:
-        groups = groups % _MOST_JACKKNIFED
-        with recorded_warnings():
-            shifts = [self._shift(np.flatnonzero(groups != g)) for g in range(groups.max() + 1)]
-        lone, _ = lone_directions(self.basis.matrix(), groups)
-        return Covariance.of_jackknife(np.array(shifts), lone)
 
 
 @contextmanager

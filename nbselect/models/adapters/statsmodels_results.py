@@ -6,10 +6,8 @@ conventions, so each is fitted again here.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -25,8 +23,8 @@ from nbselect.formula.response import Response
 from nbselect.formula.rows import Rows
 from nbselect.formula.scope import Scope, columns_used
 from nbselect.formula.syntax import Node, parse
-from nbselect.models.adapters.mixed import MixedModel
 from nbselect.models.adapters.result_columns import Inputs, place_in
+from nbselect.models.adapters.result_effects import group_column, with_effects
 from nbselect.models.adapters.result_part import ResultPart
 from nbselect.models.adapters.result_specification import Specification
 from nbselect.models.candidates.candidate import Blueprint, Candidate
@@ -131,6 +129,14 @@ class ResultCandidate(Candidate):
         sources = (source for part in self.parts.values() for source in part.sources.values())
         return list(dict.fromkeys(source.name for source in sources))
 
+    def columns(self, table: Table) -> list[str]:
+        """With that of a mixed model's groups, so that they can be held out by name."""
+        if self._specification.kind != "MixedLM":
+            return self.predictors(table)
+        positions = np.flatnonzero((own := self._rows_in(table)) >= 0)
+        groups = group_column(self._model, own[positions], table, positions)
+        return [*self.predictors(table), *([groups] if groups else [])]
+
     def exclusions(self, table: Table, complete: Ints) -> dict[str, Bools]:
         own = self._rows_in(table)[complete]
         excluded = {"not used by a fitted result": own < 0}
@@ -155,11 +161,9 @@ class ResultCandidate(Candidate):
         distribution = Distribution.of(specification.family, specification.link, response, rows)
         others = {name: part.design(own, rows) for name, part in self.parts.items() if name}
         distribution = distribution.with_parts(others, specification.inflation_link)
-        blueprint = distribution.blueprint(design)
         if specification.kind == "MixedLM":
-            model = _detached(self._model)
-            blueprint = Blueprint(lambda _: MixedModel(model, own, design, distribution.response))
-        return replace(blueprint, notes=tuple(notes))
+            design = with_effects(design, self._model, own, table, rows.positions)
+        return replace(distribution.blueprint(design), notes=tuple(notes))
 
     def _response(self, own: Ints, rows: Rows) -> Response:
         if self._specification.family.has_classes:
@@ -207,12 +211,3 @@ def table_of(results: Mapping[str, ResultCandidate], data: object) -> Table:
         for part, sources in zip(parts, place_in(table, inputs), strict=True):
             part.sources = sources
     return table
-
-
-def _detached(model: Any) -> Any:
-    """A mixed model is read again in every fold, so it gets its own arrays."""
-    detached = object.__new__(type(model))
-    arrays = ("groups", "group_labels", "row_indices", "exog_re", "exog_vc")
-    vars(detached).update(vars(model) | {name: deepcopy(getattr(model, name)) for name in arrays})
-    detached.data = SimpleNamespace(exog_re_names=copy(model.data.exog_re_names))
-    return detached

@@ -25,6 +25,8 @@ from nbselect.linalg.basis import Basis
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.candidates.parts import check_parts, takes, with_parts
 from nbselect.models.categorical.model import regression_for
+from nbselect.models.mixed.identifiability import check_identified
+from nbselect.models.mixed.model import MixedModel, Start
 from nbselect.models.regression import Regression
 from nbselect.models.shapes import Sides, relearned_sides, take_sides
 
@@ -196,6 +198,8 @@ class Distribution:
     response: Response
     family: Family
     sides: Sides = ()
+    nodes: int = 1
+    """Of the quadrature over any random effect."""
 
     @classmethod
     def of(cls, kind: type[Family], link: str, response: Response, rows: Rows) -> "Distribution":
@@ -222,8 +226,13 @@ class Distribution:
         """With any knots and summaries of the sides taken from the `training` rows."""
         return replace(self, sides=relearned_sides(self.sides, training))
 
-    def fit(self, design: Design, basis: Basis | None = None) -> Regression:
-        return regression_for(self.family)(design, self.response, self.family, basis, self.sides)
+    def fit(
+        self, design: Design, basis: Basis | None = None, start: Start | None = None
+    ) -> Regression:
+        arguments = design, self.response, self.family, basis, self.sides
+        if design.is_mixed:
+            return MixedModel(*arguments, self.nodes, start)
+        return regression_for(self.family)(*arguments)
 
     def blueprint(self, design: Design) -> Blueprint:
         weights = Regression.basis_weights(self.response, self.family)
@@ -280,7 +289,10 @@ class RegressionCandidate(FormulaCandidate):
 
     def prepare(self, table: Table, rows: Rows) -> Blueprint:
         scope = Scope(rows, self.environment)
-        return self.distribution(scope, table).blueprint(Coding(self.terms(table), scope).design())
+        distribution = self.distribution(scope, table)
+        design = Coding(self.terms(table), scope).design()
+        check_identified(design, distribution.response, distribution.family)
+        return distribution.blueprint(design)
 
     def distribution(self, scope: Scope, table: Table) -> Distribution:
         weights = self._weights(scope) if self._frequencies(scope) is None else None

@@ -50,15 +50,11 @@ class MaximumLikelihood:
         self.nuisance = likelihood.nuisance(found.parameters, self._everyone)[0]
         self.separation: Limit | None = None
         if self.stop is Stop.CONVERGED:
-            self.separation = self._separations(likelihood, found, self._everyone).get(0)
+            self.separation = self.separations(likelihood, found, self._everyone).get(0)
         if self.separation and family.is_mixture:
             # Related fits cannot start there, but may still be highest there.
             self._other_peaks = np.vstack([self.parameters, self._other_peaks])
-        self.limit_notes = [
-            (shape.lower_note if value == shape.lower else shape.upper_note) or family.limit_note
-            for shape, at in likelihood.constants()
-            if (value := self.parameters[at]) in (shape.lower, shape.upper)
-        ]
+        self.limit_notes = likelihood.limit_notes(self.parameters)
         self.at_limit = bool(self.limit_notes)
         self.shape_is_infinite = self.at_limit and bool(family.ladder)
 
@@ -119,7 +115,7 @@ class MaximumLikelihood:
     ) -> tuple[Solution, dict[int, Limit]]:
         """Training sets or resamples, and which of them diverge."""
         solution = solve_related(likelihood, weights, self.warm_start, self._other_peaks)
-        separations = self._separations(likelihood, solution, weights)
+        separations = self.separations(likelihood, solution, weights)
         width = len(self._design.names)
         adrift = [
             member
@@ -134,7 +130,7 @@ class MaximumLikelihood:
             after, before = (likelihood.value(each, weights[members]) for each in fits)
             level = fresh.converged & (after > before - 1e-6)
             solution.put(members[level], fresh.take(level))
-            again = self._separations(likelihood, solution.take(members), weights[members])
+            again = self.separations(likelihood, solution.take(members), weights[members])
             separations |= {adrift[at]: limit for at, limit in again.items()}
         return solution, separations
 
@@ -200,7 +196,7 @@ class MaximumLikelihood:
         likelihood.repeats = self._repeats
         return likelihood
 
-    def _separations(
+    def separations(
         self, likelihood: Likelihood, solution: Solution, weights: Floats
     ) -> dict[int, Limit]:
         fits = solution.parameters

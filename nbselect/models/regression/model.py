@@ -20,7 +20,7 @@ from nbselect.linalg.grams import is_weak, weighted_grams
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import Cost, Model
 from nbselect.models.parametric import ParametricModel
-from nbselect.models.regression.fit import RegressionFit
+from nbselect.models.regression.fit import RegressionFit, ResampledFits
 from nbselect.models.regression.least_squares import LeastSquares
 from nbselect.models.regression.maximum_likelihood import MaximumLikelihood
 from nbselect.models.regression.parts import HeldRows, Parts
@@ -62,14 +62,15 @@ class Regression(ParametricModel):
         self.shapes = Shapes(family, sides, (design, self.basis))
         self.parts = self._kind_of_parts(family, design, self.basis, self.shapes)
         self.k = self.basis.rank + self.shapes.size
-        if family.is_linear:
-            self.description = "Linear model"
-            self._cost = Cost.CLOSED_FORM
-            self._adopt(LeastSquares(design, response, self.basis))
-        else:
-            modelled = ", with a dispersion formula" * ("dispersion" in self.shapes.designs)
-            self.description = family.description + modelled
-            self._adopt(MaximumLikelihood(self.parts, response))
+        modelled = ", with a dispersion formula" * ("dispersion" in self.shapes.designs)
+        self.description = "Linear model" if family.is_linear else family.description + modelled
+        self._cost = Cost.CLOSED_FORM if family.is_linear else Cost.BATCHED
+        self._adopt(self._first_fit())
+
+    def _first_fit(self) -> RegressionFit:
+        if self.family.is_linear:
+            return LeastSquares(self.design, self.response, self.basis)
+        return MaximumLikelihood(self.parts, self.response)
 
     def _like(self, design: Design, sides: Sides, rows: Ints) -> Self:
         """The same kind of model, fitted to some rows of these designs."""
@@ -88,7 +89,7 @@ class Regression(ParametricModel):
         self.fit = fit
         self.theta = fit.theta
         self.nuisance = fit.nuisance
-        self.eta = self.basis.expand(fit.theta) + self.design.offset
+        self.eta = self._predictor()
         reason = "The fit did not converge." + _WHY_NOT_CONVERGED.get(fit.stop, "")
         self._conclude(fit.stop is Stop.CONVERGED, reason)
         aliased = list(compress(self.parts.names, self.parts.aliased))
@@ -106,6 +107,9 @@ class Regression(ParametricModel):
             runaway=runaway,
         )
 
+    def _predictor(self) -> Floats:
+        return self.basis.expand(self.theta) + self.design.offset
+
     def _fits_exactly(self) -> bool:
         return self.fit.is_exact or super()._fits_exactly()
 
@@ -119,7 +123,7 @@ class Regression(ParametricModel):
         if one_peak or not (nested and isinstance(smaller, Regression)):
             return self
         lender = smaller if smaller.family.name == self.family.name else self
-        theta = self.basis.project(smaller.eta - self.design.offset)
+        theta = self.basis.project(smaller.fixed_eta - self.design.offset)
         shapes = self.shapes.started_from(lender.shapes, lender.nuisance)
         again = self._copy()
         start = np.append(theta, shapes if self.family.shapes else [])
@@ -172,8 +176,7 @@ class Regression(ParametricModel):
     def score(self, design: Design, y: Response, sides: Sides = ()) -> HeldOut:
         """This fit's predictions of other rows, as a batch of one."""
         held = HeldRows(design, sides, y)
-        eta, nuisance = self.parts.at(held, np.append(self.theta, self.nuisance)[None])
-        single = self.scored(y, eta, nuisance, densities=True)
+        single = self.scored(y, *self._at(held), densities=True)
         single.unpredictable[0] = ~self.parts.determine(held)
         single.failed[0] = self.fit.stop is not Stop.CONVERGED
         single.loglik[0] = self.loglik
@@ -181,41 +184,54 @@ class Regression(ParametricModel):
             self.fit.separation.take_limit(single, 0, held)
         return single
 
+    def _at(self, held: HeldRows) -> tuple[Floats, Floats]:
+        return self.parts.at(held, np.append(self.theta, self.nuisance)[None])
+
     def refit(self, counts: Floats) -> Refits:
         """The `nuisance` of the result holds the constant shapes."""
-        shape = len(counts), len(self.parts.names)
-        refits = Refits(
-            loglik=np.full(len(counts), np.nan),
-            k=np.full(len(counts), self.k),
-            coefficients=np.zeros(shape),
-            nuisance=np.zeros((len(counts), self.family.nuisance_count)),
-            diverged=np.zeros(shape, dtype=bool),
-        )
-        matrix = self.basis.matrix()
+        refits = self._blank_refits(len(counts))
         for members in batches(np.arange(len(counts)), self.n + self.basis.rank**2):
-            grams = weighted_grams(matrix, counts[members])
-            weak = is_weak(grams)
-            for basis in self.shapes.own_bases:
-                weak |= is_weak(weighted_grams(basis.matrix(), counts[members]))
+            grams, weak = self._grams(counts[members])
             if len(sound := members[~weak]):
-                fits = self.fit.resampled(counts[sound], grams[~weak])
-                refits.loglik[sound] = fits.loglik
-                refits.coefficients[sound] = self.parts.coefficients(fits.theta, fits.nuisance)
-                refits.nuisance[sound] = self.shapes.constants(fits.nuisance)
-                for at, separation in fits.separations.items():
-                    refits.diverged[sound[at], separation.columns] = True
+                self._enter(refits, sound, self.fit.resampled(counts[sound], grams[~weak]))
             for member in members[weak]:
-                self._refit_alone(refits, member, counts[member])
+                rows = np.repeat(np.arange(self.n), counts[member].astype(np.intp))
+                self._enter_alone(refits, member, self._like(self.design, self.shapes.sides, rows))
         return refits
 
-    def _refit_alone(self, refits: Refits, member: int, counts: Floats) -> None:
-        """For a resample that may have lost a direction of some design."""
-        rows = np.repeat(np.arange(self.n), counts.astype(np.intp))
-        alone = self._like(self.design, self.shapes.sides, rows)
+    def _blank_refits(self, count: int, extras: int = 0) -> Refits:
+        shape = count, len(self.parts.names)
+        return Refits(
+            loglik=np.full(count, np.nan),
+            k=np.full(count, self.k),
+            coefficients=np.zeros(shape),
+            nuisance=np.zeros((count, self.family.nuisance_count + extras)),
+            diverged=np.zeros(shape, dtype=bool),
+        )
+
+    def _grams(self, counts: Floats) -> tuple[Floats, Bools]:
+        """Of the basis in each resample, and which may have lost a direction of some design."""
+        grams = weighted_grams(self.basis.matrix(), counts)
+        weak = is_weak(grams)
+        for basis in self.shapes.own_bases:
+            weak |= is_weak(weighted_grams(basis.matrix(), counts))
+        return grams, weak
+
+    def _enter(self, refits: Refits, members: Ints, fits: ResampledFits) -> None:
+        nuisance, extras = np.hsplit(fits.nuisance, [self.shapes.size])
+        refits.loglik[members] = fits.loglik
+        refits.coefficients[members] = self.parts.coefficients(fits.theta, nuisance)
+        refits.nuisance[members] = np.hstack([self.shapes.constants(nuisance), extras])
+        for at, separation in fits.separations.items():
+            refits.diverged[members[at], separation.columns] = True
+
+    def _enter_alone(self, refits: Refits, member: int, alone: "Regression") -> None:
         refits.loglik[member] = alone.loglik
         refits.k[member] = alone.k
         refits.coefficients[member] = alone._estimates
-        refits.nuisance[member] = alone.shapes.constants(alone.nuisance)
+        refits.nuisance[member, : self.family.nuisance_count] = alone.shapes.constants(
+            alone.nuisance
+        )
         if alone.fit.separation and not alone.failure:
             refits.diverged[member, alone.fit.separation.columns] = True
         if alone.k < self.k:

@@ -18,7 +18,7 @@ _MANY_DF = 10
 class Confidence:
     """For a mean m, (link(scale * m + shift) - centre) / spread has a t distribution.
 
-    Arrays are shaped (models, rows), and `df` (models, 1).
+    Arrays are shaped (models, rows), and so may `df` be; else it is (models, 1).
     """
 
     link: Link
@@ -60,7 +60,8 @@ class Confidence:
         return replace(self._with(self.centre[models], lambda s: s[models]), df=self.df[models])
 
     def of_rows(self, rows: Ints) -> "Confidence":
-        return self._with(self.centre[:, rows], lambda spread: spread[:, rows])
+        taken = self._with(self.centre[:, rows], lambda spread: spread[:, rows])
+        return taken if self.df.shape[1] == 1 else replace(taken, df=self.df[:, rows])
 
     def _with(self, centre: Floats, change: Callable[[Floats], Floats]) -> "Confidence":
         below = change(self.below)

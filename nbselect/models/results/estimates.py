@@ -1,5 +1,6 @@
 """A fit's coefficients and residuals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +26,8 @@ class Coefficients:
     """More telling names for display, where R's are cryptic."""
     clustered: bool = False
     """Whether `root` is from leaving out each of df + 1 groups."""
+    satterthwaite: Callable[[Floats], Floats] | None = None
+    """The degrees of freedom of each row of some contrasts, if they take the place of `df`."""
 
     @classmethod
     def in_basis(

@@ -1,0 +1,323 @@
+"""The marginal likelihood of one design, and its maximum under any weights of the rows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect.families.family import Family
+from nbselect.linalg.random_effects.crossproducts import Pattern
+from nbselect.models.regression.least_squares import normal_loglik
+from nbselect.solvers.likelihood import Likelihood, projected, restricted
+from nbselect.solvers.mixed import variances
+from nbselect.solvers.mixed.laplace import GeneralizedProblem, GeneralizedRows
+from nbselect.solvers.mixed.linear import LinearProblem, LinearRows
+from nbselect.solvers.mixed.problem import Conditional, Problem
+from nbselect.solvers.mixed.search import climb, inside, near_zero, observed_information
+from nbselect.solvers.newton import ascent
+from nbselect.solvers.solution import Solution, Stop
+
+_BATCH_CELLS = 1 << 17
+# A variance that rests on this many levels has one peak; in a larger problem, a search is dear.
+_MANY_LEVELS = 200
+_SCATTERED_CELLS = 1 << 16
+_SAME_PEAK = 1e-5
+_RIVAL_PEAK = 6.0
+
+
+class Submodel(NamedTuple):
+    """For each member of a batch."""
+
+    subspaces: Floats
+    """A projection of the location's coefficients."""
+    movable: Bools
+    """The variance parameters that it has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    """That of all the rows, as a batch of one."""
+
+    fit: Conditional
+    stop: Stop
+    rivals: Floats
+    """The parameters of lower peaks, which may be the highest for other weights."""
+
+    @property
+    def parameters(self) -> Floats:
+        return np.asarray(self.fit.parameters[0])
+
+
+class Marginal(ABC):
+    """`start` holds the parameters without random effects, that come before the variances."""
+
+    reml = False
+    ties: Floats | None = None
+    """A projection that makes some variance parameters equal."""
+
+    def __init__(self, pattern: Pattern, start: Floats, rank: int) -> None:
+        self.pattern = pattern
+        self.layout = pattern.layout
+        self.start = start
+        self.rank = rank
+        self.everyone = np.ones((1, self.layout.n))
+
+    @abstractmethod
+    def problem(
+        self,
+        counts: Floats,
+        near: Conditional | None = None,
+        copies: Floats | None = None,
+        submodel: Submodel | None = None,
+    ) -> Problem:
+        """`near` is a fit whose effects are a good place to start."""
+
+    @property
+    @abstractmethod
+    def cells(self) -> int:
+        """About how many numbers an evaluation holds for each member."""
+
+    @abstractmethod
+    def _rough(self) -> tuple[Floats, Floats]:
+        """For each variance parameter: a level's standard error, and a guess at the deviation."""
+
+    @property
+    @abstractmethod
+    def pooled_loglik(self) -> float:
+        """At `start`, with every variance zero."""
+
+    def without_effects(self) -> Conditional:
+        at = np.append(self.start, np.zeros(self.layout.parameters))
+        return self.problem(self.everyone).conditional(at[None])
+
+    def afresh(self, parameters: Floats) -> Floats:
+        """With coefficients that know nothing of the outcomes."""
+        return parameters
+
+    @property
+    def variance_count(self) -> int:
+        return self.layout.parameters if self.ties is None else round(float(np.trace(self.ties)))
+
+    def _tied(self, theta: Floats) -> Floats:
+        return theta if self.ties is None else theta @ self.ties
+
+    @cached_property
+    def _guesses(self) -> tuple[Floats, Floats]:
+        units, deviations = self._rough()
+        known = np.isfinite(units + deviations)
+        return self._tied(np.where(known, units, 1.0)), np.where(known, deviations, 1.0)
+
+    @property
+    def units(self) -> Floats:
+        return self._guesses[0]
+
+    def theta(self, parameters: Floats) -> Floats:
+        return parameters[..., len(self.start) :]
+
+    @property
+    def batch_size(self) -> int:
+        return int(max(_BATCH_CELLS // max(self.cells, self.layout.n // 8), 1))
+
+    def batches(self, members: Ints) -> list[Ints]:
+        return np.array_split(members, -(-len(members) // self.batch_size)) if len(members) else []
+
+    def maximum(self, starts: Floats | None = None) -> Maximum:
+        """From the given parameters, or else from scattered variances."""
+        layout = self.layout
+        starts = (
+            self._scattered() if starts is None else inside(starts, self.units, layout.diagonal)
+        )
+        problem = self.problem(self.everyone).of(np.zeros(len(starts), dtype=np.intp))
+        found = climb(problem, starts, self.units, layout.diagonal)
+        ends = found.parameters
+        self._snap(ends)
+        fit = problem.conditional(ends)
+        heights = np.where(found.converged & np.isfinite(fit.loglik), fit.loglik, -np.inf)
+        best = int(heights.argmax())
+        stop = Stop(found.stop[best] or (0 if np.isfinite(heights[best]) else Stop.UNDEFINED))
+        if np.nanmax(fit.loglik, initial=-np.inf) > heights[best] + 1e-3 and stop is Stop.CONVERGED:
+            stop = Stop.STALLED
+        order = np.argsort(-heights, kind="stable")
+        lower = (-np.diff(heights[order]) > _SAME_PEAK) & (
+            heights[order[1:]] > heights[best] - _RIVAL_PEAK
+        )
+        if len(starts) > 1:
+            fit = problem.of(np.array([best])).conditional(ends[[best]])
+        return Maximum(fit, stop, ends[order[1:][lower]])
+
+    def _scattered(self) -> Floats:
+        layout = self.layout
+        units, deviations = self._guesses
+        theta = self._tied(variances.scattered(layout, deviations, units))
+        is_plain = not layout.smooths.size and layout.diagonal.all()
+        is_plain &= all(each.count >= _MANY_LEVELS for each in layout.effects)
+        if is_plain or self.cells > _SCATTERED_CELLS:
+            theta = theta[:1]
+        return np.hstack([np.tile(self.start, (len(theta), 1)), theta])
+
+    def _snap(self, parameters: Floats) -> None:
+        """A search only nears a variance of zero."""
+        theta = self.theta(parameters)
+        theta[near_zero(theta, self.units / 30, np.ones(len(self.units), dtype=bool))] = 0
+
+    def information(self, maximum: Maximum) -> tuple[Floats, Floats]:
+        """The observed information of the parameters, and the solver's approximation."""
+        problem = self.problem(self.everyone, maximum.fit)
+        observed, approximate = observed_information(problem, maximum.parameters, self.cells)
+        if self.ties is not None:
+            observed = restricted(observed[None], self.ties[None])[0]
+        return observed, approximate
+
+    def related(
+        self,
+        problem: Problem,
+        starts: list[Floats],
+        movable: Bools | bool = True,
+        correction: Floats | None = None,
+    ) -> Conditional:
+        """The best of the searches from each of `starts`, with a NaN likelihood if none ends."""
+        diagonal = self.layout.diagonal & movable
+        found: list[tuple[Solution, Conditional]] = []
+        for start in starts:
+            start = inside(start, self.units, diagonal)
+            own = problem.of(np.arange(len(start)))
+            solution = climb(own, start, self.units, diagonal, correction)
+            fit = own.conditional(solution.parameters)
+            fit.loglik[~solution.converged] = np.nan
+            found.append((solution, fit))
+            correction = None
+        if len(found) == 1:
+            return found[0][1]
+        heights = np.nan_to_num([fit.loglik for _, fit in found], nan=-np.inf)
+        ends = np.array([solution.parameters for solution, _ in found])
+        fit = own.conditional(ends[heights.argmax(axis=0), np.arange(heights.shape[1])])
+        fit.loglik[np.isinf(heights.max(axis=0))] = np.nan
+        return fit
+
+    def confined(self, start: Floats, submodel: Submodel, full: Conditional) -> Floats:
+        """A start for each submodel."""
+        starts = np.tile(start, (len(submodel.movable), 1))
+        self.theta(starts)[:] *= submodel.movable
+        return starts
+
+
+class LinearMarginal(Marginal):
+    def __init__(self, rows: LinearRows, ties: Floats | None = None, reml: bool = False) -> None:
+        super().__init__(rows.pattern, np.zeros(0), len(rows.least_squares))
+        self.rows = rows
+        self.ties = ties
+        self.reml = reml
+
+    @cached_property
+    def _whole(self) -> LinearProblem:
+        return self.rows.problem(self.everyone)
+
+    def problem(
+        self,
+        counts: Floats,
+        near: Conditional | None = None,
+        copies: Floats | None = None,
+        submodel: Submodel | None = None,
+    ) -> Problem:
+        problem = self._whole if counts is self.everyone else self.rows.problem(counts, copies)
+        free = None if self.ties is None else self.ties[None]
+        if submodel and not submodel.movable.all():
+            free = submodel.movable[:, None] * np.eye(self.layout.parameters)
+        subspaces = submodel.subspaces if submodel else None
+        return replace(problem, reml=self.reml, subspaces=subspaces, free=free)
+
+    @property
+    def pooled_loglik(self) -> float:
+        whole = self._whole
+        return float(normal_loglik(whole.grams[-1, -1], *whole.totals)[0])
+
+    @property
+    def cells(self) -> int:
+        return self.pattern.cells(self.rank + self.layout.parameters) + self.rank**2
+
+    def _rough(self) -> tuple[Floats, Floats]:
+        rows = self.rows
+        scores = rows.residuals * rows.precision
+        moments = variances.Moments.of(self.layout, scores, rows.precision)
+        rss = scores @ rows.residuals
+        most = moments.explained.argmax()
+        within = (rss - moments.explained[most]) / max(self.layout.n - moments.levels[most], 1)
+        return moments.units, moments.deviations(float(max(within, 1e-8 * rss / self.layout.n)))
+
+
+class GeneralizedMarginal(Marginal):
+    def __init__(self, rows: GeneralizedRows, start: Floats, nodes: int = 1) -> None:
+        super().__init__(rows.pattern, start, rows.likelihood.rank)
+        self.rows = rows
+        self.nodes = nodes
+
+    def with_nodes(self, nodes: int) -> "GeneralizedMarginal":
+        return GeneralizedMarginal(self.rows, self.start, nodes)
+
+    @property
+    def pooled_loglik(self) -> float:
+        return self.rows.at_start
+
+    def afresh(self, parameters: Floats) -> Floats:
+        likelihood = self.likelihood
+        fresh = parameters.copy()
+        rough = likelihood.location.without_offset(likelihood.family.rough_predictor(likelihood.y))
+        level = np.full((1, likelihood.n), rough.mean())
+        fresh[: self.rank] = likelihood.location.least_squares(level)[0]
+        return fresh
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.rows.likelihood
+
+    def problem(
+        self,
+        counts: Floats,
+        near: Conditional | None = None,
+        copies: Floats | None = None,
+        submodel: Submodel | None = None,
+    ) -> Problem:
+        free = None
+        if submodel:
+            members, size = len(submodel.movable), len(self.start)
+            counts = np.broadcast_to(counts, (members, self.layout.n))
+            moving = np.hstack([np.ones((members, size)), submodel.movable])
+            free = moving[:, None] * np.eye(moving.shape[1])
+            free[:, : self.rank, : self.rank] = submodel.subspaces
+        spherical = None if near is None else near.spherical
+        return GeneralizedProblem(self.rows, counts, self.nodes, copies, free, spherical)
+
+    @property
+    def cells(self) -> int:
+        size = len(self.start) + self.layout.parameters
+        by_row = self.layout.n * (1 + self.layout.smooths.shape[1] // 4)
+        return int(self.pattern.cells(size) + by_row + size**2)
+
+    def _rough(self) -> tuple[Floats, Floats]:
+        likelihood = self.likelihood
+        family: Family = likelihood.family
+        eta = likelihood.eta(self.start[None])
+        _, (first,), ((second,),) = family.by_predictor(
+            likelihood.y, eta, likelihood.shapes(self.start[None])
+        )
+        moments = variances.Moments.of(self.layout, first[0], np.abs(second[0]))
+        deviations = moments.deviations()
+        if not family.link_function.power:
+            # As for a lognormal, whose own deviation grows exponentially.
+            return np.minimum(moments.units, 2), np.sqrt(np.log1p(np.minimum(deviations, 50) ** 2))
+        bounded = np.isfinite(family.mean_range).any()
+        return moments.units, np.minimum(
+            deviations, 0.2 * np.abs(eta).mean() if bounded else np.inf
+        )
+
+    def confined(self, start: Floats, submodel: Submodel, full: Conditional) -> Floats:
+        """(PHP)^+ PHb: the best of each subspace P, were the likelihood quadratic."""
+        starts = super().confined(start, submodel, full)
+        information = full.information[0]
+        information = information + 1e-6 * np.trace(information) * np.eye(self.rank) / self.rank
+        pull = projected(submodel.subspaces, starts[:, : self.rank] @ information)
+        starts[:, : self.rank] = ascent(restricted(information[None], submodel.subspaces), pull)
+        return starts

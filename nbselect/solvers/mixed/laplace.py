@@ -1,0 +1,215 @@
+"""Laplace's approximation to a generalized mixed model's likelihood, with its exact gradient.
+
+    loglik = sum(l) - u'u / 2 - log det H / 2   at the modes, with W = -l'' in H.
+
+A parameter moves log det H through each row's weight, by z'Cz, and again through the modes. One
+more solve, of the adjoint system, gives the second for all parameters at once.
+"""
+
+from copy import copy
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from nbselect._utils.arrays import Bools, Floats, Ints
+from nbselect.families.family import Derivatives
+from nbselect.linalg.random_effects.crossproducts import Moments, Pattern, matmul, of_members
+from nbselect.solvers.likelihood import Likelihood, projected, restricted, weighted
+from nbselect.solvers.mixed import variances
+from nbselect.solvers.mixed.modes import Joint
+from nbselect.solvers.mixed.problem import OPTIONS, Conditional
+from nbselect.solvers.mixed.quadrature import averages
+from nbselect.solvers.newton import Evaluation
+
+_LONGEST_SHAPE_STEP = 2.0
+# Modes that are foreseen after a step of less than this, in squared standard errors, are final.
+_SHORT_STEP = 2e-4
+_FINAL_GAIN = 1e-8
+
+
+class GeneralizedRows:
+    def __init__(self, pattern: Pattern, likelihood: Likelihood, start: Floats) -> None:
+        """`start` holds any coefficients at which every row has a density."""
+        self.pattern = pattern
+        self.likelihood = likelihood
+        rows = np.ones(likelihood.n)
+        self.moments = [
+            Moments(pattern.layout, (predictor.matvec(np.eye(predictor.size)) * rows).T)
+            for predictor in likelihood.predictors.values()
+        ]
+        family = likelihood.family
+        arguments = likelihood.y, likelihood.eta(start[None]), likelihood.shapes(start[None])
+        densities = family.logpdf(*arguments)[0]
+        self.at_start = float(densities.sum())
+        self.constants = densities - family.by_predictor(*arguments).value[0]
+        lower, upper, longest = np.full((3, likelihood.size + pattern.layout.parameters), np.inf)
+        lower *= -1
+        for shape, at in likelihood.constants():
+            lower[at], upper[at] = shape.lower, shape.upper
+            longest[at] = _LONGEST_SHAPE_STEP + abs(start[at])
+        self.options = OPTIONS
+        if family.shapes:
+            self.options = replace(OPTIONS, lower=lower, upper=upper, longest_step=longest)
+
+
+class GeneralizedProblem:
+    """It keeps each member's best modes so far, and how they move, to foresee the next ones."""
+
+    def __init__(
+        self,
+        rows: GeneralizedRows,
+        counts: Floats,
+        nodes: int,
+        copies: Floats | None = None,
+        free: Floats | None = None,
+        spherical: Floats | None = None,
+    ) -> None:
+        """`free` holds a projection of the parameters for each member."""
+        self.options = rows.options
+        self._rows = rows
+        self._counts = counts.astype(float)
+        self._nodes = nodes
+        self._copies = copies
+        self._free = free
+        layout = rows.pattern.layout
+        members, size = len(counts), rows.likelihood.size + layout.parameters
+        self._best = np.full(members, -np.inf)
+        self._at = np.zeros((members, size))
+        self._information = np.full((members, size, size), np.nan)
+        self._modes = np.zeros((layout.size, members)) + (0 if spherical is None else spherical)
+        self._slopes = np.zeros((layout.size, size, members))
+
+    def of(self, members: Ints) -> Self:
+        part = copy(self)
+        for name in ("_counts", "_free", "_best", "_at", "_information"):
+            if (array := getattr(self, name)) is not None:
+                setattr(part, name, array[members])
+        for name in ("_copies", "_modes", "_slopes"):
+            if (array := getattr(self, name)) is not None:
+                setattr(part, name, array.take(members, axis=-1))
+        return part
+
+    def conditional(self, parameters: Floats) -> Conditional:
+        return self._evaluated(parameters, np.arange(len(parameters)))[1]
+
+    def evaluate(self, parameters: Floats, members: Ints) -> Evaluation:
+        return self._evaluated(parameters, members)[0]
+
+    def _evaluated(self, parameters: Floats, members: Ints) -> tuple[Evaluation, Conditional]:
+        likelihood = self._rows.likelihood
+        coefficients = parameters[:, : likelihood.size]
+        joint = Joint(
+            likelihood.family,
+            likelihood.y,
+            self._rows.pattern,
+            likelihood.eta(coefficients),
+            likelihood.shapes(coefficients),
+            parameters[:, likelihood.size :],
+            self._counts[members],
+            None if self._copies is None else of_members(self._copies, members),
+        )
+        step = parameters - self._at[members]
+        slopes = of_members(self._slopes, members)
+        modes = self._modes[:, members] + np.einsum("qkm,mk->qm", slopes, step)
+        unsettled = ~(
+            (projected(self._information[members], step) * step).sum(axis=1) < _SHORT_STEP
+        )
+        for _ in range(3):
+            if len(moved := np.flatnonzero(unsettled)):
+                modes[:, moved] = joint.take(moved).modes(modes[:, moved])
+            here, fit, slopes, gain = self._at_modes(parameters, joint, modes)
+            if not (unsettled := gain > _FINAL_GAIN).any():
+                break
+            modes = fit.spherical.copy()
+        self._remember((here.value > self._best[members]) & here.usable, members, here, fit, slopes)
+        if self._free is not None:
+            free = self._free[members]
+            here = Evaluation(
+                here.value, projected(free, here.score), restricted(here.information, free)
+            )
+        return here, fit
+
+    def _remember(
+        self, better: Bools, members: Ints, here: Evaluation, fit: Conditional, slopes: Floats
+    ) -> None:
+        kept = members[better]
+        self._best[kept] = here.value[better]
+        self._at[kept] = fit.parameters[better]
+        self._information[kept] = here.information[better]
+        self._modes[:, kept] = fit.spherical[:, better]
+        self._slopes[..., kept] = slopes[..., better]
+
+    def _at_modes(
+        self, parameters: Floats, joint: Joint, spherical: Floats
+    ) -> tuple[Evaluation, Conditional, Floats, Floats]:
+        """Also the modes' slopes, and the gain of one more step, for which all is corrected."""
+        rows, counts = self._rows, joint.counts
+        likelihood, layout = rows.likelihood, rows.pattern.layout
+        derivatives, third = joint.family.laplace_derivatives(
+            joint.y, joint.eta(spherical), joint.shapes
+        )
+        value, first, second = derivatives
+        crossed = [-weighted(row[0], counts) for row in second]
+        elimination = joint.eliminated(crossed[0])
+        moments = np.hstack([own(each) for own, each in zip(rows.moments, crossed, strict=True)])
+        scores = layout.rmatvec(weighted(first[0], counts))[:, None]
+        pull = joint.pull(spherical)[:, None]
+        step = elimination.solve(scores, pull)
+        gain = (step.effects * scores + step.spherical * pull).sum(axis=(0, 1))
+        modes = spherical[:, None] + step.spherical
+        extra = (pull[:, 0] * spherical).sum(axis=0) / 2 - elimination.logdet / 2
+        direct = layout.outer_sums(step.left_over, modes)
+        shares = slope = None
+        shift = step.effects
+        if self._nodes > 1:
+            assert elimination.groups
+            inverse_precision = elimination.groups.inverse_precision[0, 0]
+            mean = averages(joint, spherical, inverse_precision, derivatives, self._nodes)
+            extra += mean.excess
+            first, shares, slope = mean.first, mean.shares, mean.slope[:, None]
+            direct = [mean.by_factor.sum(axis=0)[None, None]]
+            shift = 0 * shift
+        half_variances = elimination.logdet_by_weights(shares) / 2
+        through_weights = [half_variances * each for each in third]
+        pushes = layout.rmatvec(weighted(through_weights[0], counts))[:, None]
+        adjoint = elimination.solve(pushes, slope)
+        if slope is None:
+            extra += gain / 2 + (pushes * step.effects).sum(axis=(0, 1))
+        else:
+            extra += (pushes * step.effects + slope * step.spherical).sum(axis=(0, 1))
+        first = list(map(np.add, first, through_weights))
+        fixed = likelihood.summed(Derivatives(value, first, second), counts)
+        gradients = [
+            own + by_modes + by_factor - logdet / 2
+            for own, by_modes, by_factor, logdet in zip(
+                direct,
+                layout.outer_sums(adjoint.left_over, modes),
+                layout.outer_sums(step.left_over, adjoint.spherical),
+                elimination.logdet_gradient(shares),
+                strict=True,
+            )
+        ]
+        score = fixed.score - np.einsum("qpm,qm->mp", moments, (adjoint.effects + shift)[:, 0])
+        solved = elimination.solve(moments)
+        response = variances.response(elimination, modes, step.left_over)
+        size = likelihood.size
+        information = np.zeros((len(parameters), *parameters.shape[1:] * 2))
+        absorbed = np.moveaxis(matmul(moments.swapaxes(0, 1), solved.effects), -1, 0)
+        information[:, :size, :size] = fixed.information - absorbed
+        information[:, size:, size:] = response.information + variances.bend(elimination, gradients)
+        loglik = fixed.value + counts @ rows.constants + extra
+        rank = likelihood.rank
+        fit = Conditional(
+            parameters,
+            loglik,
+            parameters[:, :size],
+            modes[:, 0],
+            joint.effects(modes[:, 0]),
+            elimination,
+            np.ones(len(parameters)),
+            solved.effects[:, :rank],
+            information[:, :rank, :rank],
+        )
+        here = Evaluation(loglik, np.hstack([score, layout.free_entries(gradients)]), information)
+        return here, fit, np.hstack([-solved.spherical, response.spherical]), gain

@@ -1,0 +1,104 @@
+"""The conditional modes of the effects under a family, by Newton's method with step halving."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats, Ints
+from nbselect.families.family import Family, total
+from nbselect.formula.response import Response
+from nbselect.linalg.random_effects.crossproducts import Pattern, of_members
+from nbselect.linalg.random_effects.elimination import Elimination
+from nbselect.solvers.likelihood import weighted
+
+_STEPS = 80
+_SHORTEST_STEP = 1e-9
+# The step that gains less than this is the last; it leaves about the square.
+_LAST_GAIN = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """The log density of the data and of u, at given parameters. Vectors are (effects, members)."""
+
+    family: Family
+    y: Response
+    pattern: Pattern
+    fixed: Floats
+    """The predictor without the effects."""
+    shapes: Floats
+    theta: Floats
+    counts: Floats
+    copies: Floats | None
+
+    def take(self, members: Ints) -> "Joint":
+        if len(members) == len(self.theta):
+            return self
+        return replace(
+            self,
+            fixed=self.fixed[members],
+            shapes=self.shapes[members],
+            theta=self.theta[members],
+            counts=self.counts[members],
+            copies=None if self.copies is None else of_members(self.copies, members),
+        )
+
+    def effects(self, spherical: Floats) -> Floats:
+        layout = self.pattern.layout
+        return layout.scaled(layout.factors(self.theta), spherical[:, None])[:, 0]
+
+    def eta(self, spherical: Floats) -> Floats:
+        eta = self.pattern.layout.matvec(self.effects(spherical))
+        eta += self.fixed
+        return eta
+
+    def pull(self, spherical: Floats) -> Floats:
+        """The prior's gradient."""
+        pull = -spherical
+        if self.copies is not None:
+            self.pattern.layout.slots[0].of(pull)[:] *= self.copies
+        return pull
+
+    def eliminated(self, weights: Floats) -> Elimination:
+        return Elimination(self.pattern.crossproducts(weights, self.copies), self.theta)
+
+    def newton(self, spherical: Floats) -> tuple[Floats, Floats, Floats]:
+        """The value, the step, and twice the gain that it predicts."""
+        value, (first,), ((second,),) = self.family.by_predictor(
+            self.y, self.eta(spherical), self.shapes
+        )
+        pull = self.pull(spherical)
+        weights = -weighted(second, self.counts)
+        elimination = self.eliminated(weights)
+        if not self.family.is_concave and (bent := np.isnan(elimination.logdet)).any():
+            weights[bent] = np.abs(weights[bent])
+            elimination = self.eliminated(weights)
+        moments = self.pattern.layout.rmatvec(weighted(first, self.counts))
+        effects, step, _ = (
+            each[:, 0] for each in elimination.solve(moments[:, None], pull[:, None])
+        )
+        gain = (effects * moments + step * pull).sum(axis=0)
+        return total(value, self.counts) + (pull * spherical).sum(axis=0) / 2, step, gain
+
+    def modes(self, start: Floats) -> Floats:
+        """NaN for a member whose search fails."""
+        found = np.full(start.shape, np.nan)
+        members = np.arange(start.shape[1])
+        joint = self
+        base, step = np.zeros(start.shape), start.copy()
+        best, length = np.full(len(members), -np.inf), np.ones(len(members))
+        for _ in range(_STEPS):
+            trial = base + length * step
+            value, onward, gain = joint.newton(trial)
+            better = (value >= best - 1e-11 * np.abs(value) - 1e-9) & np.isfinite(value + gain)
+            base, step = np.where(better, trial, base), np.where(better, onward, step)
+            best, length = np.where(better, value, best), np.where(better, 1, length / 4)
+            done = better & (gain < _LAST_GAIN)
+            found[:, members[done]] = (base + step)[:, done]
+            going = np.flatnonzero(~done & (length > _SHORTEST_STEP))
+            if not len(going):
+                break
+            joint = joint.take(going)
+            members, best, length = members[going], best[going], length[going]
+            base, step = base[:, going], step[:, going]
+        return found

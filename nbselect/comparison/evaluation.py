@@ -18,6 +18,7 @@ from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.overdispersion import Overdispersion
 from nbselect.inference.ranking import Ranking
 from nbselect.models.candidates.candidate import Candidate
+from nbselect.models.model import Multilevel
 from nbselect.resampling import losses
 from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.cross_validation import CrossValidation
@@ -225,6 +226,16 @@ class Evaluation:
         notes[(notes == "") & np.isnan(loglik)] = "Failed: it has no finite likelihood."
         notes[(notes == "") & np.isnan(ranking.values[indices])] = ranking.undefined_note
         return columns | {"note": notes}
+
+    def effective_df(self, indices: Ints) -> Floats:
+        """Of all of each model's smooths. NaN if it has none, or is far down a search."""
+        known = {
+            index: sum(model.edf.values())
+            for index, model in self.ranking.detailed.items()
+            if model.design and model.design.smooths
+            if isinstance(model, Multilevel) and not model.failure
+        }
+        return _spread(known, indices, np.nan)
 
     def remarks(self, index: int, scores: dict[int, Score]) -> list[str]:
         on_cv = self.validation and index in scores and self.validation.note_on(scores[index].slot)

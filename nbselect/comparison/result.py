@@ -583,8 +583,8 @@ class Comparison:
         Parameters
         ----------
         kind : str, default "weights"
-            "weights", "cv", "residuals" or "fit"; or, for the leading models' distributions,
-            "rootogram", "calibration" or "density".
+            "weights", "cv", "residuals", "fit", "random_effects" or "smooths"; or, for the
+            leading models' distributions, "rootogram", "calibration" or "density".
         **options
             For "fit", `x` and `by`: the predictor along the axis, and the one to split by; and
             `outcome`: the class whose probability to draw. For the others after "cv",

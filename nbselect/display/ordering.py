@@ -53,6 +53,8 @@ def _sort_values(evaluation: Evaluation, sort: str | None, scores: dict[int, Sco
         values = np.full(len(candidate_set), np.nan)
         values[list(scores)] = [score.cv for score in scores.values()]
         return values
+    if sort == "edf":
+        return evaluation.effective_df(np.arange(len(candidate_set)))
     if sort and sort.startswith("term:") and sort[5:] in candidate_set.terms:
         return candidate_set.membership[:, candidate_set.terms.index(sort[5:])].astype(np.int8)
     return {"k": candidate_set.k, "loglik": candidate_set.loglik, "value": ranking.values}.get(

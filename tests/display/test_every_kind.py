@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nbselect import aft, compare, glm, lm, nls
+from nbselect import aft, all_subsets, compare, glm, lm, nls
 from tests.display.views import texts, view
 from tests.examples import simulated
 
@@ -65,6 +65,21 @@ KINDS = {
     "intervals": (
         [aft('Surv(lower, upper, type="interval2") ~ g', d) for d in ("weibull", "lognormal")],
         ["curves"],
+    ),
+    "mixed": (
+        ["y ~ x + (x | site)", "y ~ s(x) + (1 | site) + (1 | g)", "y ~ x"],
+        ["curves", "density"],
+    ),
+    "mixed counts": (
+        [
+            glm("zeros ~ x + (1 | site)", "poisson", zero_inflation="~ 1"),
+            glm("zeros ~ g + s(x, by = g, k = 5) + offset(log(w))", "negative_binomial"),
+        ],
+        ["curves", "rootogram"],
+    ),
+    "mixed search": (
+        all_subsets(glm("yes ~ x + z + (1 | site)", "binomial")),
+        ["curves", "calibration"],
     ),
     "late": ([aft(f"Surv(entry, time, event) ~ {x}") for x in ("1", "x")], ["curves"]),
 }

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold
 
@@ -17,7 +16,7 @@ from nbselect import (
     stepwise,
 )
 from tests.display.views import view
-from tests.examples import fold_labels, simulated, sleepstudy
+from tests.examples import fold_labels, public, simulated, sleepstudy
 
 LINES = ["y ~ x", "y ~ x + g"]
 NEW = "The CV scores are for new groups"
@@ -34,9 +33,7 @@ def choices(widget):
 
 @pytest.fixture(scope="module")
 def mixed():
-    data = sleepstudy()
-    fitted = smf.mixedlm("Reaction ~ Days", data, groups="Subject").fit(reml=False)
-    return {"line": "Reaction ~ Days", "mixed": fitted}, data
+    return {"line": "Reaction ~ Days", "mixed": "Reaction ~ Days + (1 | Subject)"}, sleepstudy()
 
 
 @pytest.mark.parametrize(
@@ -86,6 +83,26 @@ def test_supplied_folds_say_which_question_they_answer(mixed):
     assert "50% of held-out rows are from known groups" in headline(both)
     with pytest.raises(NbselectError, match="split the groups"):
         compare(["y ~ x + site"], simulated(), folds=fold_labels(80)).replace(groups="site")
+
+
+def test_nested_and_crossed_groupings_each_have_their_question():
+    widget = ModelComparison(["strength ~ 1 + (1 | batch/cask)"], public("lme4", "Pastes"), R=1)
+    assert choices(widget) == [
+        (None, "Automatic (batch)"),
+        (False, "Rows"),
+        ("batch", "batch"),
+        ("batch:cask", "batch:cask"),
+    ]
+    unasked = widget.result.cv_repeats
+    widget.groups = "batch"
+    pd.testing.assert_frame_equal(widget.result.cv_repeats, unasked)
+    widget.groups = "batch:cask"
+    assert headline(widget.result).endswith(f"{NEW} (batch:cask), given known ones (batch).")
+    model = "diameter ~ 1 + (1 | plate) + (1 | sample)"
+    crossed = compare([model], public("lme4", "Penicillin"), R=1)
+    assert headline(crossed).endswith(f"{KNOWN} (sample and plate).")
+    fresh = compare([model], public("lme4", "Penicillin"), R=1, groups="plate")
+    assert repr(crossed.replace(groups="plate")) == repr(fresh)
 
 
 def test_a_combination_of_columns_can_be_held_out():

@@ -73,7 +73,7 @@ export function Gallery({ title, plots, notes, columns }: Plots) {
     <Section title={title}>
       <div class="nbs-charts nbs-gallery" data-count={columns ?? plots.length}>
         {plots.map((plot, at) => (
-          <Drawn key={at} plot={plot} name={title} height={plots.length > 2 ? 220 : 260} />
+          <Drawn key={at} plot={plot} name={title} height={plots.length > 2 ? 220 : 250} />
         ))}
       </div>
       {keys.size > 0 && <Legend keys={[...keys.values()]} />}

@@ -23,6 +23,12 @@ const MEANINGS: Record<string, string> = {
   QAICc: "AICc with the log-likelihood divided by the overdispersion, c-hat",
 };
 const TICKS = 3;
+const EDF: Column = {
+  key: "edf",
+  label: "edf",
+  tip: "The effective degrees of freedom of the model's smooths: 1 for a straight line. k counts two for each, a slope and a variance. In a search, only the leading models show it.",
+  cell: (row) => fixed(row.edf ?? null, 1),
+};
 
 /** One wild score must not squeeze the others together, so it runs off the end. */
 export function cvDomain(rows: Row[]): Domain {
@@ -120,6 +126,7 @@ export function columns(overview: Overview, rows: Row[]): Column[] {
       tip: "The number of estimated parameters, scales and shapes included.",
       cell: (row) => fixed(row.k, 0),
     },
+    ...(rows.some((row) => row.edf != null) ? [EDF] : []),
     {
       key: "loglik",
       label: "logLik",

@@ -19,6 +19,8 @@ export const SETTINGS = ["criterion", "K", "R", "loss", "seed", "excluded", "gro
 export interface Row {
   name: string;
   k: Num;
+  /** The effective degrees of freedom of its smooths. */
+  edf?: Num;
   loglik: Num;
   value: Num;
   delta: Num;

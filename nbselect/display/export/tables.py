@@ -110,7 +110,10 @@ def sheet(evaluation: Evaluation, order: Ints | None = None) -> Sheet:
     order = order[: layout_of(evaluation.candidate_set).static_rows]
     names = list(evaluation.candidate_set.names(order))
     columns = {key: values.tolist() for key, values in evaluation.columns(order, scores).items()}
+    columns["edf"] = evaluation.effective_df(order).tolist()
     formats = _formats(evaluation.settings.criterion, scores)
+    if all(map(math.isnan, columns["edf"])):
+        del formats["Smooth edf"]
     cells = [[number(value, places) for value in columns[key]] for key, places in formats.values()]
     below = [
         *filter(None, [_unfinished(evaluation)]),
@@ -130,6 +133,7 @@ def _formats(criterion: str, scores: dict[int, Score]) -> dict[str, tuple[str, i
     """By heading, the table's column and its decimals."""
     formats: dict[str, tuple[str, int | None]] = {
         "k": ("k", 0),
+        "Smooth edf": ("edf", 1),
         "logLik": ("loglik", 2),
         criterion: (criterion, 2),
         f"Δ{criterion}": ("delta", 2),

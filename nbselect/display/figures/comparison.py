@@ -31,6 +31,9 @@ from nbselect.display.panels.classes import NO_RESIDUALS
 from nbselect.display.panels.distributions.views import VIEWS, suitable
 from nbselect.display.panels.fits.panel import distributions_of, leading_fits
 from nbselect.display.panels.model import model_panel
+from nbselect.display.panels import multilevel
+from nbselect.display.wire import Payload
+from nbselect.models.model import Model
 from nbselect.display.panels.validation import validation_panel
 
 _MOST_BARS = 20
@@ -105,6 +108,22 @@ def _cv(evaluation: Evaluation) -> Figure:
     return figure
 
 
+def _effects(
+    build: Callable[[Model], Payload | None],
+    what: str,
+    evaluation: Evaluation,
+    model: str | None = None,
+) -> Figure:
+    """By default, of the best model that has any."""
+    fits = leading_fits(evaluation)[0] if model is None else [evaluation.fit(model)]
+    for fit in fits:
+        if gallery := build(fit.model):
+            if not gallery["plots"]:
+                raise NbselectError(f"Candidate {fit.name!r}: {' '.join(gallery['notes'])}")
+            return gallery_figure(gallery | {"notes": [f"From {fit.name!r}.", *gallery["notes"]]})
+    raise NbselectError(f"There are no {what} in {quoted(fit.name for fit in fits)}.")
+
+
 def _residuals(evaluation: Evaluation, model: str | None = None) -> Figure:
     panel = model_panel(evaluation, model)
     if panel["failure"]:
@@ -154,5 +173,7 @@ _KINDS: dict[str, Callable[..., Figure]] = {
     "cv": _cv,
     "residuals": _residuals,
     "fit": fit_figure,
+    "random_effects": partial(_effects, multilevel.group_effects, "random effects"),
+    "smooths": partial(_effects, multilevel.smooths, "smooths"),
     **{kind: partial(_distributions, kind) for kind in VIEWS},
 }

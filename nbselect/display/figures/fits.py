@@ -57,6 +57,8 @@ def fit_figure(
     figure, grid, columns = new_grid(len(facets), sharex=sharex, sharey=True)
     for axes, facet in zip(grid, facets, strict=False):
         _facet(axes, facet, bool(scale["levels"]), panel.get("estimate"))
+        if faint := facet.get("faint"):
+            _faint(axes, faint, literal(panel["faint"]))
         axes.set_title(literal(facet["title"], 72 // columns), fontsize=10)
         axes.set_ylim(panel["y"]["domain"])
         _predictor_axis(axes, scale, 72 // columns)
@@ -132,6 +134,20 @@ def _facet(axes: Axes, facet: Payload, by_level: bool, estimate: str | None) -> 
             zorder=1,
             label=estimate,
         )
+
+
+def _faint(axes: Axes, lines: Payload, label: str) -> None:
+    axes.plot(
+        lines["x"],
+        lines["y"],
+        color=GREY,
+        alpha=0.5,
+        linewidth=0.6,
+        marker="_" if _isolated(lines["y"]).any() else "",
+        markevery=_isolated(lines["y"]).tolist(),
+        zorder=0.5,
+        label=label,
+    )
 
 
 def _average(axes: Axes, grid: Floats, average: Payload) -> None:

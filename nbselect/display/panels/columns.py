@@ -31,16 +31,25 @@ class Columns:
         self._models = [*self._shown, *representatives][:_MODELS_CONSULTED]
         self._kinds: dict[str, set[bool]] = {}
         self.in_terms = self.used_by(self._models)
-        """The predictors that are more than an offset."""
+        """The predictors that are more than an offset or a grouping."""
+        groupings = (name for model in self._models for name in model.groupings)
+        self.groups = [
+            name for name in variables_in(groupings, self.predictors) if name not in self.in_terms
+        ]
+        """Those that only group the rows, for random effects."""
 
     def used_by(self, models: Iterable[Model]) -> list[str]:
-        names = (name for model in models for name in variables_of(model, self.predictors))
+        names: list[str] = []
+        for model in models:
+            random = model.design.random if model.design else ()
+            slopes = (term.text.rpartition("|")[0] for term in random)
+            names += [*variables_of(model, self.predictors), *variables_in(slopes, self.predictors)]
         return list(dict.fromkeys(names))
 
     def _taken_as_factor(self, name: str) -> set[bool]:
         """The answers of the models that use the column, which may disagree."""
         column = self.rows.columns[name]
-        if isinstance(column, Factor) or column.dtype == bool:
+        if isinstance(column, Factor) or column.dtype == bool or name in self.groups:
             return {True}
         if name not in self._kinds:
             users = (model for model in self._models if variables_of(model, [name]))
@@ -78,6 +87,7 @@ class Columns:
         if self._ranking.best is not None:
             importance = variable_importance(self._ranking, self.predictors, _MODELS_CONSULTED)
             shares.update(importance["importance"].round(6))
+        shares |= dict.fromkeys(self.groups, -0.5)
         return sorted(self.predictors, key=lambda name: -shares.get(name, -1))
 
     def default_axis(self, avoiding: object = None) -> str | None:
@@ -102,6 +112,13 @@ class Columns:
         scale = {"label": name, "levels": None, "dates": name in self.rows.dates}
         return self.rows.columns[name].astype(float, copy=False), scale
 
+    def is_constant_within(self, name: str, codes: Ints) -> bool:
+        column = self.rows.columns[name]
+        values = column.codes if isinstance(column, Factor) else column
+        of_group = np.empty(int(codes.max()) + 1, values.dtype)
+        of_group[codes] = values
+        return bool((of_group[codes] == values).all())
+
     def typical_row(self, name: str, among: Ints) -> int:
         """A row with a factor's commonest level, or with the median of numbers."""
         if self.is_factor(name):
@@ -124,7 +141,7 @@ class Columns:
         """Rows' labels and values: the response, the columns `first`, and the models' own."""
         outcome = [name for name in self.rows.columns if name not in self.predictors]
         named = [name for name in first if name]
-        names = list(dict.fromkeys([*outcome, *named, *self.used_by(self._shown)]))
+        names = list(dict.fromkeys([*outcome, *named, *self.groups, *self.used_by(self._shown)]))
         return {
             "labels": [str(label)[:_LONGEST_VALUE] for label in self.rows.labels[shown]],
             "columns": [

@@ -6,7 +6,7 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.phrases import named_rows
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
-from nbselect.display.panels import points
+from nbselect.display.panels import multilevel, points
 from nbselect.display.panels.classes import NO_RESIDUALS, class_probabilities, has_residuals
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.distributions.views import VIEWS, suitable
@@ -32,6 +32,7 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
     coefficients = fit.coefficients.set_axis(fit.labels)
     estimates = fit.model.coefficients()
     plotted = has_residuals(fit)
+    effects = multilevel.smooths(fit.model), multilevel.group_effects(fit.model)
     return panel | {
         "notes": [
             *(fit.model.notes if notes is None else notes),
@@ -42,17 +43,24 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
         "coefficient_count": len(coefficients),
         "statistic": "t" if np.isfinite(estimates.df) else "z",
         "clustered": estimates.clustered,
-        "parameters": fit.parameters.to_dict(),
+        "parameters": {
+            name: value
+            for name, value in fit.parameters.items()
+            if not str(name).startswith(("sd(", "cor("))  # These have a table of their own.
+        },
         "tests": tests_of_model(evaluation, fit.name),
         "diagnostics": _diagnostics(evaluation, fit, against) if plotted else None,
-        "galleries": _distribution(evaluation, fit),
+        "galleries": [*_distribution(evaluation, fit), *filter(None, effects)],
+        "variances": multilevel.variance_components(fit.model),
     }
 
 
 def _distribution(evaluation: Evaluation, fit: Fit) -> list[Payload]:
     """With predictors, the Q-Q plot says more of a density than a histogram can."""
     kinds = suitable(evaluation, [fit])[:1]
-    if kinds == ["density"] and variables_of(fit.model, evaluation.predictors):
+    if kinds == ["density"] and (
+        fit.model.groupings or variables_of(fit.model, evaluation.predictors)
+    ):
         return []
     galleries = [VIEWS[kind].build(evaluation, [fit]) for kind in kinds]
     for plot in (plot for gallery in galleries for plot in gallery["plots"]):

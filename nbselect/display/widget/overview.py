@@ -21,7 +21,18 @@ from nbselect.resampling.losses import LOSSES, Loss, choose_loss, loss_name
 # Up to this many models the browser gets them all, and sorts by itself.
 WHOLE_TABLE = 200
 PAGE = 20
-_SORT_KEYS = ("k", "loglik", "value", "delta", "weight", "cum_weight", "cv", "cv_delta", "name")
+_SORT_KEYS = (
+    "k",
+    "edf",
+    "loglik",
+    "value",
+    "delta",
+    "weight",
+    "cum_weight",
+    "cv",
+    "cv_delta",
+    "name",
+)
 
 
 def loss_option(loss: Loss) -> list[str]:
@@ -124,6 +135,7 @@ class Overview:
         columns |= {
             "name": candidate_set.names(indices),
             "on": evaluation.ranking.active[indices],
+            "edf": evaluation.effective_df(indices),
             "infinite": np.isinf(columns["cv"]),
         }
         keys = (*_SORT_KEYS, "cv_delta_se", "note", "on", "infinite")

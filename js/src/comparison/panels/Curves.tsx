@@ -18,6 +18,8 @@ interface Facet {
   average: { mean: Num[]; lower: Num[] | null; upper: Num[] | null } | null;
   /** The nonparametric estimate of survival; the points are then the censored rows. */
   steps: Curve | null;
+  /** Each group's curve, or beside one group's the population's. */
+  faint?: Curve;
 }
 
 interface Content {
@@ -36,6 +38,8 @@ interface Content {
   facets: Facet[];
   /** The name of the steps. */
   estimate: string;
+  /** The name of the faint curves. */
+  faint: string | null;
   notes: string[];
 }
 
@@ -59,6 +63,7 @@ function FacetChart({ facet, x, y, height }: { facet: Facet; x: Axis; y: Axis; h
             {average?.lower && average.upper && (
               <Band scales={scales} x={grid} lower={average.lower} upper={average.upper} />
             )}
+            {facet.faint && <Line scales={scales} {...facet.faint} look="nbs-thin" />}
             {steps && <Line scales={scales} {...steps} look="nbs-steps" stepped />}
             <Dots
               scales={scales}
@@ -144,6 +149,7 @@ function Facets({ content }: { content: Content }) {
           ...content.models.map((name, at): Key => [`nbs-s${at}`, brief(name)]),
           first?.average && ["nbs-average", "Weighted average"],
           first?.average?.lower && ["", "Its 95% interval", "band"],
+          first?.faint && ["nbs-thin", content.faint ?? ""],
           first?.steps && ["nbs-steps", content.estimate],
           first?.steps &&
             facets.some((facet) => facet.points.x.length) && ["nbs-plain", "Censored", "cross"],

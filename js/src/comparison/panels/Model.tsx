@@ -3,7 +3,7 @@ import { Gallery, type Plots } from "../../chart/Gallery";
 import { Band, type Curve, Dots, Legend, Level, Line } from "../../chart/marks";
 import { type Rows, usePickedRow } from "../../chart/rows";
 import { type Axis, byLevel, fromZero, span } from "../../chart/scale";
-import { figures, fixed, type Num, pValue } from "../../format";
+import { count, figures, fixed, type Num, pValue } from "../../format";
 import { Choice } from "../../ui/fields";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
@@ -44,6 +44,7 @@ interface Content {
   tests: TestList;
   diagnostics: Diagnostics | null;
   galleries: Plots[];
+  variances: { group: string; levels: Num; name: string; sd: Num; correlations: Num[] }[];
 }
 
 export function predictorAxis(predictor: Predictor, ...values: Num[][]): Axis {
@@ -211,6 +212,32 @@ function Coefficients({ content }: { content: Content }) {
   );
 }
 
+function Variances({ rows }: { rows: Content["variances"] }) {
+  return (
+    <Section title="Variance components">
+      <Sheet
+        name="Variance components"
+        rows={rows}
+        columns={[
+          { label: "Grouping", cell: (row) => row.group },
+          { label: "Levels", cell: (row) => row.levels && count(row.levels) },
+          { label: "Effect", kind: "text", cell: (row) => row.name },
+          {
+            label: "SD",
+            tip: "The standard deviation of the effect among groups, on the scale of the link.",
+            cell: (row) => figures(row.sd),
+          },
+          rows.some((row) => row.correlations.some((value) => value !== null)) && {
+            label: "Correlation",
+            tip: "With each effect above it in the same grouping.",
+            cell: (row) => row.correlations.map((value) => fixed(value, 2)).join(", "),
+          },
+        ]}
+      />
+    </Section>
+  );
+}
+
 export function Model({ content, show, silent }: PanelProps<Content>) {
   const own = content.failure ? null : content.diagnostics;
   return (
@@ -243,6 +270,7 @@ export function Model({ content, show, silent }: PanelProps<Content>) {
           ))}
           <div class="nbs-columns">
             {content.coefficient_count > 0 && <Coefficients content={content} />}
+            {content.variances.length > 0 && <Variances rows={content.variances} />}
             <Section title="Tests">
               <TestSheet {...content.tests} />
             </Section>

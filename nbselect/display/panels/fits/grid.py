@@ -17,6 +17,9 @@ from nbselect.display.panels.fits.facets import Facet
 _GRID = 80
 _MOST_VALUES = 300
 
+Held = dict[str, list[int]]
+"""For each predictor that is held, the row whose value each facet takes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -26,27 +29,33 @@ class Grid:
     positions: Floats
     facet: Ints
     exposure: Floats | None
+    is_even: bool
 
 
-def held_rows(
-    columns: Columns, facets: list[Facet], x: str, by: str | None
-) -> dict[str, list[int]]:
-    """For each other predictor, the row whose value each facet takes."""
+def held_rows(columns: Columns, facets: list[Facet], x: str, by: str | None) -> Held:
+    """A grouping is left out, so that curves are of all groups, unless it splits the plots."""
     everyone = np.arange(len(columns.rows))
     held = {
         name: [columns.typical_row(name, everyone)] * len(facets)
         for name in columns.predictors
-        if name not in (x, by)
+        if name not in (x, by, *columns.groups)
     }
+    if by in columns.groups:
+        # A group's plot takes whatever is a trait of the group.
+        codes = columns.factor(by).codes
+        traits = (name for name in columns.predictors if columns.is_constant_within(name, codes))
+        held |= {name: [int(facet.rows[0]) for facet in facets] for name in traits if name != x}
     return held | ({by: [columns.typical_row(by, facet.rows) for facet in facets]} if by else {})
 
 
 def grid_along(
     columns: Columns,
-    facets: list[Facet],
-    held: dict[str, list[int]],
     x: str,
     exposure: Exposure | None,
+    facets: list[Facet],
+    held: Held,
+    size: int = _GRID,
+    *,
     between: bool,
 ) -> Grid:
     """Over each facet's own range: evenly, or else at values that it holds."""
@@ -54,7 +63,7 @@ def grid_along(
     rows = columns.rows
     if between:
         ranges = (positions[facet.rows] for facet in facets)
-        parts = [np.unique(np.linspace(own.min(), own.max(), _GRID)) for own in ranges]
+        parts = [np.unique(np.linspace(own.min(), own.max(), size)) for own in ranges]
         places = np.concatenate(parts)
         values = rows.typed(x, places)
     else:
@@ -69,7 +78,7 @@ def grid_along(
     # A model that cannot read new rows says so when it is asked for its curve.
     with suppress(NbselectError):
         per = exposure.assign(table) if exposure else None
-    return Grid(table, places, which, per)
+    return Grid(table, places, which, per, between)
 
 
 def _spread_over(positions: Floats) -> Ints:

@@ -14,7 +14,8 @@ from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.fits.exposure import exposure_among, offset_of
 from nbselect.display.panels.fits.facets import Facet
-from nbselect.display.panels.fits.grid import Grid, grid_along, held_rows
+from nbselect.display.panels.fits.grid import Grid, Held, grid_along, held_rows
+from nbselect.display.panels.fits.groups import faint_curves
 from nbselect.display.panels.fits.predictions import averaged_mean, model_means
 from nbselect.display.wire import Payload, rounded
 
@@ -31,12 +32,22 @@ def mean_curves(
     """Of the mean, or of the probability of the class `outcome`."""
     held = held_rows(columns, facets, x, by)
     exposure = exposure_among(evaluation, fits)
-    make_grid = partial(grid_along, columns, facets, held, x, exposure)
+    along = partial(grid_along, columns, x, exposure)
+    make_grid = partial(along, facets, held)
     grid, curves, notes = _on_finest_grid(
         evaluation, fits, make_grid, columns.is_factor(x), outcome
     )
     average, remarks = yield from averaged_mean(evaluation, grid.table, outcome)
     notes += remarks
+    mixed = next((fit for fit in fits if fit.model.groupings and fit.name in curves), None)
+    faint = None
+    if mixed and columns.groups and x not in columns.groups:
+        along = partial(along, between=grid.is_even)
+        faint = faint_curves(evaluation, columns, mixed, facets, held, x, along)
+        if by not in columns.groups:
+            notes.append(f"Curves are the mean over all groups ({listing(columns.groups)}).")
+    if mixed and faint:
+        notes += filter(None, [f"The faint curves are from {mixed.name!r}.", faint.note])
 
     observed = evaluation.response.values
     y_label = evaluation.response.label
@@ -63,6 +74,9 @@ def mean_curves(
             "rows": columns.described(mine, x, by),
         }
         lines = _lines(grid, at, curves, average, limits)
+        if faint:
+            across, up = faint.lines[at]
+            lines["faint"] = {"x": rounded(across), "y": _within_reach(up, limits)}
         drawn.append({"title": facet.title, "points": marks, "steps": None, **lines})
 
     notes += _out_of_sight(list(curves), drawn, limits)
@@ -77,6 +91,7 @@ def mean_curves(
         "y": {"label": y_label, "domain": limits},
         "predictors": columns.predictors,
         "facets": drawn,
+        "faint": faint and faint.label,
         "notes": notes,
     }
 
@@ -142,11 +157,11 @@ def _out_of_sight(
     return [f"Too far from the data to be seen in some plot: {quoted(lost)}."] if lost else []
 
 
-def _held_note(columns: Columns, held: dict[str, list[int]], by: str | None) -> list[str]:
+def _held_note(columns: Columns, held: Held, by: str | None) -> list[str]:
     fixed = [
         f"{name} = {columns.spelled(name, np.array(at[:1]))[0]}"
         for name, at in held.items()
-        if name != by
+        if name != by and len(set(at)) == 1
     ]
     if by in held and not columns.has_levels(by):
         fixed.insert(0, f"{by} at each plot's median")

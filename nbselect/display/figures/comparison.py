@@ -27,14 +27,14 @@ from nbselect.display.figures.canvas import (
 )
 from nbselect.display.figures.fits import fit_figure
 from nbselect.display.figures.gallery import gallery_figure
+from nbselect.display.panels import multilevel
 from nbselect.display.panels.classes import NO_RESIDUALS
 from nbselect.display.panels.distributions.views import VIEWS, suitable
 from nbselect.display.panels.fits.panel import distributions_of, leading_fits
 from nbselect.display.panels.model import model_panel
-from nbselect.display.panels import multilevel
+from nbselect.display.panels.validation import validation_panel
 from nbselect.display.wire import Payload
 from nbselect.models.model import Model
-from nbselect.display.panels.validation import validation_panel
 
 _MOST_BARS = 20
 _MOST_NAMED = 5

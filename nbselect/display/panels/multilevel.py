@@ -70,7 +70,7 @@ def group_effects(model: Model) -> Payload | None:
         else None,
         f"There is no variance, so nothing to draw, for {flat}." if flat else None,
         f"The first {len(shown)} of {len(varying)} are drawn." if shown != varying else None,
-        f"Of more than {_MOST_LEVELS} levels, the extremes and an even choice of the rest are drawn."
+        f"Of more than {_MOST_LEVELS} levels, the extremes and an even sample are drawn."
         if any(len(effects[group].levels) > _MOST_LEVELS for group, _ in shown)
         else None,
     ]

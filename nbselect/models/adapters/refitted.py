@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.formula.design import Design

@@ -114,7 +114,10 @@ class Classes(Family):
         return np.where(higher, np.minimum(chosen(above, np.maximum(higher - 1, 0)), 0), -np.inf)
 
     def quantile(self, y: Response, eta: Floats, nuisance: Floats, p: Floats | float) -> Floats:
-        below = self.probabilities(eta, nuisance).cumsum(axis=0)
+        return self.class_at(self.probabilities(eta, nuisance), p)
+
+    def class_at(self, probabilities: Floats, p: Floats | float) -> Floats:
+        below = probabilities.cumsum(axis=0)
         passed = sum(level < p for level in below[:-1])
         return np.where(np.isnan(below[0] + p), np.nan, self.values[passed])
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbselect._utils.arrays import Floats
+from nbselect.families.classes import Classes
 from nbselect.families.continuous import Normal
 from nbselect.families.derived import Derived
 from nbselect.families.family import Family, by_row
@@ -158,10 +159,25 @@ class IntegratedNormal(Integrated):
         return replace(y, weights=None), eta, self.sd(y, nuisance)[:, None] ** 2
 
 
+class IntegratedClasses(Integrated):
+    base: Classes
+
+    def probabilities(self, eta: Floats, nuisance: Floats) -> Floats:
+        return self.expected(self.base.probabilities, eta, nuisance)
+
+    def log_probabilities(self, eta: Floats, nuisance: Floats) -> Floats:
+        return np.log(self.probabilities(eta, nuisance))
+
+    def quantile(self, y: Response, eta: Floats, nuisance: Floats, p: Floats | float) -> Floats:
+        return self.base.class_at(self.probabilities(eta, nuisance), p)
+
+
 _NORMAL = Normal()
 
 
 def integrated(family: Family) -> Integrated:
+    if isinstance(family, Classes):
+        return IntegratedClasses(family)
     is_linear = family.is_normal and family.link == "identity"
     return IntegratedNormal(family) if is_linear else Integrated(family)
 

@@ -173,7 +173,6 @@ def test_prediction(data):
         ("y ~ sqrt(z)", "undefined"),
         ("y ~ I(x > 0)", "only one level"),
         ("y ~ 2 * x", r"I\("),
-        ("y ~ x + (1 | g)", "statsmodels"),
         ("y ~ x - zz", "no column 'zz'"),
         ("y ~ sqr(x)", "Did you mean 'sqrt'"),
         ("y ~ log(g)", "must be numeric"),

@@ -158,7 +158,7 @@ def test_mixed_models():
         "slopes": smf.mixedlm("Reaction ~ Days", sleep, groups="Subject", re_formula="~Days").fit(),
         "lm": "Reaction ~ Days",
     }
-    result = compare(fits, sleep, K="loo")
+    result = compare(fits, sleep, K="loo", loss="mse")
     assert result.table["k"].to_dict() == {"flat": 3, "days": 4, "slopes": 6, "lm": 3}
     assert "REML" in result.table.loc["days", "note"]
     boundaries = result.tests.set_index(["reduced", "full"])["boundary"].to_dict()

@@ -24,7 +24,7 @@ LAYERS = [
     "display",
 ]
 # These import `display` inside a method, when they are asked for output.
-PUBLIC_RESULTS = {"nbselect.comparison.result", "nbselect.simulation.result"}
+PUBLIC_RESULTS = {"nbselect.comparison.outputs", "nbselect.simulation.result"}
 
 PACKAGE = Path(nbselect.__file__).parent
 MODULES = {

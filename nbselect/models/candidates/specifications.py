@@ -10,6 +10,7 @@ from nbselect._utils.errors import NbselectError, choose
 from nbselect._utils.source import call_text
 from nbselect.data.table import Table
 from nbselect.families.family import Family
+from nbselect.families.ordinal import Ordinal
 from nbselect.families.registry import GLM_FAMILIES, LIFETIMES, glm_family_name
 from nbselect.families.wrappers import as_observed
 from nbselect.formula import response as responses
@@ -24,7 +25,8 @@ from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.candidates.parts import check_parts, takes, with_parts
-from nbselect.models.categorical.model import regression_for
+from nbselect.models.categorical.mixed import MixedOrdinal
+from nbselect.models.categorical.model import MultinomialRegression, OrdinalRegression
 from nbselect.models.mixed.identifiability import check_identified
 from nbselect.models.mixed.model import MixedModel, Start
 from nbselect.models.regression import Regression
@@ -230,9 +232,12 @@ class Distribution:
         self, design: Design, basis: Basis | None = None, start: Start | None = None
     ) -> Regression:
         arguments = design, self.response, self.family, basis, self.sides
+        is_ordinal = isinstance(self.family, Ordinal)
+        if self.family.has_classes and not is_ordinal:
+            return MultinomialRegression(*arguments)
         if design.is_mixed:
-            return MixedModel(*arguments, self.nodes, start)
-        return regression_for(self.family)(*arguments)
+            return (MixedOrdinal if is_ordinal else MixedModel)(*arguments, self.nodes, start)
+        return (OrdinalRegression if is_ordinal else Regression)(*arguments)
 
     def blueprint(self, design: Design) -> Blueprint:
         weights = Regression.basis_weights(self.response, self.family)

@@ -1,6 +1,8 @@
 """Ordinal and multinomial regressions, which predict a probability for each class."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,9 @@ from nbselect._utils.limits import MAX_COLUMNS, check_limit
 from nbselect.data.table import Table
 from nbselect.families.classes import Classes
 from nbselect.families.family import Family
-from nbselect.families.ordinal import Ordinal
+from nbselect.families.integrated import IntegratedClasses
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
-from nbselect.linalg.basis import Basis
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.categorical.probabilities import ClassRows, class_prediction
 from nbselect.models.categorical.thresholds import OrdinalParts
@@ -27,27 +28,15 @@ from nbselect.models.results.refits import HeldOut, Refits, Wanted, brier_scores
 from nbselect.models.shapes import Sides, refitted_predictor
 
 
-def regression_for(family: Family) -> type[Regression]:
-    if not family.has_classes:
-        return Regression
-    return OrdinalRegression if isinstance(family, Ordinal) else MultinomialRegression
-
-
 class ClassRegression(Regression):
     """A class that some rows lack gets no probability from them, and costs them no parameters."""
 
     family: Classes
 
-    def __init__(
-        self,
-        design: Design,
-        response: Response,
-        family: Classes,
-        basis: Basis | None = None,
-        sides: Sides = (),
-    ) -> None:
+    def __init__(self, design: Design, response: Response, family: Family, *more: Any) -> None:
+        assert isinstance(family, Classes)
         self._check(design, family)
-        super().__init__(design, response, family, basis, sides)
+        super().__init__(design, response, family, *more)
         self.traits = replace(self.traits, mean=family.has_mean)
         self._counts = np.bincount(response.codes, minlength=len(family.classes))
         self.k -= int(self._parameters_lost(self._counts))
@@ -67,8 +56,10 @@ class ClassRegression(Regression):
         return np.asarray(self._absent(counts).sum(axis=-1) * self._parameters_a_class)
 
     def scored(self, y: Response, eta: Floats, nuisance: Floats, densities: bool) -> HeldOut:
-        log_density = self.family.logpdf(y, eta, nuisance) if densities else None
-        probabilities = self.family.probabilities(eta, nuisance)
+        family = self.predictive_family
+        assert isinstance(family, Classes | IntegratedClasses)
+        log_density = family.logpdf(y, eta, nuisance) if densities else None
+        probabilities = family.probabilities(eta, nuisance)
         mean = class_prediction(self.family, probabilities).mean
         return HeldOut(mean, log_density, brier=brier_scores(probabilities, y.codes))
 
@@ -93,11 +84,13 @@ class ClassRegression(Regression):
         return single
 
     def refit(self, counts: Floats) -> Refits:
-        refits = super().refit(counts)
+        return self._without_absent(super().refit(counts), counts)
+
+    def _without_absent(self, refits: Refits, counts: Floats) -> Refits:
         drawn = np.array(
             [counts[:, self.response.codes == c].sum(axis=1) for c in range(len(self._counts))]
         )
-        whole = self.basis.rank + self.shapes.size
+        whole = self.k + self._parameters_lost(self._counts)
         refits.k[:] = np.minimum(refits.k, whole - self._parameters_lost(drawn.T))
         return refits
 
@@ -111,7 +104,7 @@ class ClassRegression(Regression):
             self.family, scatter(eta, complete)[None], shapes.values(self.nuisance[None])
         )
         gradients = [scatter(gradient.T, complete).T, *shapes.gradients]
-        return rows.with_errors(gradients, self.covariance)
+        return rows.with_errors(partial(rows.delta_method, gradients, self.covariance))
 
     def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         own, others = np.hsplit(self._by_design(coefficients), [len(self.design.names)])
@@ -153,6 +146,11 @@ class OrdinalRegression(ClassRegression):
 
 class MultinomialRegression(ClassRegression):
     def _check(self, design: Design, family: Classes) -> None:
+        if design.is_mixed:
+            raise NbselectError(
+                "A multinomial model takes no random effects or smooths, since each class has a "
+                "predictor of its own. Use ns(x, df) for a curve, and groups= for clusters."
+            )
         if design.offset.any():
             raise NbselectError(
                 "A multinomial model takes no offset: one that is added to every class cancels."

@@ -11,10 +11,16 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.differences import derivative
 from nbselect.families.classes import Classes
 from nbselect.families.family import stack, unstack
+from nbselect.families.integrated import IntegratedClasses
 from nbselect.families.links import LINKS
 from nbselect.models.results.confidence import Confidence
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.prediction import ClassProbabilities, Prediction, Predictive
+
+Quantity = Callable[[Floats, Floats], Floats]
+"""Of the predictor and the nuisance."""
+Spread = Callable[[Quantity], tuple[Floats, Floats, Floats | float]]
+"""Gives a quantity's value, error and degrees of freedom."""
 
 _STEP = 1e-6
 
@@ -30,25 +36,28 @@ def class_prediction(family: Classes, probabilities: Floats) -> Prediction:
 class ClassRows:
     """Some rows under one fit. `eta` and `nuisance` are a batch of one."""
 
-    family: Classes
+    family: Classes | IntegratedClasses
     eta: Floats
     nuisance: Floats
 
+    @property
+    def _classes(self) -> Classes:
+        return self.family if isinstance(self.family, Classes) else self.family.base
+
     def prediction(self) -> Prediction:
         found = class_prediction(
-            self.family, self.family.probabilities(self.eta, self.nuisance)[:, 0]
+            self._classes, self.family.probabilities(self.eta, self.nuisance)[:, 0]
         )
         return replace(found, distribution=Predictive(self.family, self.eta[0], self.nuisance[0]))
 
-    def with_errors(self, gradients: Sequence[Floats], covariance: Covariance) -> Prediction:
-        """`gradients` are those of the predictor and of each shape, by its own coordinates."""
+    def with_errors(self, spread: Spread) -> Prediction:
         found = self.prediction()
         assert found.classes is not None
-        values = self.family.values
-        estimated = partial(self._estimated, gradients, covariance)
+        values = self._classes.values
+        estimated = partial(self._estimated, spread, found.classes.values)
         units = np.eye(len(values))
         classes = replace(found.classes, with_error=lambda place: estimated(units[place]))
-        if not self.family.has_mean:
+        if not self._classes.has_mean:
             return replace(found, classes=classes)
         # The mean is a share of the way from the lowest class to the highest.
         low, span = values[0], values[-1] - values[0]
@@ -58,31 +67,33 @@ class ClassRows:
         confidence = share.confidence.rescaled(1 / span, -low / span)
         return replace(found, se=share.se * span, confidence=confidence, classes=classes)
 
-    def _estimated(
-        self, gradients: Sequence[Floats], covariance: Covariance, shares: Floats
-    ) -> Prediction:
+    def _estimated(self, spread: Spread, probabilities: Floats, shares: Floats) -> Prediction:
         """The mean of `shares`, one for each class, by the delta method on the logit scale."""
 
         def logit(eta: Floats, nuisance: Floats) -> Floats:
-            logs = self.family.log_probabilities(eta, nuisance)[:, 0]
+            logs = self.family.log_probabilities(eta, nuisance)
             up, down = (
-                special.logsumexp(logs + np.log(b)[:, None], 0) for b in (shares, 1 - shares)
+                special.logsumexp(logs + np.log(b)[:, None, None], 0) for b in (shares, 1 - shares)
             )
             return np.asarray(up - down)
 
-        pairs = zip(self._slopes(logit), gradients, strict=True)
-        root = covariance.of(np.hstack([slope[:, None] * gradient for slope, gradient in pairs]))
-        centre, spread = logit(self.eta, self.nuisance), np.linalg.norm(root, axis=1)
+        centre, error, df = spread(logit)
         link = LINKS["logit"]
-        confidence = Confidence.symmetric(link, centre, spread, covariance.df, link.means)
-        return Prediction(link.mean(centre), spread * link.slope(centre), confidence=confidence)
+        confidence = Confidence.symmetric(link, centre[0], error[0], df, link.means)
+        se = (error * link.slope(centre))[0]
+        return Prediction(shares @ probabilities, se, confidence=confidence)
 
-    def _slopes(self, function: Callable[[Floats, Floats], Floats]) -> list[Floats]:
-        """By the predictor, and by each shape."""
+    def delta_method(
+        self, gradients: Sequence[Floats], covariance: Covariance, function: Quantity
+    ) -> tuple[Floats, Floats, Floats | float]:
+        """`gradients` are those of the predictor and of each shape, by its own coordinates."""
         at = [self.eta, *unstack(self.nuisance)]
 
         def moved(index: int, step: float) -> Floats:
             eta, *shapes = (part + step * (i == index) for i, part in enumerate(at))
             return function(eta, stack(shapes) if shapes else self.nuisance)
 
-        return [derivative(partial(moved, index), 0.0, _STEP) for index in range(len(at))]
+        slopes = [derivative(partial(moved, index), 0.0, _STEP) for index in range(len(at))]
+        pairs = zip(slopes, gradients, strict=True)
+        root = covariance.of(np.hstack([slope.T * gradient for slope, gradient in pairs]))
+        return function(self.eta, self.nuisance), np.linalg.norm(root, axis=1)[None], covariance.df

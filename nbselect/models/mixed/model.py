@@ -70,11 +70,6 @@ class MixedModel(Regression):
         nodes: int = 1,
         start: Start | None = None,
     ) -> None:
-        if family.has_classes:
-            raise NbselectError(
-                f"The {family.name} family takes no random effects or smooths, since each class "
-                "has a predictor of its own. Use ns(x, df) for a curve, and groups= for clusters."
-            )
         self._nodes = nodes
         self._start = start
         self._covariances = (start and start.covariances) or covariances_of(design)
@@ -312,10 +307,15 @@ class MixedModel(Regression):
         rows = self._rows(design)
         return rows.eta, rows.fixed_gradient, complete
 
-    def predict(self, table: Table) -> Prediction:
+    def _new_rows(self, table: Table) -> tuple[prediction.NewRows, Bools]:
+        """The complete ones, and which those are."""
         design, complete = self.design.replay(table)
         shapes = self.shapes.of_table(table).take(complete)
-        new = prediction.NewRows(self.fit, self.predictive_family, self._rows(design), shapes)
+        rows = self._rows(design)
+        return prediction.NewRows(self.fit, self.predictive_family, rows, shapes), complete
+
+    def predict(self, table: Table) -> Prediction:
+        new, complete = self._new_rows(table)
         return new.with_errors(self.covariance, self.mean_function, complete)
 
     def refit(self, counts: Floats) -> Refits:
@@ -352,6 +352,14 @@ class MixedModel(Regression):
         return refits
 
     def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
+        eta, both = self._refitted_rows(table, coefficients, nuisance)
+        family = self.predictive_family
+        means = replace(self.mean_function, family=family).at(eta, both)
+        return replace(means, sd=prediction.new_sd(family, self.response, both))
+
+    def _refitted_rows(
+        self, table: Table, coefficients: Floats, nuisance: Floats
+    ) -> tuple[Floats, Floats]:
         """A known group's effects follow each refit's coefficients, with their error drawn."""
         design, complete = self.design.replay(table)
         rows, basis = self._rows(design), self.basis
@@ -361,17 +369,15 @@ class MixedModel(Regression):
             nuisance, [count, count + len(self.fit.variances)]
         )
         lost = np.isnan(own)
-        own = np.where(lost, self._estimates[: own.shape[1]], own)
+        own = np.where(lost, basis.coefficients(self.theta), own)
         coordinates = np.linalg.solve(basis.to_coefficients, own[:, basis.kept].T).T
         eta = rows.eta + (np.hstack([coordinates, wiggles]) - rows.estimates) @ rows.gradient.T
         eta += stream("effects").standard_normal((len(eta), 1)) * np.sqrt(rows.known_variance)
         eta[lost @ (design.matrix() != 0).T | ~rows.determined] = np.nan
         scale = constants[:, 0] if self.family.is_linear else np.ones(len(eta))
         sd = scatter(np.sqrt(rows.unknown_variance(variances, scale)), complete)
-        family = self.predictive_family
-        both = family.nuisance(self.shapes.of_refits(table, others, constants), sd)
-        means = replace(self.mean_function, family=family).at(scatter(eta, complete), both)
-        return replace(means, sd=prediction.new_sd(family, self.response, both))
+        shapes = self.shapes.of_refits(table, others, constants)
+        return scatter(eta, complete), Integrated.nuisance(shapes, sd)
 
 
 def _owners(codes: Ints, count: int, units: Ints) -> Ints:

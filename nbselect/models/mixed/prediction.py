@@ -56,11 +56,14 @@ class NewRows:
     def _nuisance(self, variance: Floats, values: Floats | None = None) -> Floats:
         return self.family.nuisance(self.values if values is None else values, np.sqrt(variance))
 
+    @property
+    def nuisance(self) -> Floats:
+        return self._nuisance(self.unknown + self.rows.known_variance)
+
     def with_errors(
         self, covariance: Covariance, means: MeanFunction, complete: Bools
     ) -> Prediction:
-        family, rows = self.family, self.rows
-        whole = self._nuisance(self.unknown + rows.known_variance)
+        family, whole = self.family, self.nuisance
         means = replace(means, family=family)
         own = means.at(self.eta, whole)
         centre, se, df = self.spread(family.mean, covariance)

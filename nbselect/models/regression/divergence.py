@@ -79,8 +79,11 @@ class Divergence:
             densities = result.log_density[member]
             unit = np.linalg.qr(self.flat).Q
             farther = self.parameters + unit @ (unit.T @ self.parameters)
-            there = self.parts.family.logpdf(held.response, *self.parts.at(held, farther[None]))[0]
-            lost = ~(there > densities - 5)
+            here, there = (
+                self.parts.family.logpdf(held.response, *self.parts.at(held, at[None]))[0]
+                for at in (self.parameters, farther)
+            )
+            lost = ~(there > here - 5)
             densities[lost] = -np.inf
             result.separated[member] |= lost.any()
 

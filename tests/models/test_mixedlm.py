@@ -56,13 +56,8 @@ def test_folds_equal_refitting():
     for _, held in data.groupby("g"):
         refit = compare({"m": slopes("y ~ year", data.drop(held.index))}, R=0)["m"]
         errors += list(held["y"] - refit.predict(held))
-    found = compare({"m": slopes("y ~ year", data)}, K="loo").table.loc["m", "cv"]
+    found = compare({"m": slopes("y ~ year", data)}, K="loo", loss="mse").table.loc["m", "cv"]
     assert found == pytest.approx(np.mean(np.square(errors)), rel=1e-6)
-
-
-def marginal_variance(theirs):
-    effects = theirs.model.exog_re
-    return theirs.scale + (effects @ theirs.cov_re.to_numpy() * effects).sum(axis=1)
 
 
 def converged(formula, sleep):
@@ -70,11 +65,12 @@ def converged(formula, sleep):
     return model.fit(reml=False, gtol=1e-9)
 
 
-def test_each_residual_is_standardized_by_its_own_variance():
-    theirs = converged("Reaction ~ Days", sleep := sleepstudy())
-    expected = (sleep["Reaction"] - theirs.predict(sleep)) / np.sqrt(marginal_variance(theirs))
-    found = compare({"m": theirs}, R=0)["m"].diagnostics["standardized"]
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+def test_residuals_are_conditional_on_the_effects():
+    theirs = converged("Reaction ~ Days", sleepstudy())
+    found = compare({"m": theirs}, R=0)["m"].diagnostics
+    np.testing.assert_allclose(found["residual"], theirs.resid, atol=1e-2)
+    expected = theirs.resid / np.sqrt(theirs.scale * (1 - found["leverage"]))
+    np.testing.assert_allclose(found["standardized"], expected, atol=1e-3)
 
 
 def test_a_logged_response_is_brought_back_to_its_mean():
@@ -86,14 +82,16 @@ def test_a_logged_response_is_brought_back_to_its_mean():
     )
     expected = np.exp(line + variance / 2)
     result = compare({"m": theirs, "plain": "Reaction ~ Days"}, sleep, R=1)
-    np.testing.assert_allclose(result["m"].fitted, expected, rtol=1e-6)
     np.testing.assert_allclose(result["m"].predict(sleep[["Days"]]), expected, rtol=1e-6)
     assert np.isfinite(result.table["cv"]).all()
-    averaged = result.predict(sleep.head(10))
+    averaged = result.predict(sleep[["Days"]].head(10))
     assert ((averaged["lower"] < expected[:10]) & (expected[:10] < averaged["upper"])).all()
 
 
-def test_a_logged_response_whose_new_variance_is_unknown_is_refused():
+def test_a_slope_that_is_only_random_enters_a_logged_mean():
     theirs = converged("np.log(Reaction) ~ 1", sleep := sleepstudy())
-    with pytest.raises(NbselectError, match="random slope that is not a fixed effect"):
-        compare({"m": theirs, "plain": "Reaction ~ 1"}, sleep, R=0)["m"].predict(sleep)
+    effects = theirs.model.exog_re
+    variance = theirs.scale + (effects @ theirs.cov_re.to_numpy() * effects).sum(axis=1)
+    found = compare({"m": theirs, "plain": "Reaction ~ 1"}, sleep, R=0)["m"]
+    expected = np.exp(theirs.fe_params.iloc[0] + variance / 2)
+    np.testing.assert_allclose(found.predict(sleep[["Days"]]), expected, rtol=1e-4)

@@ -8,7 +8,18 @@ import warnings
 
 import numpy as np
 
-from benchmarks import browser, core, scale, search, timing, wide
+from benchmarks import (
+    browser,
+    core,
+    curves,
+    families,
+    lifetimes,
+    parts,
+    scale,
+    search,
+    timing,
+    wide,
+)
 
 
 def chosen(*modules):
@@ -26,7 +37,7 @@ print(
     f"NumPy {np.__version__}\n"
 )
 print("| Work | nbselect | Peers, fastest first | Ratio | Target |\n|:--|--:|:--|--:|--:|")
-for races in chosen(core, search, wide):
+for races in chosen(core, search, wide, families, parts, lifetimes, curves):
     for race in races():
         timing.run(race)
 print("\n| Measure | Result | Target |\n|:--|:--|:--|")

@@ -1,22 +1,13 @@
 """Zero inflation, hurdles and dispersion formulas: a new cross-validation of each."""
 
-from benchmarks.timing import Race, in_r, new_cv
-from nbselect import ModelComparison, compare, glm, lm
-from tests.examples import biochemists, fold_labels, public
+from functools import partial
+
+from benchmarks.folded import cv_race
+from nbselect import glm, lm
+from tests.examples import biochemists, public
 
 ARTICLES = "art ~ fem + ment"
-
-
-def _race(title, candidate, data, peers, target=10):
-    folds = fold_labels(len(data), 5, 25)
-    return Race(
-        f"{title}, K=5, R=25, new CV",
-        new_cv(ModelComparison({"m": candidate}, data, loss="log")),
-        lambda: compare({"m": candidate}, data, folds=folds, loss="log").cv_repeats.mean(),
-        {name: in_r(function, data, folds, "parts.R") for name, function in peers.items()},
-        target,
-        1e-4,
-    )
+_race = partial(cv_race, script="parts.R")
 
 
 def zeros():
@@ -26,7 +17,7 @@ def zeros():
     ):
         candidate = glm(ARTICLES, "negative_binomial", **{part: "~ ment"})
         name = f"{title} negative binomial, bioChemists"
-        yield _race(name, candidate, biochemists(), {"pscl": peer}, 30)
+        yield _race(name, candidate, biochemists(), {"pscl": peer}, target=30)
 
 
 def dispersions():

@@ -65,6 +65,14 @@ def test_nist_nonlinear(problem, start):
         assert table["se"].to_dict() == pytest.approx(problem["se"], rel=1e-4, abs=0)
 
 
+@pytest.mark.parametrize("problem", NIST.values(), ids=NIST)
+def test_nist_from_names_alone(problem):
+    result = compare(
+        {"m": nls(problem["formula"], list(problem["estimate"]))}, problem["data"], R=0
+    )
+    assert (result["m"].residuals ** 2).sum() == pytest.approx(problem["rss"], rel=1e-6, abs=1e-22)
+
+
 @pytest.mark.parametrize(
     "terms", ["poly(x, 10, raw = TRUE)", " + ".join(f"I(x^{d})" for d in range(1, 11))]
 )

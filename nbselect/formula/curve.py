@@ -1,7 +1,7 @@
 """The right side of a nonlinear formula, as a function of a batch of parameter vectors."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,11 +19,13 @@ from nbselect.formula.functions.builtin import LEARNING
 from nbselect.formula.functions.derivatives import FLAT, PARTIALS, chain_rule
 from nbselect.formula.functions.elementary import ELEMENTARY, elementary_name
 from nbselect.formula.named_curves import uses, written_out
+from nbselect.formula.patience import at_most
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
 
 Slopes = dict[str, Any]
 _RELATIVE_STEP = 6e-6  # The cube root of machine epsilon suits central differences.
+_CALLS, _CALLS_A_ROW = 20_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +117,8 @@ class Curve:
         self._exact = all(map(self._has_derivative, calls))
         self.is_batched = self._exact
         """Whether one evaluation serves a whole batch of parameter vectors."""
+        self.impatient = False
+        """Whether a user's function that runs very long at some parameters is undefined there."""
         self._proven = False
         self._opaque = [c for c in calls if scope.user_function(c) and not self._elementary(c)]
         self._fitted: Curve | None = None
@@ -130,6 +134,17 @@ class Curve:
         indexes = self.cells
         numeric = [name for name in self.columns if isinstance(columns[name], np.ndarray)]
         return {name: columns[name].astype(float) for name in numeric if name not in indexes}
+
+    @property
+    def may_have_gaps(self) -> bool:
+        """Whether parameters can make it undefined between rows, as in 1 / (k + x) or r^x."""
+        for call in walk(self.right):
+            if isinstance(call, Call) and is_call(call, "/", "^"):
+                left, right = call.arguments
+                varying = right if call.function == "/" else left
+                if varying.text in self._varying and self.numeric_columns.keys() & names_in(right):
+                    return True
+        return False
 
     @property
     def names_in_order(self) -> list[str]:
@@ -303,6 +318,37 @@ class Curve:
             jacobian[~np.isfinite(jacobian)] = 0
         return values, jacobian
 
+    def rounding(self, theta: Floats) -> Floats:
+        """For each member, about the largest error that floating point leaves in a mean."""
+        if not self._exact:
+            return np.zeros(len(theta))
+        error = self._with_error(self.right, self._spread(theta))[1]
+        return np.asarray(np.broadcast_to(error, (len(theta), self.n)).max(axis=1))
+
+    def _with_error(self, node: Node, parameters: dict[str, Any]) -> tuple[Any, Any]:
+        """Each operation rounds its result, and passes on its arguments' errors by its slopes."""
+        if (
+            not isinstance(node, Call)
+            or node.text not in self._varying
+            or is_call(node, "[", *FLAT)
+        ):
+            return self._evaluate(node, parameters)[0], 0.0
+        arguments, errors = zip(
+            *(self._with_error(p, parameters) for p in node.arguments), strict=True
+        )
+        value = self._scope.apply(node, list(arguments), {})
+        total = np.finfo(float).eps * np.abs(value)
+        for position, error in enumerate(errors):
+            total = total + np.abs(
+                chain_rule(self._partial(node, position, value, arguments), error)
+            )
+        return value, np.where(np.isfinite(total), total, 0)
+
+    def _partial(self, call: Call, position: int, value: Any, arguments: Sequence[Any]) -> Any:
+        if name := self._elementary(call):
+            return ELEMENTARY[name].slope(arguments[0], value)
+        return PARTIALS[call.function](position, value, *arguments)
+
     def _difference(self, theta: Floats, values: Floats, column: int) -> Floats:
         def across(step: Floats) -> Floats:
             unit = np.arange(self.size) == column
@@ -328,7 +374,8 @@ class Curve:
     def _one(self, vector: Floats) -> Floats:
         values = self._single(vector)
         try:
-            return self._shaped(self._evaluate(self.right, values)[0], (self.n,))
+            with at_most(_CALLS + _CALLS_A_ROW * self.n) if self.impatient else nullcontext():
+                return self._shaped(self._evaluate(self.right, values)[0], (self.n,))
         except NbselectError:
             if not self._proven:
                 raise
@@ -375,10 +422,7 @@ class Curve:
         slopes: Slopes = {}
         for position, (_, inner) in enumerate(parts):
             if inner and node.function not in FLAT:
-                if name := self._elementary(node):
-                    partial = ELEMENTARY[name].slope(arguments[0], value)
-                else:
-                    partial = PARTIALS[node.function](position, value, *arguments)
+                partial = self._partial(node, position, value, arguments)
                 for name, slope in inner.items():
                     chained = chain_rule(partial, slope)
                     slopes[name] = slopes[name] + chained if name in slopes else chained

@@ -55,7 +55,9 @@ CURVES = {
         "input Asym lrc c0", "{Asym} * -expm1(-exp({lrc}) * ({input} - {c0}))"
     ),
     "SSasympOrig": NamedCurve("input Asym lrc", "{Asym} * -expm1(-exp({lrc}) * {input})"),
-    "SSgompertz": NamedCurve("x Asym b2 b3", "{Asym} * exp(-{b2} * {b3}^{x})"),
+    "SSgompertz": NamedCurve(
+        "x Asym b2 b3", "{Asym} * exp(-{b2} * {b3}^{x})", Convention("{b3}", "b3", ("b3",))
+    ),
     "SSweibull": NamedCurve(
         "x Asym Drop lrc pwr",
         "{Asym} - {Drop} * exp(-exp({lrc} + {pwr} * log({x})))",

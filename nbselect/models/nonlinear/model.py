@@ -18,6 +18,7 @@ from nbselect.linalg.undetermined import undetermined_rows
 from nbselect.models.model import Cost, Model
 from nbselect.models.nonlinear.fit import CurveFit
 from nbselect.models.nonlinear.identifiability import Identifiability
+from nbselect.models.nonlinear.plausibility import doubts
 from nbselect.models.nonlinear.refitting import Refitter
 from nbselect.models.nonlinear.space import CurveSpace
 from nbselect.models.parametric import ParametricModel
@@ -83,6 +84,8 @@ class NonlinearModel(ParametricModel):
         self._conclude(fit.converged, "The fit did not converge. Try another start, or bounds.")
         lost = bool(identifiability.runaway.any()) and not self.failure
         self.notes = identifiability.notes(labels, lost=lost)
+        if not self.failure:
+            self.notes += doubts(fit, identifiability.possible)
         if fit.at_bound.any():
             self.notes.append(f"At a bound: {listing(np.array(labels)[fit.at_bound])}.")
         self.structure = Structure.of(

@@ -80,8 +80,10 @@ class _Batch:
         options = problem.options
         identity = np.eye(theta.shape[1])
         damped = 1.0 if self._linear is None else np.outer(~self._linear, ~self._linear)
+        starts = theta.copy()
         here = self._at(theta, np.arange(len(theta)))
         rss = here.rss
+        theta[np.isinf(rss)] = starts[np.isinf(rss)]
         stop = np.where(np.isfinite(rss), Stop.EXHAUSTED, Stop.UNDEFINED)
         members = np.flatnonzero(np.isfinite(rss))
         damping = 1e-4 * here.gram * identity
@@ -127,7 +129,7 @@ class _Batch:
         rss = np.einsum("bi,bi->b", errors, errors)
         gram = jacobian @ jacobian.mT
         usable = np.isfinite(rss + gram.sum(axis=(1, 2)))
-        rss[~(usable & self._problem.curve.is_conventional(theta))] = np.inf
+        rss[~(usable & self._problem.admits(theta))] = np.inf
         return _Linearised(rss, (jacobian @ errors[..., None])[..., 0], gram, jacobian)
 
     def _weighted(

@@ -170,5 +170,5 @@ class Guesses:
         rss = products[..., -1, -1] - (best * (2 * moments - gram @ best)).sum(axis=(2, 3))
         theta = np.repeat(points[None], len(weights), axis=0)
         theta[..., linear] = best[..., 0]
-        usable &= problem.curve.is_conventional(theta.reshape(-1, len(linear))).reshape(rss.shape)
+        usable &= problem.admits(theta.reshape(-1, len(linear))).reshape(rss.shape)
         return theta, np.where(usable & np.isfinite(rss), np.abs(rss), np.inf)

@@ -21,6 +21,7 @@ _BATCH_CELLS = 1 << 20
 _MANY_ROWS = 500
 # In log-likelihood: a valley this near the best may be the best of a training set or resample.
 _REACH = 10.0
+_CLEAR = 4.0
 _DISTINCT = 1e-6
 _ROUNDS = 6
 _KEPT = 12
@@ -33,6 +34,7 @@ class Landscape:
     """The least first, then others within reach."""
     rugged = False
     """Whether a subset of the rows may have its best fit in another valley, or on a kink."""
+    _kinked = False
 
     def __init__(
         self, problem: Problem, weights: Floats, start: Floats, columns: list[Floats]
@@ -87,6 +89,7 @@ class Landscape:
         for turn in range(_ROUNDS):
             before = self._rss[0]
             shape = self._near(self.valleys[0]).shape(self.guesses.free, self._affordable(99))
+            self._kinked = shape.kinked
             self.rugged = shape.kinked or len(self.valleys) > 1
             if not self.rugged and np.isfinite(shape.bend) and not self._below(before, local_rss):
                 break
@@ -101,6 +104,11 @@ class Landscape:
         """For training sets and resamples, which start from the full fit."""
         if not self.rugged:
             return self._problem.solve(starts, weights)
+        if self._has_clear_best():
+            return self._from_each_valley(weights, starts)
+        return self._searched(weights)
+
+    def _searched(self, weights: Floats) -> Solution:
         if not self._problem.curve.is_batched:
             theta = self._best_of(self._pool, 2, self.valleys[:1], weights)
             return self._finished(theta, weights)
@@ -109,6 +117,25 @@ class Landscape:
         # Neighbouring valleys are shallow and many, and each member's is a guess for the others.
         shared = np.unique(theta[:256], axis=0)
         return self._finished(self._best_of(shared, 2, self._beside(theta), weights), weights)
+
+    def _has_clear_best(self) -> bool:
+        """Whether the other valleys are few, smooth and well above it, so that none hides more."""
+        clear = (self._rss[1:] > self._rss[0] * np.exp(2 * _CLEAR / self._n)).all()
+        return bool(clear and len(self.valleys) <= 3 and not self._kinked)
+
+    def _from_each_valley(self, weights: Floats, starts: Floats) -> Solution:
+        """The members that prefer another valley to the full fit's are searched in full."""
+        problem = self._problem
+        solution = problem.solve(starts, weights)
+        rivals = len(self.valleys)
+        others = np.broadcast_to(self.valleys[1:], (len(starts), *self.valleys[1:].shape))
+        both = np.hstack([solution.parameters[:, None], others]).reshape(-1, starts.shape[1])
+        errors = descend(
+            self._scouted, both, np.repeat(weights, rivals, axis=0), rivals=rivals
+        ).rss.reshape(-1, rivals)
+        if (rivalled := self._below(errors.min(axis=1), errors[:, 0]) | ~solution.converged).any():
+            solution.put(rivalled, self._searched(weights[rivalled]))
+        return solution
 
     def _beside(self, theta: Floats) -> Floats:
         """Each member's fit, then starts in the valleys around it: (members, starts, parameters).

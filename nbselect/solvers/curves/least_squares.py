@@ -1,6 +1,7 @@
 """Minimise a curve's weighted squared error: in batches when near, by SciPy when far."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
 from nbselect.solvers.solution import Solution, Stop
 
 _TIGHT = 1e-15
+_HUGE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,22 @@ class Problem:
             attempts.append(found)
         return min(attempts, key=lambda found: (not found.converged[0], error(found)))
 
+    def admits(self, theta: Floats) -> Bools:
+        """Whether each member is in the curve's conventional form, and its means have digits left.
+
+        On the way to a limit, c + (d - c) * p cancels, and a search would fit the rounding errors.
+        """
+        admitted = self.curve.is_conventional(theta)
+        size, spread = self._extent
+        if (huge := np.abs(theta).max(axis=1) > _HUGE * spread).any():
+            admitted[huge] &= self.curve.rounding(theta[huge]) <= 1e-7 * spread + 1e-13 * size
+        return admitted
+
+    @cached_property
+    def _extent(self) -> tuple[float, float]:
+        size = float(np.abs(self.y).max())
+        return size, float(self.y.std()) or size or np.inf
+
     def without_effect(self, theta: Floats, start: Floats) -> Bools:
         """Parameters on a plateau: even a change of their own size leaves the means alone."""
         effect = np.linalg.norm(self.curve.linearised(theta[None])[1][0], axis=1)
@@ -101,7 +119,7 @@ class Problem:
                 errors[weight == 0] = 0
             weighted = jacobian * weight[:, None, :]
             value = -0.5 * (np.einsum("bi,bi,bi->b", weight, errors, errors) + floor[members])
-            value[~self.curve.is_conventional(theta)] = -np.inf
+            value[~self.admits(theta)] = -np.inf
             return Evaluation(value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT)
 
         return maximise(objective, starts, options)
@@ -113,7 +131,7 @@ class Problem:
         roots = np.sqrt(weights[rows] / weights[rows].mean())
 
         def errors(theta: Floats) -> Floats:
-            if not self.curve.is_conventional(theta[None])[0]:
+            if not self.admits(theta[None])[0]:
                 return np.full(len(rows), np.nan)
             return np.asarray((self.curve.values(theta[None])[0] - self.y)[rows] * roots)
 

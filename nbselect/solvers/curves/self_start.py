@@ -6,6 +6,7 @@ good fit and draw the rest again, which finds the peaks or waves of a sum one at
 """
 
 from collections import Counter
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,8 +41,14 @@ class Start(NamedTuple):
 
 def self_start(problem: Problem, weights: Floats) -> Start | None:
     """None if the curve is undefined wherever it was tried."""
-    search = _Search(*_thinned(problem, weights))
-    return search.start() if search.run() else None
+    few, weights = _thinned(problem, weights)
+    few.curve.impatient = True
+    search = _Search(few, weights)
+    if not search.run():
+        return None
+    start = search.start()
+    problem.curve.prove(start.valleys[:1])
+    return start
 
 
 def _thinned(problem: Problem, weights: Floats) -> tuple[Problem, Floats]:
@@ -49,7 +56,7 @@ def _thinned(problem: Problem, weights: Floats) -> tuple[Problem, Floats]:
     curve = problem.curve
     count = max(_ROWS, _ROWS_A_PARAMETER * curve.size)
     if curve.n <= 2 * count:
-        return problem, weights
+        return replace(problem, curve=copy(curve)), weights
     keys = [*list(curve.numeric_columns.values())[:1], *curve.cells.values()]
     order = np.lexsort(keys) if keys else np.arange(curve.n)
     places = (np.arange(count) + stream("starts").random(count)) * (curve.n / count)

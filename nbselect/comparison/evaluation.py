@@ -14,6 +14,7 @@ from nbselect._utils.progress import Task, share_of
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.settings import Settings, checked_settings
 from nbselect.comparison.study import Study
+from nbselect.comparison.subset import Subset
 from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.overdispersion import Overdispersion
 from nbselect.inference.ranking import Ranking
@@ -48,8 +49,13 @@ class Evaluation:
     """
 
     def __init__(
-        self, study: Study, settings: Settings, previous: "Evaluation | None" = None
+        self,
+        study: Study,
+        settings: Settings,
+        previous: "Evaluation | None" = None,
+        subset: Subset | None = None,
     ) -> None:
+        self.subset: Subset | None = subset or (previous.subset if previous else None)
         self.study = study = study.declaring(settings.groups)
         previous = previous if previous and previous.study is study else None
         self.settings = study.settled(settings)
@@ -84,16 +90,22 @@ class Evaluation:
     def _ranking(self, previous: "Evaluation | None") -> Ranking:
         criterion = self.settings.criterion
         excluded = self.settings.excluded
-        if previous and (previous.settings.criterion, previous.settings.excluded) == (
-            criterion,
-            excluded,
+        if (
+            previous
+            and previous.subset is self.subset
+            and (previous.settings.criterion, previous.settings.excluded) == (criterion, excluded)
         ):
             return previous.ranking
-        active = np.ones(len(self.candidate_set), dtype=bool)
+        members = self.subset.members(self.candidate_set) if self.subset else None
+        active = np.ones(len(self.candidate_set), dtype=bool) if members is None else members.copy()
         active[[self.candidate_set.index(name) for name in excluded]] = False
         if not active.any():
             raise NbselectError("At least one candidate must stay in the comparison.")
-        return Ranking(self.candidate_set, self.study.criterion(criterion), self.study.n, active)
+        return Ranking(self.candidate_set, self.study.criterion(criterion), self.n, active, members)
+
+    def narrowed(self, delta: object, weight: object) -> "Evaluation":
+        subset = Subset.of(self.ranking, delta, weight, self.subset)
+        return Evaluation(self.study, self.settings, self, subset)
 
     def changed(self, **changes: Any) -> "Evaluation":
         if unknown := changes.keys() - vars(self.settings).keys():
@@ -260,6 +272,8 @@ class Evaluation:
             *study.sample.notes,
             *self.scale.notes,
             *self.candidate_set.notes,
+            self.subset.note if self.subset else None,
+            None if self.subset else ranking.search_note,
             study.cluster_note,
             *self._advice(),
             *validation,

@@ -21,12 +21,19 @@ _TIE = 1e-6
 
 class Ranking:
     def __init__(
-        self, candidate_set: CandidateSet, criterion: Criterion, n: int, active: Bools
+        self,
+        candidate_set: CandidateSet,
+        criterion: Criterion,
+        n: int,
+        active: Bools,
+        members: Bools | None = None,
     ) -> None:
         self.candidate_set = candidate_set
         self.criterion = criterion
         self.n = n
         self.active = active
+        self.members = members
+        """The models that a subset kept, whether or not they are switched on."""
         self.values = criterion(candidate_set.loglik, candidate_set.k, n)
         self.mixture = self._mixture()
         self.competing = np.where(active & (self.mixture is None), self.values, np.nan)
@@ -84,12 +91,25 @@ class Ranking:
     @cached_property
     def detailed(self) -> dict[int, Model]:
         indices = self.candidate_set.detailed(np.where(self.active, self.values, np.nan))
+        if self.members is not None and self.candidate_set.is_search:
+            indices = indices[self.members[indices]]
         return dict(zip(indices.tolist(), self.candidate_set.models(indices), strict=True))
 
     @cached_property
     def names(self) -> dict[int, str]:
         return dict(
             zip(self.detailed, self.candidate_set.names(np.array(list(self.detailed))), strict=True)
+        )
+
+    @property
+    def search_note(self) -> str | None:
+        if not self.candidate_set.is_search:
+            return None
+        count = len(self.detailed)
+        scope = f"cover the {count} leading models only, and " if self.active.sum() > count else ""
+        return (
+            f"Tests and cross-validation {scope}are flattered by the search that found the "
+            "models. selection_error() cross-validates the search itself."
         )
 
     def tests(self, c_hat: float | None) -> pd.DataFrame:

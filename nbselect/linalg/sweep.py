@@ -21,7 +21,7 @@ class Branching:
     ones that can take no more terms are `complete`.
     """
 
-    leave_out: bool
+    leave_out: Bools
     take_in: Bools
     complete: Bools
 
@@ -58,7 +58,9 @@ def sweep(
             ranks.append(grown_rank[step.complete])
             grown = grown[:, :, ~step.complete]
             grown_rank = grown_rank[~step.complete]
-        if step.leave_out:
+        if step.leave_out.any():
+            if not step.leave_out.all():
+                state, rank = state[:, :, step.leave_out], rank[step.leave_out]
             for _ in range(width):
                 state = _leave_out(state)
             grown = np.concatenate([state, grown], axis=2)

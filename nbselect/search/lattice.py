@@ -1,4 +1,4 @@
-"""The submodels that respect marginality: how many there are, which, and what they are called."""
+"""The submodels that a search allows: how many there are, which, and what they are called."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,28 +16,34 @@ _TERMS_A_TABLE = 10
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Terms are in R's order, so those that a term needs come before it."""
-
     needs: Bools
-    """needs[i, j]: term i is an interaction that holds term j."""
+    """needs[i, j]: term i cannot be had without term j, directly or through others."""
+    clashes: Bools
+    """clashes[i, j]: the two may not meet."""
     kept: Bools
     most: int
 
     def allows(self, members: Bools) -> Bools:
-        marginal = ~((members @ self.needs) & ~members).any(axis=1)
-        return np.asarray(
-            marginal & (members | ~self.kept).all(axis=1) & (members.sum(axis=1) <= self.most)
-        )
+        broken = ((members @ self.needs) & ~members) | ((members @ self.clashes) & members)
+        complete = (members | ~self.kept).all(axis=1)
+        return np.asarray(~broken.any(axis=1) & complete & (members.sum(axis=1) <= self.most))
+
+    @cached_property
+    def shuts_out(self) -> Bools:
+        """The clashes of terms that bring along all they need."""
+        brought = self.needs | np.eye(len(self.kept), dtype=bool)
+        return np.asarray(brought @ self.clashes @ brought.T)
 
     def count(self) -> tuple[int, bool]:
         """The number of submodels, and whether that is exact or only a lower bound."""
-        core = self.needs.any(axis=0) | self.kept
-        inner = Lattice(self.needs[core][:, core], self.kept[core], self.most)
+        core = self.needs.any(axis=0) | self.clashes.any(axis=0) | self.kept
+        among = np.ix_(core, core)
+        inner = Lattice(self.needs[among], self.clashes[among], self.kept[core], self.most)
         some, steps = inner.enumerate(_MOST_COUNTED)
         members = np.zeros((len(some), len(core)), dtype=bool)
         members[:, core] = some
         # Undecided terms whose needs are met can be added in any combination.
-        undecided = ~self.kept
+        undecided = ~(self.kept | self.clashes.any(axis=0) | np.triu(self.needs).any(axis=0))
         undecided[np.flatnonzero(core)[: len(steps)]] = False
         needs = self.needs[undecided].astype(np.float32)
         free = (members.astype(np.float32) @ needs.T == needs.sum(axis=1)).sum(axis=1)
@@ -58,30 +64,30 @@ class Lattice:
         sizes = np.array([self.kept.sum()], dtype=np.int16)
         complete: list[Bools] = []
         steps: list[Branching] = []
-        for term, kept in enumerate(self.kept):
+        for term, needs in enumerate(self.needs):
             if len(sizes) + sum(part.shape[1] for part in complete) > give_up_past:
                 break
-            if kept:
-                steps.append(
-                    Branching(
-                        False, np.ones(len(sizes), dtype=bool), np.zeros(len(sizes), dtype=bool)
-                    )
-                )
-                continue
-            take_in = growing[self.needs[term]].all(axis=0) & (sizes < self.most)
+            # A term brings along the later ones that it needs, and they cannot then be left out.
+            held = growing[term]
+            brought = np.union1d([term], term + np.flatnonzero(needs[term:]))
+            wider = sizes + (~growing[brought]).sum(axis=0, dtype=np.int16)
+            take_in = growing[:term][needs[:term]].all(axis=0) & (wider <= self.most)
+            take_in &= ~(growing[self.shuts_out[term]].any(axis=0) | self.shuts_out[term, term])
             grown = growing.copy() if take_in.all() else growing[:, take_in]
-            grown[term] = True
-            grown_sizes = sizes[take_in] + 1
-            full = (
-                (grown_sizes >= self.most) & ~self.kept[term:].any() & (self.most < len(self.kept))
-            )
+            grown[brought] = True
+            grown_sizes = wider[take_in]
+            full = (grown_sizes >= self.most) & (self.most < len(self.kept))
+            if full.any():
+                full &= ~grown[term + 1 :].any(axis=0)
             if full.any():
                 complete.append(grown[:, full])
                 grown = grown[:, ~full]
                 grown_sizes = grown_sizes[~full]
+            if held.any():
+                growing, sizes = growing[:, ~held], sizes[~held]
             growing = np.hstack([growing, grown])
             sizes = np.append(sizes, grown_sizes)
-            steps.append(Branching(True, take_in, full))
+            steps.append(Branching(~held, take_in, full))
         return (np.hstack([*complete, growing]) if complete else growing).T, steps
 
 

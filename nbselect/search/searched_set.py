@@ -110,12 +110,7 @@ class SearchedSet(CandidateSet):
 
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
-        scope = f"cover the {LEADING} leading models only, and " if len(self) > LEADING else ""
-        return [
-            *self._universe.notes,
-            f"Tests and cross-validation {scope}are flattered by the search that found the "
-            "models. selection_error() cross-validates the search itself.",
-        ]
+        return self._universe.notes
 
     def names(self, indices: Ints) -> Any:
         return self._universe.naming.names(self.membership.T.take(indices, axis=1).T)
@@ -191,8 +186,8 @@ class SearchedSet(CandidateSet):
     def competing(self, criterion: Criterion, switched_off: Bools) -> Floats:
         """Criterion values, with NaN for the submodels that are rows of `switched_off`."""
         values = criterion(self.loglik, self.k, self._submodels.n)
-        for member in switched_off:
-            values[(self.membership == member).all(axis=1)] = np.nan
+        if len(switched_off):
+            values[np.isin(_packed(self.membership), _packed(switched_off))] = np.nan
         return values
 
     def winners(
@@ -266,4 +261,11 @@ class SearchedSet(CandidateSet):
             se = np.linalg.norm(parts.to_coefficients[:, : root.shape[1]] @ root, axis=2)
             present = submodels.columns(self.membership[at])
             present = np.pad(present, [(0, 0), (0, others)], constant_values=True)
-            yield Estimates(at, value, se, parts.names, parts.terms, present)
+            df = submodels.residual_df(batch)[:, None]
+            yield Estimates(at, value, se, df, parts.names, parts.terms, present)
+
+
+def _packed(members: Bools) -> Any:
+    """Each submodel as one string of bytes."""
+    bits = np.ascontiguousarray(np.packbits(members, axis=1))
+    return bits.view(f"S{bits.shape[1]}").ravel()

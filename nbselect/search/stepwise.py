@@ -15,6 +15,7 @@ from nbselect.inference.overdispersion import estimate_overdispersion, quasi_cri
 from nbselect.inference.testing.clustered import CLUSTERED, clustered_test
 from nbselect.inference.testing.likelihood_ratio import ratio_tests
 from nbselect.models.submodels import Submodels
+from nbselect.search.rules import Rules
 from nbselect.search.search import Search
 from nbselect.search.searched_set import SearchedSet, Searcher, Universe
 
@@ -74,7 +75,7 @@ class _Stop:
 
 class Stepwise(Search):
     def __init__(self, model: object, keep: object, direction: str, by: str, alpha: float) -> None:
-        super().__init__(model, keep, None)
+        super().__init__(model, Rules.checked(keep))
         self._direction = direction
         self._by = by
         self._alpha = alpha
@@ -82,7 +83,7 @@ class Stepwise(Search):
     def __repr__(self) -> str:
         alpha = self._alpha if self._by == "p" else None
         return call_text(
-            "stepwise", self.model, self._direction, by=self._by, alpha=alpha, keep=self._keep
+            "stepwise", self.model, self._direction, by=self._by, alpha=alpha, keep=self.rules.keep
         )
 
     def search(self, universe: Universe) -> Task[SearchedSet]:

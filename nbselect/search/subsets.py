@@ -11,13 +11,21 @@ from nbselect.inference.criteria import Criterion
 from nbselect.linalg.sweep import Branching
 from nbselect.models.results.resamples import Resamples
 from nbselect.search.lattice import Lattice
+from nbselect.search.rules import Rules
 from nbselect.search.search import Search
 from nbselect.search.searched_set import SearchedSet, Searcher, Universe
 
 _SWEPT_CELLS = 1 << 18
 
 
-def all_subsets(model: object, keep: object = (), max_terms: int | None = None) -> "AllSubsets":
+def all_subsets(
+    model: object,
+    keep: object = (),
+    max_terms: int | None = None,
+    *,
+    exclude: object = (),
+    requires: object = None,
+) -> "AllSubsets":
     """Every submodel that keeps factors whole and gives each interaction its main effects.
 
     Parameters
@@ -28,6 +36,11 @@ def all_subsets(model: object, keep: object = (), max_terms: int | None = None) 
         Terms that are in every submodel, as the intercept and any offset are.
     max_terms : int, optional
         The most terms in a submodel, kept ones included.
+    exclude : list of tuple, optional
+        Terms that may not meet, such as `[("x1", "x3")]`. A submodel has at most one of each
+        tuple.
+    requires : dict, optional
+        For a term, the term or terms that it needs, such as `{"I(x^2)": "x"}`.
 
     Returns
     -------
@@ -46,15 +59,16 @@ def all_subsets(model: object, keep: object = (), max_terms: int | None = None) 
     >>> result = compare(all_subsets("y ~ x1 + x2 + x3 + x4"), cement)
     >>> len(result), result.table.index[0]
     (16, 'y ~ x1 + x2')
+    >>> len(compare(all_subsets("y ~ .", exclude=[("x1", "x3"), ("x2", "x4")]), cement))
+    9
     """
-    return AllSubsets(
-        model, keep, None if max_terms is None else whole_number("max_terms", max_terms)
-    )
+    most = None if max_terms is None else whole_number("max_terms", max_terms)
+    return AllSubsets(model, Rules.checked(keep, most, exclude, requires))
 
 
 class AllSubsets(Search):
     def __repr__(self) -> str:
-        return call_text("all_subsets", self.model, keep=self._keep, max_terms=self._max_terms)
+        return call_text("all_subsets", self.model, **vars(self.rules))
 
     def _check_size(self, lattice: Lattice, linear: bool) -> None:
         count, exact = lattice.count()

@@ -31,11 +31,10 @@ def across_panel(evaluation: Evaluation) -> Task[Payload]:
         "resamples": resamples(evaluation),
     }
     try:
-        full, conditional = yield from averaging.averaged_coefficients(
-            ranking, evaluation.se_factor
-        )
+        pooled = yield from averaging.pooled_coefficients(ranking, evaluation.se_factor)
     except NbselectError as error:
         return panel | {"coefficients": {"rows": [], "notes": [str(error)]}}
+    full, conditional = (pooled.table(0.95, conditional=each) for each in (False, True))
     both = full.assign(conditional=conditional["estimate"], conditional_se=conditional["se"])
     return panel | {"coefficients": _listed(both, "coefficients")}
 

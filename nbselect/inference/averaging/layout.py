@@ -35,7 +35,8 @@ def check_one_meaning(candidate_set: CandidateSet, indices: Ints) -> None:
         else:
             problem = f"{first!r} and {name!r} differ in their family or link"
         raise NbselectError(
-            f"Coefficients cannot be averaged: {problem}. Average predictions with predict()."
+            f"Coefficients cannot be averaged: {problem}. effects() and predict() "
+            "average on the scale of the response."
         )
 
 

@@ -30,9 +30,16 @@ class Estimates:
     indices: Ints
     value: Floats
     se: Floats
+    df: Floats
+    """Of the t distributions; one column if it is the same for all coefficients."""
     names: Sequence[str]
     terms: Sequence[str]
     present: Bools
+
+    def of_models(self, models: Bools) -> "Estimates":
+        value, se, df = self.value[models], self.se[models], self.df[models]
+        present = self.present[models]
+        return Estimates(self.indices[models], value, se, df, self.names, self.terms, present)
 
 
 class CandidateSet(ABC):
@@ -129,6 +136,7 @@ class CandidateSet(ABC):
                 at,
                 estimate[None],
                 se[None],
+                np.atleast_2d(own.satterthwaite(np.eye(len(se))) if own.satterthwaite else own.df),
                 own.names,
                 own.terms,
                 present[None],

@@ -1,0 +1,65 @@
+"""What cross-validation predicted for each row."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.progress import Task, share_of
+from nbselect.comparison.evaluation import Evaluation
+from nbselect.resampling.cross_validation import CrossValidation
+
+Visit = Callable[[int, Floats, Bools], None]
+"""Takes a repeat, its predictions shaped (models, rows), and the rows that it scores."""
+
+
+def validation_of(evaluation: Evaluation, purpose: str) -> CrossValidation:
+    if evaluation.validation is None:
+        cause = "No model could be fitted." if evaluation.settings.R else "Set R to 1 or more."
+        raise NbselectError(f"{purpose} needs cross-validation. {cause}")
+    return evaluation.validation
+
+
+def visit_repeats(validation: CrossValidation, repeats: int, visit: Visit) -> Task[None]:
+    """A repeat at a time, so that memory does not grow with their number."""
+    done = 0
+    while done < repeats:
+        task = validation.predictions.chunk(done, validation.folds.repeats, densities=False)
+        chunk = yield from share_of(task, done / repeats, 1 / repeats)
+        lost = (chunk.failed > 0) | chunk.blind
+        for at in range(min(len(chunk), repeats - done)):
+            visit(done, np.where(lost[:, at, None], np.nan, chunk.mean[:, at]), chunk.scored[at])
+            done += 1
+        yield done / repeats
+
+
+class RunningMeans:
+    """Of each model's predictions of each row, over the repeats that scored the row."""
+
+    def __init__(self, models: int, rows: int) -> None:
+        self._sums = np.zeros((models, rows))
+        self._times = np.zeros(rows)
+
+    def add(self, repeat: int, means: Floats, scored: Bools) -> None:
+        np.add(self._sums, means, out=self._sums, where=scored)
+        self._times += scored
+
+    @property
+    def means(self) -> Floats:
+        return self._sums / self._times
+
+
+def held_out_means(evaluation: Evaluation) -> Task[pd.DataFrame]:
+    validation = validation_of(evaluation, "cv_predictions")
+    running = RunningMeans(len(validation.names), evaluation.n)
+    if not any(model.traits.mean for model, _ in validation.predictions.entries):
+        raise NbselectError(
+            "cv_predictions holds means, and these models predict classes that have none."
+        )
+    yield from visit_repeats(validation, validation.folds.repeats, running.add)
+    ranking = evaluation.ranking
+    names = [name for index, name in ranking.names.items() if ranking.active[index]]
+    frame = pd.DataFrame(running.means.T, evaluation.rows.labels, validation.names, copy=False)
+    return frame.reindex(columns=names)

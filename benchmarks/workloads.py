@@ -67,3 +67,16 @@ def scikit_cv(model, x, y, folds, scoring="neg_mean_squared_error"):
 def loop_cv(losses, folds):
     """`losses(train, test)` gives one loss for each test row."""
     return np.concatenate([losses(train, test) for train, test in splits(folds)]).mean()
+
+
+def grouped(n, groups, seed=0):
+    """Groups g with their own intercepts and slopes, crossed with 50 groups h."""
+    rng = np.random.default_rng(seed)
+    g, h, (x, z) = rng.integers(0, groups, n), rng.integers(0, 50, n), rng.normal(size=(2, n))
+    own = rng.normal(size=(3, groups))[:, g] * [[0.7], [0.3], [0.2]]
+    eta = own[0] + (0.4 + own[1]) * x + (own[2] - 0.2) * z + 0.4 * rng.normal(size=50)[h]
+    return pd.DataFrame({"g": g, "h": h, "x": x, "z": z}).assign(
+        y=eta + rng.normal(size=n),
+        yes=(rng.logistic(size=n) < eta).astype(int),
+        count=rng.poisson(np.exp(eta)),
+    )

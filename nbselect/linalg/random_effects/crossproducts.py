@@ -45,7 +45,7 @@ class Pattern:
             cells.append((down[:, :, None] + across[:, None]).reshape(layout.n, -1))
             self._splits.append(self._splits[1] + layout.blocks * size**2)
             products += [_pairs(value, own), _pairs(value, value)]
-        self._by_row = by_rows(np.hstack(cells), np.hstack(products), self._splits[-1])
+        self._by_row = by_rows(_joined(cells), _joined(products), self._splits[-1])
         self._by_cell = self._by_row.T
 
     @cached_property
@@ -94,7 +94,9 @@ class Moments:
         layout, matrix = self._layout, self._matrix
         moments = np.empty((layout.size, matrix.shape[1], len(weights)))
         grouped = moments[: layout.grouped]
-        if 0 < layout.row_width * matrix.size <= _KEPT_CELLS:
+        if layout.grouped and len(weights) == 1:
+            grouped[..., 0] = layout.design_transposed @ (weights.T * matrix)
+        elif 0 < layout.row_width * matrix.size <= _KEPT_CELLS:
             grouped[:] = (self._by_cell @ weights.T).reshape(grouped.shape)
         elif layout.grouped:
             for at, column in enumerate(matrix.T):
@@ -160,7 +162,9 @@ class Crossproducts:
 
 
 def of_members(array: Floats, members: Ints) -> Floats:
-    return array if array.shape[-1] in (1, len(members)) else array.take(members, axis=-1)
+    count = array.shape[-1]
+    is_all = count == len(members) and (members == np.arange(count)).all()
+    return array if count == 1 or is_all else array.take(members, axis=-1)
 
 
 def by_level(matrices: Floats, vectors: Floats) -> Floats:
@@ -191,5 +195,9 @@ def matmul(left: Floats, right: Floats) -> Floats:
 def _pairs(left: Floats, right: Floats | int) -> Floats:
     """Each row's outer product; or with a number, each of its cells and those that follow it."""
     if isinstance(right, int):
-        return np.asarray(left[:, :, None] + np.arange(right)).reshape(len(left), -1)
-    return np.asarray(left[:, :, None] * right[:, None]).reshape(len(left), -1)
+        return np.asarray(left.repeat(right, axis=1) + np.tile(np.arange(right), left.shape[1]))
+    return np.asarray(np.einsum("ri,rj->rij", left, right)).reshape(len(left), -1)
+
+
+def _joined(parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else np.hstack(parts)

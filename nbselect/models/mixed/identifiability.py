@@ -1,5 +1,7 @@
 """Refuse random effects whose variances the data cannot tell apart, whatever the response."""
 
+from itertools import compress
+
 import numpy as np
 
 from nbselect._utils.arrays import Floats
@@ -13,6 +15,7 @@ from nbselect.linalg.basis import arbitrary
 from nbselect.models.mixed.covariances import Covariance
 
 _DEPENDENT = 1e-9
+_SOME_GROUPS = 200
 
 
 def check_identified(design: Design, y: Response, family: Family) -> None:
@@ -21,7 +24,18 @@ def check_identified(design: Design, y: Response, family: Family) -> None:
     for term in design.random:
         _check_term(term, has_residual)
     if design.random and (len(design.random) > 1 or design.random[0].values.shape[1] > 1):
-        _check_together(design, y.weight if family.is_normal else None)
+        precision = np.broadcast_to(y.weight, len(y.values)) if family.is_normal else None
+        # What some groups can tell apart, all can.
+        finest = max((term.grouping for term in design.random), key=lambda own: len(own.levels))
+        some = np.flatnonzero(finest.codes < _SOME_GROUPS)
+        if _confounded(design.take(some), None if precision is None else precision[some]) and (
+            names := _confounded(design, precision)
+        ):
+            raise NbselectError(
+                f"The data cannot tell apart the variances of {' and '.join(names)}: an effect is "
+                "repeated, or the groups have too few rows for so many. Simplify the random "
+                "effects."
+            )
 
 
 def _check_term(term: RandomEffects, has_residual: bool) -> None:
@@ -46,7 +60,7 @@ def _check_term(term: RandomEffects, has_residual: bool) -> None:
         )
 
 
-def _check_together(design: Design, precision: Floats | float | None) -> None:
+def _confounded(design: Design, precision: Floats | None) -> list[str]:
     """Each (co)variance adds a matrix to that of the rows; one arbitrary vector stands for each."""
     probe = arbitrary(len(design.offset))
     images = [] if precision is None else [probe / precision]
@@ -62,10 +76,6 @@ def _check_together(design: Design, precision: Floats | float | None) -> None:
     matrix = np.array(images) / np.linalg.norm(images, axis=1, keepdims=True)
     triangle = np.linalg.qr(matrix.T, mode="r")
     _, sizes, directions = np.linalg.svd(triangle)
-    if len(sizes) < len(images) or sizes[-1] < _DEPENDENT:
-        involved = np.abs(directions[-1]) > 1e-4
-        names = dict.fromkeys(owner for owner, used in zip(owners, involved, strict=True) if used)
-        raise NbselectError(
-            f"The data cannot tell apart the variances of {' and '.join(names)}: an effect is "
-            "repeated, or the groups have too few rows for so many. Simplify the random effects."
-        )
+    if len(sizes) == len(images) and sizes[-1] >= _DEPENDENT:
+        return []
+    return list(dict.fromkeys(compress(owners, np.abs(directions[-1]) > 1e-4)))

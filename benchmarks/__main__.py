@@ -24,7 +24,7 @@ from benchmarks import (
 
 def chosen(*modules):
     for module in modules:
-        for name, function in vars(module).items():
+        for name, function in list(vars(module).items()):
             own = inspect.isfunction(function) and function.__module__ == module.__name__
             wanted = any(word in f"{module.__name__}.{name}" for word in sys.argv[1:] or [""])
             if own and wanted and not name.startswith("_"):

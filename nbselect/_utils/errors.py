@@ -62,7 +62,7 @@ def choose(argument: str, value: object, options: Collection[str]) -> str:
         for option in options:
             if letters(option) == letters(value):
                 return option
-    allowed = listing(map(repr, options), last="or", most=12)
+    allowed = listing(map(repr, options), last="or", most=20)
     raise NbselectError(
         f"{argument} must be {allowed}, not {value!r}.{suggestion(str(value), options)}"
     )

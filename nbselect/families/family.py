@@ -60,6 +60,8 @@ class SpecialCase:
     """Functions of the `named` parameters that are then zero, if a Wald test of them holds."""
     boundaries: int = 0
     """How many parameters are then on a boundary."""
+    by_cell: bool = False
+    """Whether it is one only where the larger model fits each cell of the smaller one freely."""
 
 
 class Family(ABC):

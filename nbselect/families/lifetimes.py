@@ -204,25 +204,28 @@ class LogLogistic(Lifetime):
     error = Logistic()
 
 
+def _log_q(shape: Floats) -> Floats:
+    return np.asarray(-0.5 * np.log(shape))
+
+
+def _gamma_shape(log_q: Floats) -> Floats:
+    return np.asarray(np.exp(-2 * log_q))
+
+
+def _gamma_shape_slope(log_q: Floats) -> Floats:
+    return -2 * _gamma_shape(log_q)
+
+
+_LOG_Q = Link(_log_q, _gamma_shape, _gamma_shape_slope, means=POSITIVE, direction=-1)
+
+
 class GammaLifetime(Lifetime):
     """exp(eta) is the mean, as in a gamma GLM with a log link. The shape is searched as log Q."""
 
     name = name_on_log_scale = "gamma"
     title = "Gamma"
     error = LogGamma(lambda log_q: (np.exp(log_q), np.exp(-log_q)))
-    nuisance_parameters = (
-        Parameter(
-            "shape",
-            Link(
-                lambda shape: -0.5 * np.log(shape),
-                lambda log_q: np.exp(-2 * log_q),
-                lambda log_q: -2 * np.exp(-2 * log_q),
-                means=POSITIVE,
-                direction=-1,
-            ),
-            upper=_WIDEST,
-        ),
-    )
+    nuisance_parameters = (Parameter("shape", _LOG_Q, upper=_WIDEST),)
     has_scale = False
     special_cases = MappingProxyType({"exponential": SpecialCase(_unit_shape)})
 

@@ -1,10 +1,12 @@
 """Classes with no order, each with a logit of its own against the first."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from nbselect._utils.arrays import Floats
 from nbselect.families.classes import Classes, Labels, chosen
-from nbselect.families.family import Derivatives, Parameter, unstack
+from nbselect.families.family import Derivatives, Parameter, SpecialCase, unstack
 from nbselect.families.links import LINKS, REALS
 from nbselect.formula.response import Response
 from nbselect.linalg.blocks import Predictor
@@ -25,6 +27,7 @@ class Multinomial(Classes):
     domain = Labels(REALS)
     links = concave_links = ("logit",)
     is_ordered = False
+    special_cases = MappingProxyType({"ordinal": SpecialCase(by_cell=True)})
 
     def __init__(self, link: str, y: Response) -> None:
         super().__init__(link, y)

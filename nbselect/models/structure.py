@@ -123,6 +123,8 @@ class Structure:
 
     def contains(self, other: "Structure") -> Nesting | None:
         """Assumes `same_data`."""
+        if (case := self.special_cases.get(other.family)) and case.by_cell:
+            return self._saturates(other)
         at_zero = variances_at_zero(self.random_effects, other.random_effects)
         boundaries = [self._family_boundary(other), at_zero]
         inner = None if None in boundaries else self._predictors_contain(other)
@@ -132,6 +134,18 @@ class Structure:
         lost = [span for name, span in self.shapes.items() if span and name not in other.shapes]
         slopes = bool(boundaries[0]) and any(span.basis.rank > 1 for span in lost)
         return Nesting(sum(filter(None, boundaries)) + inner.boundaries, not slopes)
+
+    def _saturates(self, other: "Structure") -> Nesting | None:
+        """Nested if each set of rows that the other's predictor treats alike has a column here."""
+        if other.random_effects or not isinstance(self.predictors, Span):
+            return None
+        basis, probe = self.predictors.basis, other.predictors.probes()[0]
+        ordered = np.sort(probe)
+        firsts = ordered[1:][np.diff(ordered) > _EXACT * (1 + np.abs(probe).max())]
+        if len(firsts) >= basis.rank:
+            return None
+        above = probe >= np.append(-np.inf, firsts)[:, None]
+        return Nesting() if basis.holds(above.astype(float), _EXACT) else None
 
     def _family_boundary(self, other: "Structure") -> int | None:
         case = self.special_cases.get(other.family)

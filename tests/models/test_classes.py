@@ -318,3 +318,16 @@ def test_an_outcome_must_be_a_class():
         compare([glm("grade ~ x", "ordinal")], data, R=0).predict(data, outcome="great")
     with pytest.raises(NbselectError, match="only for ordinal and multinomial"):
         compare(["y ~ x"], data, R=0).predict(data, outcome=1)
+
+
+def test_proportional_odds_are_nested_in_a_multinomial_that_fits_each_cell():
+    housing = public("MASS", "housing")
+    left = "factor(Sat, levels = c('Low', 'Medium', 'High'))"
+    models = {
+        "odds": glm(f"{left} ~ Infl + Cont", "ordinal", "probit"),
+        "additive": glm(f"{left} ~ Infl + Cont", "multinomial"),
+        "cells": glm(f"{left} ~ Infl * Cont", "multinomial"),
+    }
+    tests = compare(models, housing, frequency="Freq", R=0).tests
+    found = tests[["reduced", "full", "df"]].itertuples(index=False, name=None)
+    assert set(found) == {("odds", "cells", 7), ("additive", "cells", 4)}

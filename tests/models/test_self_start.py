@@ -154,6 +154,32 @@ def test_a_fixed_argument_and_bounds_are_kept():
     assert fixed.table.loc["m", "loglik"] == pytest.approx(bounded.table.loc["m", "loglik"])
 
 
+def nested(models, data):
+    tests = compare(models, data, R=0).tests
+    return set(zip(tests["reduced"], tests["full"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("source", "y", "x"),
+    [(("datasets", "cars"), "dist", "speed"), (("MASS", "Boston"), "medv", "rm")],
+)
+def test_a_line_is_found_in_a_power_far_from_its_fit(source, y, x):
+    models = {
+        "flat": f"{y} ~ 1",  # There the power has no effect, and so there is no chi-square.
+        "line": f"{y} ~ {x}",
+        "power": nls(f"{y} ~ a + b * {x}^c", list("abc")),
+        "limit": nls(f"{y} ~ SSasymp({x}, a, b, c)"),
+    }
+    assert nested(models, public(*source)) == {("flat", "line"), ("line", "power")}
+
+
+def test_shared_parameters_are_nested_in_those_by_level():
+    parameters = {"one": "b, c, d, e", "e": "b, c, d, e[g]", "all": "b[g], c[g], d[g], e[g]"}
+    models = {name: nls(f"effect ~ W14(conc, {text})") for name, text in parameters.items()}
+    data = public("drc", "vinclozolin").rename(columns={"exper": "g"})
+    assert nested(models, data) == {("one", "e"), ("one", "all"), ("e", "all")}
+
+
 @pytest.mark.parametrize("start", [["r"], {"r": 0.5}])
 def test_the_base_of_a_power_may_be_negative(start):
     lag = np.arange(12)

@@ -11,6 +11,9 @@ _ADVICE = {
     "[": "Only a parameter of nls can be indexed, as in beta[Group].",
     ":": "Inside a function, list values with c(1, 2, 3).",
     "Surv": "Surv() is the response of aft(formula, dist).",
+    "LL.3 LL.4 W1.4 W2.4": "drc's curves are LL4, W14 and W24(dose, b, c, d, e), in nls().",
+    "SSlogis SSfpl SSmicmen SSasymp SSasympOff SSasympOrig SSgompertz SSweibull SSbiexp SSfol "
+    "LL4 W14 W24": "It is a curve, for the formula of nls().",
     "Q": 'Q() takes the name of one column in quotes, as in Q("leaf area").',
     "te ti t2 lo cs pspline": "For a smooth term use s(x), or s(x, by = g).",
     "rcs cr": "For a restricted cubic spline use ns(x, df).",

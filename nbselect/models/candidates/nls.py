@@ -119,7 +119,7 @@ class NlsCandidate(FormulaCandidate):
 
     def _predictor_columns(self, table: Table, environment: Environment) -> list[str]:
         if clashing := [name for name in self.start if name in table.names]:
-            raise NbselectError(f"{quoted(clashing)} is both a parameter and a column. Rename one.")
+            raise NbselectError(f"{clashing[0]!r} is both a parameter and a column. Rename one.")
         right = written_out(self.right, _is_own(environment))
         check_functions(right, environment, table, indexable=indexes(right, list(self.start)))
         names = [name for name in names_in(self.right) if name not in self.start]

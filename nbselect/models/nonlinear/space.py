@@ -10,12 +10,15 @@ from nbselect._utils.randomness import stream
 from nbselect.models.nonlinear.fit import CurveFit
 from nbselect.models.nonlinear.identifiability import COLLINEAR, jacobian_rank
 from nbselect.models.structure import PROBES, Nesting
+from nbselect.solvers.curves.descent import descend
 
 _REPRODUCED = 1e-9
+_STEPS = 60
 _SCATTERED = 40
 _SCATTERED_CELLS = 1 << 17
 # The least share of its information that a direction keeps and still counts as identified.
 _IDENTIFIED = 1e-5
+_APART = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,22 +69,36 @@ class CurveSpace:
         values, jacobian = fit.curve.linearised(theta)
         if not (np.linalg.norm(values - probes, axis=1) <= _slack(probes)).all():
             return None
-        weighted = jacobian * np.sqrt(fit.weights)
-        relative = fit.basis.to_coefficients.T @ weighted[:, fit.basis.kept]
-        sizes = np.linalg.svd(relative, compute_uv=False)
-        if not (sizes[:, -1] > _IDENTIFIED * sizes[:, 0]).all():
-            return None
-        # A fit that has itself run off to a limit is no yardstick, so the rank is checked too.
-        if min(jacobian_rank(each.T, 10 * COLLINEAR) for each in jacobian) < self.dimension:
+        if not all(map(self._is_identified, jacobian)):
             return None
         reach = 1e-6 * (np.abs(fit.theta) + np.abs(fit.start))
         bounded = (theta - fit.problem.lower <= reach) | (fit.problem.upper - theta <= reach)
         return Nesting(int(bounded.all(axis=0).sum()))
 
+    def _is_identified(self, jacobian: Floats) -> bool:
+        """Whether every direction keeps its information, by the yardstick of the fit."""
+        fit = self.fit
+        # A fit that has itself run off to a limit is no yardstick, so the rank is checked too.
+        if jacobian_rank(jacobian.T, 10 * COLLINEAR) < self.dimension:
+            return False
+        kept = fit.basis.kept
+        relative = fit.basis.to_coefficients.T @ (jacobian * np.sqrt(fit.weights))[kept]
+        sizes = np.linalg.svd(relative, compute_uv=False)
+        if sizes[-1] > _IDENTIFIED * sizes[0]:
+            return True
+        # Far from the fit the directions have turned, as a + b * x^c's have from c = 4 to c = 1.
+        effects = np.linalg.norm(jacobian[kept], axis=1) / np.linalg.norm(
+            fit.jacobian[:, kept], axis=0
+        )
+        apart = jacobian_rank(jacobian.T, _APART) >= self.dimension
+        return bool(apart and effects.min() > _IDENTIFIED * effects.max())
+
     def _approach(self, targets: Floats, starts: Floats) -> tuple[Floats, Floats]:
         """The parameters reached from each start, and how far their means miss its target."""
         problem = replace(self.fit.problem, y=targets)
-        theta = problem.approach(starts, np.ones((len(starts), problem.curve.n))).parameters
+        weights = np.ones((len(starts), problem.curve.n))
+        linear = problem.unbounded & self.fit.landscape.guesses.linear
+        theta = descend(problem, starts, weights, _STEPS, linear=linear, tolerance=1e-6).parameters
         return theta, np.linalg.norm(problem.curve.values(theta) - targets, axis=1)
 
 

@@ -16,7 +16,6 @@ from nbselect.solvers.newton import direction
 from nbselect.solvers.solution import Solution, Stop
 
 _BATCH_CELLS = 1 << 19
-_TOLERANCE = 1e-13
 # After this many steps, a search is given up if many times its last gain would not catch up.
 _PATIENCE = 4
 _OPTIMISM = 20
@@ -49,13 +48,15 @@ def descend(
     rivals: int = 1,
     margin: float = 1.0,
     linear: Bools | None = None,
+    tolerance: float = 1e-13,
 ) -> Descent:
     """Steps of (J'J + D)^-1 J'e, where each member learns its own damping D.
 
     Each run of `rivals` members competes: one that cannot come within the factor `margin`
     of the run's least error is given up. The `linear` parameters, which must be unbounded, are
     solved for after every step. This variable projection straightens the valley along which
-    a * exp(-b * x) + c, say, would creep towards a line.
+    a * exp(-b * x) + c, say, would creep towards a line. A search ends when its next step would
+    gain less than the share `tolerance` of its error.
     """
     found = Descent(starts.copy(), np.zeros(len(starts), dtype=np.intp), np.empty(len(starts)))
     y = np.broadcast_to(problem.y, weights.shape)
@@ -63,7 +64,7 @@ def descend(
     for first in range(0, len(starts), size):
         part = slice(first, first + size)
         batch = _Batch(problem, y[part], weights[part], linear)
-        found.put(part, batch.descend(starts[part].copy(), steps, rivals, margin))
+        found.put(part, batch.descend(starts[part].copy(), steps, rivals, margin, tolerance))
     return found
 
 
@@ -75,7 +76,9 @@ class _Batch:
         self._linear = linear if linear is not None and linear.any() else None
         self._rounding = 1e-30 * (weights * y * y).sum(axis=1)
 
-    def descend(self, theta: Floats, steps: int, rivals: int, margin: float) -> Descent:
+    def descend(
+        self, theta: Floats, steps: int, rivals: int, margin: float, tolerance: float
+    ) -> Descent:
         problem = self._problem
         options = problem.options
         identity = np.eye(theta.shape[1])
@@ -92,7 +95,7 @@ class _Batch:
             metric = here.gram[members] + damped * damping[members]
             metric += (1e-13 * metric + (metric <= 1e-300)) * identity
             step, gain = direction(theta[members], here.score[members], metric, options)
-            done = gain <= _TOLERANCE * rss[members] + self._rounding[members]
+            done = gain <= tolerance * rss[members] + self._rounding[members]
             going = ~done & np.isfinite(gain)
             if turn >= _PATIENCE and rivals > 1:
                 hope = rss[members] - _OPTIMISM * np.maximum(gain, progress[members])

@@ -247,8 +247,9 @@ class Landscape:
 
     def _finished(self, starts: Floats, weights: Floats) -> Solution:
         problem = self._problem
-        unbounded = np.isinf(problem.lower) & np.isinf(problem.upper)
-        found = descend(problem, starts, weights, 200, linear=self.guesses.linear & unbounded)
+        found = descend(
+            problem, starts, weights, 200, linear=self.guesses.linear & problem.unbounded
+        )
         if (slow := ~found.converged).any():
             further = descend(problem, found.parameters[slow], weights[slow], 100)
             # On the way to a limit the parameters never settle, but the likelihood does.

@@ -33,10 +33,6 @@ class Problem:
             solution.put(slice(member, member + 1), found)
         return solution
 
-    def approach(self, starts: Floats, weights: Floats) -> Solution:
-        """As close as a short search gets, for targets that may be met exactly."""
-        return self._gauss_newton(starts, weights, replace(self.options, tolerance=1e-6))
-
     def search_widely(self, start: Floats, weights: Floats) -> Solution:
         """One fit from a user's guess: plain steps, then trust regions in two kinds of units."""
 
@@ -94,6 +90,10 @@ class Problem:
         )
         outside = (theta + shift < self.lower) | (theta + shift > self.upper)
         return np.asarray(np.clip(theta + np.where(outside, -shift, shift), self.lower, self.upper))
+
+    @property
+    def unbounded(self) -> Bools:
+        return np.isinf(self.lower) & np.isinf(self.upper)
 
     @property
     def options(self) -> NewtonOptions:

@@ -210,7 +210,7 @@ class _Search:
             np.broadcast_to(self._weights, (len(starts), self._curve.n)),
             _STEPS,
             rivals=len(starts),
-            linear=self._guesses.linear & np.isinf(problem.lower) & np.isinf(problem.upper),
+            linear=self._guesses.linear & problem.unbounded,
         )
         theta = np.vstack([found.parameters, self._theta[1:]])
         rss = np.append(found.rss, self._rss[1:])

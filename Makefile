@@ -53,8 +53,9 @@ screenshots: $(VENV)/.test chromium
 	$(BIN)/python -m tests.browser.refresh screenshots
 
 # Needs R, and the packages that the script names. Its answers are committed, so the tests do not.
-r-values:
-	cd tests/r && $(RSCRIPT) expected.R
+r-values: $(VENV)/.test
+	mkdir -p $(VENV)/data && $(BIN)/python -m tests.r.test_mixed_against_r $(VENV)/data
+	cd tests/r && $(RSCRIPT) expected.R && $(RSCRIPT) mixed.R $(abspath $(VENV))/data
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -9,9 +9,9 @@ from nbselect import BiasVariance
 
 _MEASURED = """
 import re, time
-from benchmarks.workloads import formula, names, regression
+from benchmarks.workloads import formula, grouped, names, regression
 from nbselect import all_subsets, compare, glm
-data = regression({n}, 20)
+data = {data}
 def work():
     start = time.perf_counter()
     result = {call}
@@ -26,32 +26,35 @@ def _python(script):
     return [float(word) for word in subprocess.check_output([sys.executable, "-c", script]).split()]
 
 
+def _growth(title, call, data):
+    (small, _), (large, memory) = (
+        _python(_MEASURED.format(data=data.format(n=n), call=call, runs=3))
+        for n in (100_000, 1_000_000)
+    )
+    growth = f"{duration(small)} to {duration(large)}: {large / small:.1f}x"
+    return f"{title}: 100,000 to 1,000,000 rows", f"{growth}; {memory / 1e9:.2f} GB", "12x; 2 GB"
+
+
 def rows():
     for name, left, family in (("Linear", "y", "gaussian"), ("Logistic", "yes", "binomial")):
         call = (
             f"compare([glm(formula({left!r}, p), {family!r}) for p in (5, 10, 20)], data, K=10, "
             "R=3)"
         )
-        (small, _), (large, memory) = (
-            _python(_MEASURED.format(n=n, call=call, runs=3)) for n in (100_000, 1_000_000)
-        )
-        growth = f"{duration(small)} to {duration(large)}: {large / small:.1f}x"
-        yield (
-            f"{name}, 3 models of up to 20 predictors, K=10, R=3: 100,000 to 1,000,000 rows",
-            growth,
-            "at most 12x",
-        )
-        yield (
-            f"{name}: peak memory at 1,000,000 rows, data included",
-            f"{memory / 1e9:.2f} GB",
-            "under 2 GB",
-        )
+        title = f"{name}, 3 models of up to 20 predictors, K=10, R=3"
+        yield _growth(title, call, "regression({n}, 20)")
+
+
+def rows_in_groups():
+    for name, left, family in (("Linear", "y", "gaussian"), ("Logistic", "yes", "binomial")):
+        call = f"compare([glm('{left} ~ x + z + (x | g)', {family!r})], data, R=1)"
+        title = f"{name}, a random slope in groups of 20, K=5, R=1"
+        yield _growth(title, call, "grouped({n}, {n} // 20)")
 
 
 def subsets_memory():
-    _, memory = _python(
-        _MEASURED.format(n=500, call="compare(all_subsets(formula('y', 20)), data, R=0)", runs=1)
-    )
+    call = "compare(all_subsets(formula('y', 20)), data, R=0)"
+    _, memory = _python(_MEASURED.format(data="regression(500, 20)", call=call, runs=1))
     yield "All 2^20 linear subsets: peak memory", f"{memory / 1e9:.2f} GB", "under 1 GB"
 
 

@@ -262,12 +262,25 @@ class GeneralizedMarginal(Marginal):
         return self.rows.at_start
 
     def afresh(self, parameters: Floats) -> Floats:
-        likelihood = self.likelihood
         fresh = parameters.copy()
-        rough = likelihood.location.without_offset(likelihood.family.rough_predictor(likelihood.y))
-        level = np.full((1, likelihood.n), rough.mean())
-        fresh[: self.rank] = likelihood.location.least_squares(level)[0]
+        level = np.full((1, self.layout.n), self._rough_predictor.mean())
+        fresh[: self.rank] = self.likelihood.location.least_squares(level)[0]
         return fresh
+
+    @property
+    def _rough_predictor(self) -> Floats:
+        likelihood = self.likelihood
+        return likelihood.location.without_offset(likelihood.family.rough_predictor(likelihood.y))
+
+    def _scattered(self) -> Floats:
+        """The pooled fit of a likelihood that is not concave may lie far from the mixed one."""
+        starts = super()._scattered()
+        if self.likelihood.family.is_concave or len(starts) == 1:
+            return starts
+        plain = starts[:2].copy()
+        rough = np.atleast_2d(self._rough_predictor)
+        plain[:, : self.rank] = self.likelihood.location.least_squares(rough)
+        return np.vstack([starts, plain])
 
     @property
     def likelihood(self) -> Likelihood:

@@ -27,7 +27,7 @@ def clustered(n=150, groups=12, seed=1):
             "sparse": count * rng.binomial(1, 0.75, n),
             "amount": positive * (count > 0),
             "event": rng.binomial(1, 0.8, n),
-            "wait": rng.wald(mean, 12),
+            "wait": rng.wald(mean, 60),
         }
     )
 

@@ -44,10 +44,12 @@ class NbselectError(ValueError):
 
 
 @contextmanager
-def blaming(candidate: str) -> Iterator[None]:
-    """Put the candidate's name in front of any refusal raised inside."""
+def blaming(candidate: str, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Put the candidate's name in front of any refusal raised inside, `unless` of that kind."""
     try:
         yield
+    except unless:
+        raise
     except NbselectError as error:
         raise type(error)(f"Candidate {candidate!r}: {error}") from error.__cause__
 

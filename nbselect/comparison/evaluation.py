@@ -13,8 +13,10 @@ from nbselect._utils.limits import MAX_RESAMPLES
 from nbselect._utils.progress import Task, share_of
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.settings import Settings, checked_settings
+from nbselect.comparison.source import Source
 from nbselect.comparison.study import Study
 from nbselect.comparison.subset import Subset
+from nbselect.inference.averaging.ensemble import Ensemble
 from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.overdispersion import Overdispersion
 from nbselect.inference.ranking import Ranking
@@ -312,7 +314,23 @@ class Evaluation:
         at = np.array([candidate_set.index(name)])
         name = str(candidate_set.names(at)[0])
         model = candidate_set.models(at)[0]
-        return Fit(name, model, self.scale.conversion(name), self.study.sample, self.se_factor)
+        return Fit(name, model, self.source, self.se_factor)
+
+    @property
+    def source(self) -> Source:
+        study = self.study
+        frequency = study.columns["frequency"]
+        return Source(
+            self.ensemble, study.sample, self.scale, self.candidate, self._scored_loss, frequency
+        )
+
+    def ensemble(self) -> Ensemble:
+        return Ensemble.of(self.ranking, self.se_factor)
+
+    def _scored_loss(self) -> Loss:
+        """The fallback, if cross-validation has come to need it."""
+        validation = vars(self).get("validation")
+        return validation.scores.loss if validation else self.loss.loss
 
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study = self.study

@@ -12,11 +12,13 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, blaming, quiet
 from nbselect._utils.phrases import named_rows
 from nbselect.comparison import effects
+from nbselect.comparison.estimands import Estimands
+from nbselect.comparison.source import Source
 from nbselect.data.table import Table
 from nbselect.formula.parts import is_intercept, part_and_term
 from nbselect.inference.averaging.classes import class_frame
-from nbselect.inference.candidates.sample import Sample
-from nbselect.inference.candidates.scale import Conversion
+from nbselect.inference.averaging.ensemble import Ensemble
+from nbselect.inference.averaging.predictions import require_mean
 from nbselect.inference.testing.wald import wald_test
 from nbselect.models.model import Model, Multilevel
 from nbselect.models.results.estimates import Coefficients, Diagnostics
@@ -26,7 +28,7 @@ from nbselect.models.results.prediction import Prediction
 _FOR_DISPLAY = {"labels", "log_jacobian", "means", "model", "prediction"}
 
 
-class Fit:
+class Fit(Estimands):
     """One candidate's fit, which `result[name]` gives.
 
     Attributes
@@ -51,14 +53,8 @@ class Fit:
     (4, -74.33)
     """
 
-    def __init__(
-        self,
-        name: str,
-        model: Model,
-        conversion: Conversion,
-        sample: Sample,
-        se_factor: float,
-    ) -> None:
+    def __init__(self, name: str, model: Model, comparison: Source, se_factor: float) -> None:
+        conversion, sample = comparison.scale.conversion(name), comparison.sample
         self.name = name
         self.description = model.description
         self.failure = model.failure
@@ -67,10 +63,15 @@ class Fit:
         self.loglik = model.loglik + conversion.log_jacobian
         self._any_model = model
         self._conversion = conversion
-        self._sample = sample
+        self._comparison = comparison
         self._labels = sample.rows.labels[sample.distinct]
         self._distinct = sample.distinct
         self._se_factor = se_factor
+
+    @property
+    def _source(self) -> Source:
+        alone = Ensemble.of_one(self.name, self.model, self._conversion, self._se_factor)
+        return replace(self._comparison, ensemble=lambda: alone, is_one_model=True)
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name not in _FOR_DISPLAY]
@@ -272,7 +273,7 @@ class Fit:
         """
         model = self._multilevel("REML fit", smooths=True)
         with blaming(self.name):
-            return Fit(self.name, model.by_reml(), self._conversion, self._sample, self._se_factor)
+            return Fit(self.name, model.by_reml(), self._comparison, self._se_factor)
 
     @property
     @quiet
@@ -339,19 +340,36 @@ class Fit:
         return pd.DataFrame({"fitted": fitted, **by_row}, self._labels).astype(float)
 
     @quiet
-    def predict(self, new: object) -> "pd.Series[float] | pd.DataFrame":
+    def predict(
+        self,
+        new: object,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        scale: str | None = None,
+        outcome: object = None,
+    ) -> "pd.Series[float] | pd.DataFrame":
         """The predicted means of new rows, on the comparison's response scale.
 
         Parameters
         ----------
         new : table
             Rows that hold the model's predictors.
+        interval : {"mean", "prediction"}, optional
+            Add limits for the mean, or for a new outcome.
+        level : float, default 0.95
+            The coverage of the limits.
+        scale : "response", optional
+            Undo a transform that the comparison leaves, as in a lone `log(y) ~ x`.
+        outcome : optional
+            One class of an ordinal or multinomial response, whose probability is then the mean.
 
         Returns
         -------
         pandas.Series or pandas.DataFrame
-            NaN where a predictor is missing. An ordinal or multinomial model gives a column of
-            probabilities for each class.
+            The means, NaN where a predictor is missing; with an `interval`, `mean`, its `se`,
+            `lower` and `upper`. An ordinal or multinomial model gives a column of probabilities
+            for each class; with `interval="mean"`, a row.
 
         Raises
         ------
@@ -366,8 +384,20 @@ class Fit:
         >>> fit.predict({"wt": [2.5, 3.5], "hp": [110, 180]}).round(2).tolist()
         [24.04, 17.94]
         """
-        table = Table(new, "new", for_one_model=True)
-        prediction = self.prediction(table)
+        if interval is not None:
+            if not self.model.traits.likelihood:
+                raise NbselectError(
+                    f"Candidate {self.name!r} has no intervals: it has no likelihood."
+                )
+            return self._predict(new, interval, level, scale, outcome)
+        table = self._table_of(new)
+        ensemble = self._ensemble(scale)
+        member = next(iter(ensemble))
+        if scale is not None and outcome is None and not self.model.response.classes:
+            require_mean(member)
+        with blaming(self.name):
+            own = self.model.clustered(None).predict(table).of_outcome(outcome)
+        prediction = member.conversion.prediction(own)
         if classes := prediction.classes:
             return class_frame(classes.values.T, table.index, classes.names)
         if np.any(prediction.impossible):
@@ -376,7 +406,8 @@ class Fit:
                 f"{named_rows(table.index[np.asarray(prediction.impossible)])} of the new data: "
                 "its link or curve does not reach so far. Leave out those rows."
             )
-        return pd.Series(prediction.mean, table.index, name="mean")
+        label = self._label(ensemble)
+        return pd.Series(prediction.mean, table.index, name=f"mean of {label}" if label else "mean")
 
     @quiet
     def prediction(self, table: Table) -> Prediction:

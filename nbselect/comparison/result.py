@@ -11,11 +11,12 @@ from nbselect._utils.errors import NbselectError, probability, quiet
 from nbselect._utils.progress import finish
 from nbselect.comparison.cv_predictions import held_out_means
 from nbselect.comparison.effects import statistics
-from nbselect.comparison.estimands import Estimands
+from nbselect.comparison.estimands import AveragedEstimands
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.outputs import Outputs
 from nbselect.comparison.settings import Settings
+from nbselect.comparison.source import Source
 from nbselect.inference.averaging import coefficients as averaging
 from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.losses import Loss, loss_name
@@ -113,7 +114,7 @@ def compare(
     return Comparison(Evaluation.of(**locals()))
 
 
-class Comparison(Estimands, Outputs):
+class Comparison(AveragedEstimands, Outputs):
     """The result of `compare`. It never changes; `replace` gives one with other settings.
 
     `result[name]` is a candidate's `Fit`. Iterating gives the names, best first.
@@ -134,6 +135,10 @@ class Comparison(Estimands, Outputs):
         # A search may be wanted for its weights alone, so its cross-validation waits.
         if not evaluation.candidate_set.is_search:
             _ = self._evaluation
+
+    @property
+    def _source(self) -> Source:
+        return self._pending.source
 
     @cached_property
     def _evaluation(self) -> Evaluation:

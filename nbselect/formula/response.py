@@ -200,7 +200,7 @@ def from_successes_and_failures(
     return Response(text, proportions, True, trials=trials, weights=weights)
 
 
-def survival(left: Node, scope: Scope) -> Response:
+def survival(left: Node, scope: Scope, *, for_fitting: bool = True) -> Response:
     """The simplest form that holds the lifetimes, so that two spellings of them are one."""
     surv = Surv.of(left)
     time = surv.nodes[0]
@@ -210,7 +210,7 @@ def survival(left: Node, scope: Scope) -> Response:
     if events.all() and entry is None:
         return Response(time.text, lower, source=(time, scope))
     ended = upper < np.inf
-    if not ended.any() or not lower.any():
+    if for_fitting and not (ended.any() and lower.any()):
         side = "left-" if ended.any() else ""
         raise NbselectError(
             f"Every row of {left.text} is {side}censored, so nothing can be estimated."

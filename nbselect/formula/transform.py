@@ -61,6 +61,38 @@ class Form:
                 inner += weight * self._inverse(centre + spread * node, polynomial)
         return np.asarray((inner - self.inner_shift) / self.inner_scale)
 
+    @property
+    def direction(self) -> int:
+        return int(np.sign(self.scale * self.power * self.inner_scale))
+
+    def forward(self, y: Floats) -> Floats:
+        """Beyond the values that y can take, it is infinite."""
+        inner = self.inner_scale * y + self.inner_shift
+        if self.core == "power":
+            beyond = -np.inf if self.power > 0 else np.inf
+            inner = np.where(inner < 0, beyond, np.abs(inner) ** self.power)
+        elif self.core == "log":
+            inner = np.log(np.maximum(inner, 0))
+        elif self.core == "qlogis":
+            inner = special.logit(np.clip(inner, 0, 1))
+        return np.asarray(self.scale * inner + self.shift)
+
+    def slope(self, y: Floats) -> Floats:
+        """Of `forward`."""
+        inner = self.inner_scale * y + self.inner_shift
+        own = self.power * inner ** (self.power - 1)
+        if self.core in ("log", "qlogis"):
+            own = 1 / inner if self.core == "log" else 1 / (inner * (1 - inner))
+        return np.asarray(self.scale * self.inner_scale * own)
+
+    def back(self, values: Floats) -> Floats:
+        """The reverse of `forward`. Values that no y gives go to the nearest end of its range."""
+        centre = (values - self.shift) / self.scale
+        if self.affine:
+            return centre
+        inner = np.exp(centre) if self.core == "log" else self._inverse(centre, polynomial=False)
+        return np.asarray((inner - self.inner_shift) / self.inner_scale)
+
     def _inverse(self, value: Floats, polynomial: bool) -> Floats:
         if self.core == "qlogis":
             return np.asarray(special.expit(value))
@@ -72,6 +104,12 @@ class Transform:
     log_jacobian: Floats
     form: Form | None
     """None when there is no predictive mean, as for 1/y."""
+    inverse: Form | None = None
+    """The same, even so. None when there is no way back in closed form."""
+
+    @classmethod
+    def of_form(cls, form: Form | None, log_jacobian: Floats) -> "Transform":
+        return cls(log_jacobian, form if form and form.power > 0 else None, form)
 
 
 def source_column(node: Node, scope: Scope) -> str | None:
@@ -81,7 +119,7 @@ def source_column(node: Node, scope: Scope) -> str | None:
 
 def transform_of(node: Node, scope: Scope, column: str) -> Transform:
     y = np.asarray(scope.rows.columns[column], dtype=float)
-    form = _form(node, scope, column)
+    form = form_of(node, scope, column)
     if form and form.affine:
         slope = np.full(len(y), form.scale)
     else:
@@ -99,8 +137,7 @@ def transform_of(node: Node, scope: Scope, column: str) -> Transform:
             f"{node.text} is not a smooth, strictly monotone function of {column}, so its "
             "likelihood cannot be put on that scale. Compare it in a table of its own."
         )
-    has_mean = form is not None and form.power > 0
-    return Transform(np.log(np.abs(slope)), form if has_mean else None)
+    return Transform.of_form(form, np.log(np.abs(slope)))
 
 
 def _slope(node: Node, scope: Scope, column: str, y: Floats) -> Floats:
@@ -131,11 +168,11 @@ def _varies(node: Node, scope: Scope, column: str) -> bool:
     return isinstance(node, Name) and node.name == column
 
 
-def _form(node: Node, scope: Scope, column: str) -> Form | None:
+def form_of(node: Node, scope: Scope, column: str) -> Form | None:
     if not isinstance(node, Call):
         return Form()
     varying = [part for part in node.parts if _varies(part, scope, column)]
-    inner = _form(varying[0], scope, column) if len(varying) == 1 else None
+    inner = form_of(varying[0], scope, column) if len(varying) == 1 else None
     if inner is None:
         return None
     user_function = scope.user_function(node)

@@ -1,7 +1,7 @@
 """From a predictor to the mean that it stands for, with its error by the delta method."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class MeanFunction:
     fitted: Floats
     """The model's own predictor, which shows where its link holds."""
 
-    @property
+    @cached_property
     def _link(self) -> Link:
         """The scale of intervals. A Gaussian fit may cross its link's pole, and then has none."""
         link = self.family.link_function

@@ -23,6 +23,7 @@ from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.effects import GroupEffects, SmoothCurve, VarianceComponent
 from nbselect.models.results.estimates import Coefficients, Diagnostics
+from nbselect.models.results.linearised import Linearised
 from nbselect.models.results.prediction import Prediction
 from nbselect.models.results.refits import HeldOut, Refits, Wanted, brier_scores
 from nbselect.models.results.resamples import Resamples
@@ -100,6 +101,10 @@ class Model(ABC):
     @abstractmethod
     def predict(self, table: Table) -> Prediction: ...
 
+    def linearised(self, table: Table, *, new_groups: bool = False) -> Linearised:
+        """`new_groups` takes every row as of groups that the fit has not seen."""
+        raise NbselectError(f"this kind of model ({self.description}) predicts no distribution.")
+
     @abstractmethod
     def diagnostics(self) -> Diagnostics: ...
 
@@ -109,6 +114,10 @@ class Model(ABC):
     def parameters(self) -> dict[str, float]:
         """Estimated scales and shapes."""
         return {}
+
+    def parameter_estimates(self) -> Coefficients:
+        """Its `parameters`, with a root whose first columns are those of its coefficients'."""
+        return Coefficients([], np.zeros(0), np.zeros((0, 1)))
 
     def statistics(self) -> dict[str, float]:
         """Those that it has of the deviance, sigma and the shares of variance explained."""

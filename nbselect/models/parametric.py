@@ -3,21 +3,25 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.differences import jacobian
 from nbselect.data.table import Table
-from nbselect.families.family import Family
+from nbselect.families.family import Family, unstack
+from nbselect.families.wrappers import PartlyObserved
 from nbselect.formula.response import Response
 from nbselect.linalg.tolerances import EXACT_FIT
+from nbselect.models.dispersion_error import clustered_df, dispersion_df, extended, shape_error
 from nbselect.models.influence import Influence, lone_directions
 from nbselect.models.means import MeanFunction
 from nbselect.models.model import Cost, LikelihoodModel, Model, Traits
 from nbselect.models.residuals import quantile_residuals
 from nbselect.models.results.covariance import Covariance, hinging
-from nbselect.models.results.estimates import Diagnostics
+from nbselect.models.results.estimates import Coefficients, Diagnostics
+from nbselect.models.results.linearised import STEP, Argument, Linearised, typical_row
 from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
 from nbselect.models.results.refits import HeldOut, Refits
 from nbselect.models.shapes import ShapeRows, Shapes
@@ -134,7 +138,7 @@ class ParametricModel(LikelihoodModel):
         )
         assert batch.se is not None
         nuisance = shapes.values(coordinates)
-        sd = self._new_sd(nuisance)
+        sd = self.new_sd(nuisance)
         return replace(
             batch,
             mean=batch.mean[0],
@@ -145,16 +149,79 @@ class ParametricModel(LikelihoodModel):
             variance_error=None if sd is None else self._variance_error(shapes),
         )
 
-    @property
+    def linearised(self, table: Table, *, new_groups: bool = False) -> Linearised:
+        eta, gradient, complete = self._linearised(table)
+        shapes = self.shapes.of_table(table).take(complete)
+        eta = np.where(shapes.known, eta, np.nan)[None]
+        nuisance, covariance = self.nuisance[None], self.whole_covariance
+        rank = int(self.k - self.shapes.size)
+        return self.linearised_at(eta, gradient, nuisance, shapes, covariance, complete, rank)
+
+    def linearised_at(
+        self,
+        eta: Floats,
+        gradient: Floats,
+        nuisance: Floats,
+        shapes: ShapeRows,
+        covariance: Covariance,
+        complete: Bools,
+        ranks: Ints | int,
+    ) -> Linearised:
+        """Under a batch of fits in its basis. The `covariance` covers any dispersion."""
+        family, rank = fully_observed(self.family), self.basis.rank
+        arguments = [Argument.location(family, eta, gradient, slice(rank), self._unit)]
+        values = unstack(shapes.values(nuisance))
+        for index, (value, own) in enumerate(zip(values, shapes.gradients, strict=True)):
+            first = rank + shapes.spans[index].start
+            arguments.append(Argument.nuisance(family, index, value, own, first))
+        correction = (
+            np.reshape(self.n / (self.n - ranks), (-1, 1)) if family.has_dispersion else 1.0
+        )
+        return Linearised(
+            family, arguments, covariance, complete, self._typical, variance_correction=correction
+        )
+
+    @cached_property
+    def _unit(self) -> float:
+        return float(np.abs(self.response.values - self.eta).mean())
+
+    @cached_property
+    def _typical(self) -> Response:
+        return typical_row(self.response)
+
+    def clustered(self, groups: Ints | None) -> Self:
+        twin = super().clustered(groups)
+        for name in ("whole_covariance", "_dispersion_df") if twin is not self else ():
+            vars(twin).pop(name, None)
+        return twin
+
+    @cached_property
+    def whole_covariance(self) -> Covariance:
+        """With a GLM's dispersion or shape, which `covariance` leaves out."""
+        covariance = self.covariance
+        if len(covariance.root) >= self.basis.rank + self.shapes.size:
+            return covariance
+        if self.family.has_dispersion:
+            return extended(covariance, self.nuisance * np.sqrt(2 / self._dispersion_df))
+        se = shape_error(self.family, self.response, self.eta, self.nuisance)
+        return extended(covariance, np.array([se]))
+
+    @cached_property
+    def _dispersion_df(self) -> Floats:
+        rank = int(self.n - self._residual_df)
+        df = dispersion_df(self.family, self.response, self.nuisance, rank)
+        if self.clusters is None:
+            return df
+        robust = clustered_df(self.family, self.response, self.eta, self.nuisance, self.clusters)
+        return np.minimum(df, robust)
+
+    @cached_property
     def mean_function(self) -> MeanFunction:
         return MeanFunction(self.family, self.response, self.eta)
 
-    def _new_sd(self, nuisance: Floats) -> Floats | None:
+    def new_sd(self, nuisance: Floats) -> Floats | None:
         """New rows come without weights, so they get the average variance."""
-        if not self.family.is_normal:
-            return None
-        weight = 1 / np.mean(1 / self.response.weight, keepdims=True)
-        return self.family.sd(replace(self.response, weights=np.ravel(weight)), nuisance)
+        return self.family.sd(self._typical, nuisance) if self.family.is_normal else None
 
     def statistics(self) -> dict[str, float]:
         """As R's `summary` gives them."""
@@ -174,6 +241,19 @@ class ParametricModel(LikelihoodModel):
 
     def parameters(self) -> dict[str, float]:
         return self.shapes.named(self.nuisance)
+
+    def parameter_estimates(self) -> Coefficients:
+        if self.design and self.design.is_mixed:
+            return super().parameter_estimates()
+
+        def values(coordinates: Floats) -> Floats:
+            return np.array(list(self.shapes.named(coordinates).values()))
+
+        named, rank = self.shapes.named(self.nuisance), self.basis.rank
+        step = STEP * self.nuisance if self.family.has_dispersion else STEP
+        slopes = jacobian(values, self.nuisance, step)
+        root = slopes.reshape(len(named), self.shapes.size) @ self.whole_covariance.root[rank:]
+        return Coefficients(list(named), values(self.nuisance), root)
 
     def shape_restrictions(self, special: Structure) -> tuple[Floats, Floats] | None:
         assert self.structure
@@ -303,16 +383,7 @@ class ParametricModel(LikelihoodModel):
             # The shape is log(sd), whose variance under a chi-square is 1 / (2 df).
             root = shapes.gradients[0] @ self.covariance.root[self.basis.rank :]
             return VarianceError(0.5 / (root * root).sum(axis=1))
-        df = self._residual_df
-        groups = self.clusters
-        if groups is None:
-            return VarianceError(df, self.n / df)
-        # Satterthwaite: chi2 / df has variance 2 / df, matched to the cluster-robust one.
-        excess = (
-            np.bincount(groups, self._influence().residuals ** 2 / self.nuisance[0] - 1) / self.n
-        )
-        variance = excess @ excess * len(excess) / (len(excess) - 1)
-        return VarianceError(min(float(2 / variance), df), self.n / df)
+        return VarianceError(float(self._dispersion_df[0]), self.n / self._residual_df)
 
     def hinges_on_one(self, units: Ints, table: Table | None = None) -> Bools | bool:
         lone = self._lone_directions(units)[0]
@@ -364,6 +435,10 @@ class ParametricModel(LikelihoodModel):
 
     def _cdf(self, y: Response) -> Floats:
         return np.asarray(self.family.cdf(y, self.eta[None], self.row_nuisance)[0])
+
+
+def fully_observed(family: Family) -> Family:
+    return fully_observed(family.base) if isinstance(family, PartlyObserved) else family
 
 
 def _padded(directions: Floats, size: int) -> Floats:

@@ -175,6 +175,7 @@ class Bootstrap:
         frame = pd.DataFrame(summary, layout.names, ["estimate", *_SPREAD])
         return frame.assign(note=notes)
 
+    @quiet
     def predict(self, new: object, level: float = 0.95, *, outcome: object = None) -> pd.DataFrame:
         """Percentile intervals of the winners' predicted means.
 

@@ -14,7 +14,6 @@ import pandas as pd
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.progress import Task, complete
-from nbselect.data.table import Table
 from nbselect.formula.syntax import parse_formula
 from nbselect.formula.terms import expand
 from nbselect.inference.candidates.candidate_set import CandidateSet, Estimates, UnknownCandidate
@@ -25,10 +24,9 @@ from nbselect.inference.testing.nesting import Hierarchy
 from nbselect.linalg.holdouts import unseen
 from nbselect.models.mixed.submodels import submodels_of
 from nbselect.models.model import Model
-from nbselect.models.results.covariance import Covariance
-from nbselect.models.results.prediction import Prediction
 from nbselect.models.results.refits import HeldOut
 from nbselect.models.results.resamples import Draw, Resamples
+from nbselect.models.submodel_fits import Replay, SubmodelFits
 from nbselect.models.submodels import Submodels
 from nbselect.search.lattice import Lattice, Naming
 
@@ -226,26 +224,17 @@ class SearchedSet(CandidateSet):
         """Whether standard errors can be had in batches; a jackknife is a batch by itself."""
         return self._submodels.predict_together and not self.clustered
 
-    def predictions(self, indices: Ints, table: Table) -> Iterator[tuple[Ints, Prediction]]:
+    def batches(self, indices: Ints) -> Iterator[tuple[Ints, Model | SubmodelFits, Model]]:
         submodels = self._submodels
         # A few models are asked one by one, so that new rows need no column that they all lack.
         if not self._batched or (
             len(indices) <= _MODELS_KEPT and not self.membership[indices].any(axis=0).all()
         ):
-            yield from super().predictions(indices, table)
+            yield from super().batches(indices)
             return
-        design, complete_rows = submodels.design.replay(table)
-        full = submodels.full
-        gradient = full.basis.coordinates(design.matrix())
-        shapes = full.shapes.of_table(table)
-        offset = np.where(shapes.take(complete_rows).known, design.offset, np.nan)
-        for batch in submodels.batches(self.membership[indices], gradient.size):
-            eta = batch.parameters[:, : full.basis.rank] @ gradient.T + offset
-            covariance = Covariance(submodels.covariance_root(batch), submodels.residual_df(batch))
-            prediction = full.mean_function.with_errors(
-                eta, gradient, batch.nuisance, covariance, complete_rows, batch.rank, shapes
-            )
-            yield indices[batch.positions], prediction
+        replay = Replay(submodels)
+        for batch in submodels.batches(self.membership[indices]):
+            yield indices[batch.positions], SubmodelFits(replay, batch), submodels.full
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
         submodels = self._submodels

@@ -164,7 +164,7 @@ def test_blocks_of_new_rows_and_a_sample_of_models_agree_with_the_whole(monkeypa
     assert whole.isna().all(axis=1).tolist() == [False] * 4 + [True] * 4 + [False] * 4
     monkeypatch.setattr("nbselect.inference.averaging.new_rows._MOST_ROWS", 4)
     pd.testing.assert_frame_equal(result.predict(new), whole, rtol=1e-12)
-    monkeypatch.setattr("nbselect.inference.averaging.predictions._MOST_IN_LIMITS", 1000)
+    monkeypatch.setattr("nbselect.inference.averaging.ensemble.MOST_IN_LIMITS", 1000)
     assert (result.predict(new) - whole).abs().div(whole["se"], axis=0).max(axis=None) < 0.03
 
 

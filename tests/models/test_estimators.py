@@ -122,7 +122,8 @@ def test_a_constant_class_goes_by_its_label(data):
 
 def test_three_classes_have_no_mean(data):
     found = compare({"m": estimator(LogisticRegression(), "g ~ y")}, data, R=1)["m"]
-    for ask in (lambda: found.predict(data), lambda: found.fitted, lambda: found.residuals):
+    assert found.predict(data).sum(axis=1).to_numpy() == pytest.approx(1)
+    for ask in (lambda: found.fitted, lambda: found.residuals):
         with pytest.raises(NbselectError, match="3 classes"):
             ask()
 

@@ -7,38 +7,36 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.arrays import Floats
+from nbselect._utils.errors import blaming
 from nbselect._utils.progress import Task
 from nbselect.data.table import Table
 from nbselect.data.values import level_label
-from nbselect.inference.averaging.moments import Moments, with_weight
+from nbselect.inference.averaging.ensemble import Ensemble
+from nbselect.inference.averaging.moments import Moments
 from nbselect.inference.averaging.new_rows import in_blocks
-from nbselect.inference.ranking import Ranking
 
 
-def common_classes(ranking: Ranking) -> tuple[str, ...]:
-    """The classes, if every model that has a weight predicts their probabilities."""
-    ranking.require_weights("Averaging")
-    models = ranking.candidate_set.representing(ranking.ranked).values()
+def common_classes(ensemble: Ensemble) -> tuple[str, ...]:
+    """The classes, if every model predicts their probabilities."""
+    models = ensemble.representatives.values()
     if all(model.response.classes and model.fitted().classes for model in models):
         return next(iter(models)).response.classes
     return ()
 
 
 def averaged_probabilities(
-    ranking: Ranking, table: Table, classes: Sequence[str]
+    ensemble: Ensemble, table: Table, classes: Sequence[str]
 ) -> Task[pd.DataFrame]:
-    indices = with_weight(ranking.weight)
-
     def block(rows: Table) -> Task[Floats]:
         moments = Moments()
-        for done, (at, prediction) in enumerate(ranking.candidate_set.predictions(indices, rows)):
-            own = prediction.classes
+        for done, member in enumerate(ensemble):
+            with blaming(member.name):
+                own = member.fits.predict(rows).classes
             assert own is not None
             # Two classes are no and yes under any names. More may be in any order.
             order = [0, 1] if len(classes) == 2 else [own.place(name) for name in classes]
-            values = own.values[order].T[None]
-            moments.add(ranking.weight[at, None, None], values, np.zeros(1))
-            yield (done + 1) / len(indices)
+            moments.add(member.weights[:, None, None], own.values[order].T[None], np.zeros(1))
+            yield (done + 1) / ensemble.size
         return moments.estimate
 
     probabilities = np.full((len(table), len(classes)), np.nan)

@@ -4,16 +4,31 @@ Turek and Fletcher (2012). A model moves a limit by no more than its weight allo
 """
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from scipy import special
 
-from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.formula.functions.elementary import normal_density
-from nbselect.models.results.confidence import Confidence
+from nbselect.models.results.normal_scores import Calibrated
 
-Weighted = tuple[Floats, Confidence]
-"""Some models' weights and their confidence distributions."""
+
+class Tails(Protocol):
+    """Some models' distributions of a quantity a row, such as a `Confidence`."""
+
+    def quantile(self, p: float) -> Floats:
+        """Shaped (models, rows)."""
+
+    def tail_area(self, means: Floats) -> tuple[Floats, Floats]:
+        """The distribution function at one value a row, and its density."""
+
+    def of_models(self, models: Bools) -> "Tails": ...
+
+    def of_rows(self, rows: Ints) -> "Tails": ...
+
+
+Weighted = tuple[Floats, Tails]
 
 _NEWTON_STEPS = 12
 _BISECTIONS = 64
@@ -32,6 +47,11 @@ def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
     result = high.copy()
     rows = np.flatnonzero(low < high)
     low, high = low[rows], high[rows]
+    first = models[0][1]
+    if isinstance(first, Calibrated) and first.lattice is not None:
+        scale = np.broadcast_to(first.lattice, len(result))[rows]
+        result[rows] = _least_count(models, p, rows, low * scale, high * scale, scale) / scale
+        return np.asarray(result)
     guess = _start(weights, limits[:, rows])
     for step in range(_NEWTON_STEPS + _BISECTIONS):
         if not len(rows):
@@ -55,6 +75,18 @@ def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
         low = low[going]
         high = high[going]
     return np.asarray(result)
+
+
+def _least_count(
+    models: Sequence[Weighted], p: float, rows: Ints, low: Floats, high: Floats, scale: Floats
+) -> Floats:
+    """By bisection over the whole numbers from `low` to `high`."""
+    short, enough = np.round(low) - 1, np.round(np.minimum(high, 2.0**52))
+    while len(going := np.flatnonzero(enough - short > 1)):
+        middle = np.ceil((short[going] + enough[going]) / 2)
+        reached = _mean_area(models, middle / scale[going], rows[going])[0] >= p
+        enough[going[reached]], short[going[~reached]] = middle[reached], middle[~reached]
+    return enough
 
 
 def _start(weights: Floats, limits: Floats) -> Floats:

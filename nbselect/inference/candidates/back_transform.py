@@ -38,18 +38,19 @@ def _recovered(own: Prediction, core: Form) -> Confidence:
     of_location, sd = own.confidence, own.sd
     links = {"log": LINKS["log"], "qlogis": LINKS["logit"]}
     link = links.get(core.core) or power_link(core.power)
-    centre = link.predictor(core.mean(own.mean, sd))
+    mean = np.atleast_2d(own.mean)
+    centre = link.predictor(core.mean(mean, sd))
 
     def spreads(tail: float) -> tuple[Floats, Floats]:
-        locations = [of_location.quantile(p)[0] for p in (tail, 1 - tail)]
+        locations = [of_location.quantile(p) for p in (tail, 1 - tail)]
         if core.core == "power":
             # An even power turns at zero, where the mean is lower than at either limit.
             locations.append(np.clip(core.shift, *locations))
         moved = [[core.mean(location, sd) for location in locations]]
         if error := own.variance_error:
-            moved.append([core.mean(own.mean, sd * ratio) for ratio in error.sd_ratios(tail)])
+            moved.append([core.mean(mean, sd * ratio) for ratio in error.sd_ratios(tail)])
         gaps = [link.predictor(np.array(means)) - centre for means in moved]
         return recovered_spreads(gaps, of_location.df, tail)
 
-    unknown = np.full((1, len(centre)), np.nan)
-    return Confidence(link, centre[None], unknown, unknown, of_location.df, skew=spreads)
+    unknown = np.full(centre.shape, np.nan)
+    return Confidence(link, centre, unknown, unknown, of_location.df, skew=spreads)

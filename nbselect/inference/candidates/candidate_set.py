@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.arrays import Bools, Floats, Ints
-from nbselect._utils.errors import NbselectError, blaming
-from nbselect.data.table import Table
+from nbselect._utils.errors import NbselectError
 from nbselect.inference.candidates.scale import Scale
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.clustered import with_clustered_tests
@@ -19,8 +18,8 @@ from nbselect.inference.testing.likelihood_ratio import nested_tests
 from nbselect.inference.testing.nesting import Hierarchy
 from nbselect.models.model import Model
 from nbselect.models.results.estimates import Coefficients
-from nbselect.models.results.prediction import Prediction
 from nbselect.models.results.resamples import Resamples
+from nbselect.models.submodel_fits import SubmodelFits
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,12 +116,10 @@ class CandidateSet(ABC):
         tests = nested_tests(self.hierarchy, models, logliks, c_hat)
         return with_clustered_tests(tests, models) if self.clustered else tests
 
-    def predictions(self, indices: Ints, table: Table) -> Iterator[tuple[Ints, Prediction]]:
-        """On the common scale, a model or a batch of models at a time."""
-        for at, name, model in self._one_by_one(indices):
-            with blaming(name):
-                prediction = self.scale.conversion(name).prediction(model.predict(table))
-            yield at, prediction
+    def batches(self, indices: Ints) -> Iterator[tuple[Ints, Model | SubmodelFits, Model]]:
+        """One model or a batch of them at a time, with a model that is of the same kind."""
+        for at, _, model in self._one_by_one(indices):
+            yield at, model, model
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
         for at, name, model in self._one_by_one(indices):

@@ -10,7 +10,8 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, blaming
 from nbselect._utils.phrases import listing
 from nbselect.formula.response import Response
-from nbselect.formula.transform import Transform, source_column, transform_of
+from nbselect.formula.syntax import Call
+from nbselect.formula.transform import Transform, form_of, source_column, transform_of
 from nbselect.inference.candidates.back_transform import back_transformed
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.model import Model
@@ -143,12 +144,36 @@ def _transformed(
                 transform = transform_of(*y.source, column)
             if y.discrete:
                 transform = replace(transform, log_jacobian=np.zeros(len(values)))
-            # Only a normal prediction says enough of its spread to be back-transformed.
-            normal = not model.failure and model.traits.mean and model.fitted().sd is not None
-            has_mean = transform.form is not None and (transform.form.affine or normal)
-            conversions[name] = Conversion(transform, has_mean)
+            conversions[name] = _conversion(model, transform)
     assert common is not None
     return common, conversions
+
+
+def _conversion(model: Model, transform: Transform) -> Conversion:
+    """Only a normal prediction says enough of its spread to be back-transformed."""
+    normal = not model.failure and model.traits.mean and model.fitted().sd is not None
+    form = transform.form
+    return Conversion(transform, form is not None and (form.affine or normal))
+
+
+def is_transformed(y: Response) -> bool:
+    """Whether it is computed from the data's columns, as log(y) is."""
+    node = y.source[0] if y.source and not y.discrete else None
+    return isinstance(node, Call)
+
+
+def to_response(model: Model, conversion: Conversion) -> Conversion:
+    """To the column that a model's left side transforms, if `conversion` does not lead there."""
+    y = model.response
+    if conversion.transform or not (y.source and is_transformed(y)):
+        return conversion
+    column = source_column(*y.source)
+    if not (column and (form := form_of(*y.source, column))):
+        raise NbselectError(
+            f'scale="response" cannot undo {y.text}. It can undo logs, powers, logits and changes '
+            "of units of one column."
+        )
+    return _conversion(model, Transform.of_form(form, np.zeros(0)))
 
 
 def _transform_note(

@@ -12,13 +12,11 @@ from scipy import special
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing, suggestion
+from nbselect.formula.coefficient_names import MARK, masked
 from nbselect.formula.parts import is_intercept
 from nbselect.formula.syntax import Call, Literal, Name, Node, parse
 from nbselect.inference.candidates.identity import term_key
 from nbselect.models.results.estimates import Coefficients
-
-# Known names are swapped for numbered marks before parsing, since R's are not valid syntax.
-_MARK = "\0"
 
 
 def wald_test(
@@ -100,19 +98,14 @@ def _restrictions(coefficients: Coefficients, hypothesis: object) -> Floats:
     places |= {
         name: [i] for spelling in (coefficients.labels, names) for i, name in enumerate(spelling)
     }
-    known = sorted(places, key=len, reverse=True)
-    spellings = ("".join(r"\s*" if c == " " else re.escape(c) for c in name) for name in known)
-    pattern = re.compile(
-        "|".join(rf"(?<![\w.])({spelling})(?![\w.])" for spelling in spellings) or "(?!)"
-    )
+    known = list(places)
     rows: list[Floats] = [np.zeros((0, len(names) + 1))]
     as_terms: list[str] = []
     for part in parts:
-        if _MARK in part:
+        if MARK in part:
             raise NbselectError(f"{part!r} is not a hypothesis about the coefficients.")
-        masked = pattern.sub(lambda match: f" `{_MARK}{(match.lastindex or 1) - 1}` ", part)
-        for equation in re.split("[,;]", masked):
-            mentioned = (known[int(at)] for at in re.findall(rf"{_MARK}(\d+)", equation))
+        for equation in re.split("[,;]", masked(part, known)):
+            mentioned = (known[int(at)] for at in re.findall(rf"{MARK}(\d+)", equation))
             # "x = 0" is about the coefficient x, where a bare "x" is about the term.
             as_terms += [name for name in mentioned if "=" not in equation or name not in names]
             sides = re.split("==?", equation if "=" in equation else f"{equation} = 0")
@@ -161,7 +154,7 @@ def _linear(
     if isinstance(node, Literal) and isinstance(node.value, float):
         return node.value * np.eye(1, size + 1, size)
     if isinstance(node, Name):
-        if not node.name.startswith(_MARK):
+        if not node.name.startswith(MARK):
             hint = suggestion(node.name, known) or f" There are {listing(sorted(known), most=12)}."
             raise NbselectError(f"{node.name!r} in {text!r} is not a coefficient.{hint}")
         return np.eye(size + 1)[places[known[int(node.name[1:])]]]

@@ -24,7 +24,7 @@ from nbselect.models.adapters.refitted import Outcome, RefittedModel, recorded_w
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.model import Traits
 from nbselect.models.results.estimates import Coefficients, Diagnostics
-from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.results.prediction import ClassProbabilities, Prediction, scatter
 from nbselect.models.results.refits import brier_scores
 
 _SCORES_OF_ONES = ("f1", "precision", "recall", "jaccard", "average_precision")
@@ -283,11 +283,20 @@ class EstimatorModel(RefittedModel):
 
     def predict(self, table: Table) -> Prediction:
         design, complete = self.design.replay(table)
-        return Prediction(scatter(self._mean(self._fitted, self._features_of(design)), complete))
+        features = self._features_of(design)
+        if self.traits.mean or not self.traits.density:
+            return Prediction(scatter(self._mean(self._fitted, features), complete))
+        values = scatter(self._probabilities(self._fitted, features).T, complete)
+        classes = ClassProbabilities(self.response.classes, False, values)
+        return Prediction(np.full(len(table), np.nan), classes=classes)
 
     def diagnostics(self) -> Diagnostics:
         residuals = self.response.values - self.fitted().mean
         return Diagnostics(residuals, residuals / residuals.std())
+
+    @property
+    def estimator(self) -> Any:
+        return self._fitted
 
     def coefficients(self) -> Coefficients:
         slopes = np.ravel(getattr(self._fitted, "coef_", []))

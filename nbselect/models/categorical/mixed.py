@@ -1,14 +1,12 @@
 """An ordinal regression with random effects or smooths."""
 
-from functools import partial
-
 from nbselect._utils.arrays import Floats
 from nbselect.data.table import Table
 from nbselect.families.integrated import IntegratedClasses
 from nbselect.models.categorical.model import OrdinalRegression
-from nbselect.models.categorical.probabilities import ClassRows, Quantity, class_prediction
+from nbselect.models.categorical.probabilities import class_prediction
 from nbselect.models.mixed.model import MixedModel
-from nbselect.models.results.prediction import Prediction, scatter
+from nbselect.models.results.prediction import Prediction
 from nbselect.models.results.refits import Refits
 from nbselect.models.results.resamples import Resamples
 
@@ -17,17 +15,6 @@ class MixedOrdinal(OrdinalRegression, MixedModel):
     @property
     def predictive_family(self) -> IntegratedClasses:
         return IntegratedClasses(self.family)
-
-    def predict(self, table: Table) -> Prediction:
-        new, complete = self._new_rows(table)
-        spread = partial(new.spread, covariance=self.covariance)
-
-        def of_all_rows(function: Quantity) -> tuple[Floats, Floats, Floats | float]:
-            value, error, df = spread(function)
-            return scatter(value, complete), scatter(error, complete), df
-
-        eta, nuisance = (scatter(own, complete) for own in (new.eta, new.nuisance))
-        return ClassRows(self.predictive_family, eta, nuisance).with_errors(of_all_rows)
 
     def refit_to(self, resamples: Resamples) -> Refits:
         return self._without_absent(super().refit_to(resamples), resamples.counts)

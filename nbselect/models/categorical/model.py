@@ -1,7 +1,6 @@
 """Ordinal and multinomial regressions, which predict a probability for each class."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from nbselect.models.influence import Influence
 from nbselect.models.regression import Regression
 from nbselect.models.results.covariance import hinging
 from nbselect.models.results.estimates import Diagnostics
+from nbselect.models.results.linearised import as_arguments
 from nbselect.models.results.prediction import Prediction, scatter
 from nbselect.models.results.refits import HeldOut, Refits, Wanted, brier_scores
 from nbselect.models.shapes import Sides, refitted_predictor
@@ -98,13 +98,10 @@ class ClassRegression(Regression):
         return ClassRows(self.family, self.eta[None], self.row_nuisance).prediction()
 
     def predict(self, table: Table) -> Prediction:
-        eta, gradient, complete = self._linearised(table)
-        shapes = self.shapes.of_table(table)
-        rows = ClassRows(
-            self.family, scatter(eta, complete)[None], shapes.values(self.nuisance[None])
-        )
-        gradients = [scatter(gradient.T, complete).T, *shapes.gradients]
-        return rows.with_errors(partial(rows.delta_method, gradients, self.covariance))
+        rows = self.linearised(table)
+        assert isinstance(rows.family, Classes | IntegratedClasses)
+        at = as_arguments([rows.scattered(value) for value in rows.of_outcomes])
+        return ClassRows(rows.family, *at).with_errors(rows.spread)
 
     def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         own, others = np.hsplit(self._by_design(coefficients), [len(self.design.names)])

@@ -1,6 +1,6 @@
 """From the predictors of some rows to their classes' probabilities, with errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,21 +8,15 @@ import numpy as np
 from scipy import special
 
 from nbselect._utils.arrays import Floats
-from nbselect._utils.differences import derivative
 from nbselect.families.classes import Classes
-from nbselect.families.family import stack, unstack
 from nbselect.families.integrated import IntegratedClasses
 from nbselect.families.links import LINKS
 from nbselect.models.results.confidence import Confidence
-from nbselect.models.results.covariance import Covariance
+from nbselect.models.results.linearised import Quantity
 from nbselect.models.results.prediction import ClassProbabilities, Prediction, Predictive
 
-Quantity = Callable[[Floats, Floats], Floats]
-"""Of the predictor and the nuisance."""
-Spread = Callable[[Quantity], tuple[Floats, Floats, Floats | float]]
+Spread = Callable[[Quantity], tuple[Floats, Floats, Floats]]
 """Gives a quantity's value, error and degrees of freedom."""
-
-_STEP = 1e-6
 
 
 def class_prediction(family: Classes, probabilities: Floats) -> Prediction:
@@ -79,21 +73,6 @@ class ClassRows:
 
         centre, error, df = spread(logit)
         link = LINKS["logit"]
-        confidence = Confidence.symmetric(link, centre[0], error[0], df, link.means)
+        confidence = Confidence(link, centre, error, error, df, link.means)
         se = (error * link.slope(centre))[0]
         return Prediction(shares @ probabilities, se, confidence=confidence)
-
-    def delta_method(
-        self, gradients: Sequence[Floats], covariance: Covariance, function: Quantity
-    ) -> tuple[Floats, Floats, Floats | float]:
-        """`gradients` are those of the predictor and of each shape, by its own coordinates."""
-        at = [self.eta, *unstack(self.nuisance)]
-
-        def moved(index: int, step: float) -> Floats:
-            eta, *shapes = (part + step * (i == index) for i, part in enumerate(at))
-            return function(eta, stack(shapes) if shapes else self.nuisance)
-
-        slopes = [derivative(partial(moved, index), 0.0, _STEP) for index in range(len(at))]
-        pairs = zip(slopes, gradients, strict=True)
-        root = covariance.of(np.hstack([slope.T * gradient for slope, gradient in pairs]))
-        return function(self.eta, self.nuisance), np.linalg.norm(root, axis=1)[None], covariance.df

@@ -13,7 +13,7 @@ from nbselect.data.table import Table
 from nbselect.families.family import Family
 from nbselect.families.integrated import Integrated, integrated
 from nbselect.formula.design import Design
-from nbselect.formula.groupings import lies_within
+from nbselect.formula.groupings import UNKNOWN, RandomEffects, lies_within
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.grams import is_weak, weighted_grams
@@ -32,6 +32,7 @@ from nbselect.models.regression.parts import HeldRows
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.effects import GroupEffects, SmoothCurve, VarianceComponent
 from nbselect.models.results.estimates import Coefficients
+from nbselect.models.results.linearised import Argument, Linearised
 from nbselect.models.results.prediction import Prediction, scatter
 from nbselect.models.results.refits import Refits
 from nbselect.models.results.resamples import Draw, Resamples
@@ -307,16 +308,32 @@ class MixedModel(Regression):
         rows = self._rows(design)
         return rows.eta, rows.fixed_gradient, complete
 
-    def _new_rows(self, table: Table) -> tuple[prediction.NewRows, Bools]:
-        """The complete ones, and which those are."""
+    def linearised(self, table: Table, *, new_groups: bool = False) -> Linearised:
         design, complete = self.design.replay(table)
+        if new_groups:
+            design = replace(design, random=tuple(map(_of_new_groups, design.random)))
+        fit, covariance, rows = self.fit, self.covariance, self._rows(design)
         shapes = self.shapes.of_table(table).take(complete)
-        rows = self._rows(design)
-        return prediction.NewRows(self.fit, self.predictive_family, rows, shapes), complete
+        eta = np.where(rows.determined & shapes.known, rows.eta, np.nan)[None]
+        curve = prediction.curve_rows(fit, len(covariance.root))
+        arguments = [
+            Argument.location(self.family, eta, rows.gradient, curve, self._unit),
+            *prediction.nuisance_arguments(fit, self.family, rows, shapes, covariance),
+        ]
+        has_df = not covariance.clustered and fit.errors.slopes is not None
+        return Linearised(
+            self.predictive_family,
+            arguments,
+            covariance,
+            complete,
+            self._typical,
+            rows.known_variance,
+            rows if design.random and not new_groups else None,
+            fit.errors.df if has_df else None,
+        )
 
     def predict(self, table: Table) -> Prediction:
-        new, complete = self._new_rows(table)
-        return new.with_errors(self.covariance, self.mean_function, complete)
+        return prediction.with_errors(self.linearised(table), self.mean_function)
 
     def refit(self, counts: Floats) -> Refits:
         return self.refit_to(Resamples((np.arange(self.n),), (counts,)))
@@ -355,7 +372,7 @@ class MixedModel(Regression):
         eta, both = self._refitted_rows(table, coefficients, nuisance)
         family = self.predictive_family
         means = replace(self.mean_function, family=family).at(eta, both)
-        return replace(means, sd=prediction.new_sd(family, self.response, both))
+        return replace(means, sd=family.sd(self._typical, both))
 
     def _refitted_rows(
         self, table: Table, coefficients: Floats, nuisance: Floats
@@ -378,6 +395,11 @@ class MixedModel(Regression):
         sd = scatter(np.sqrt(rows.unknown_variance(variances, scale)), complete)
         shapes = self.shapes.of_refits(table, others, constants)
         return scatter(eta, complete), Integrated.nuisance(shapes, sd)
+
+
+def _of_new_groups(term: RandomEffects) -> RandomEffects:
+    unknown = np.full(len(term.values), UNKNOWN)
+    return replace(term, grouping=replace(term.grouping, codes=unknown))
 
 
 def _owners(codes: Ints, count: int, units: Ints) -> Ints:

@@ -35,7 +35,7 @@ class MixedRows:
         self.known_variance = np.zeros(len(matrix))
         if groups := fit.elimination.groups:
             entries = layout.entries(self._effects)
-            rows = by_rows(*entries, layout.grouped)
+            self._design = rows = by_rows(*entries, layout.grouped)
             self.eta += rows @ fit.effects[: layout.grouped, 0]
             self.gradient -= rows @ self._falls
             self.known_variance = np.maximum(groups.variances(*entries), 0) * fit.scale
@@ -49,6 +49,18 @@ class MixedRows:
             by_smooths = fit.elimination.smooths_by_groups.effects
             falls = np.hstack([falls + matmul(by_smooths, fit.by_coefficients[end:]), by_smooths])
         return falls[..., 0]
+
+    def loadings(self, slopes: Floats) -> Floats:
+        """Z'a, for each a along the last axis."""
+        flat = slopes.reshape(-1, slopes.shape[-1])
+        return np.asarray((self._design.T @ flat.T).T).reshape(*slopes.shape[:-1], -1)
+
+    def variance(self, loadings: Floats) -> Floats:
+        """Of each row of `loadings` times the groups' effects, given the data."""
+        groups = self._fit.elimination.groups
+        assert groups
+        solved = groups.solve(np.ascontiguousarray(loadings.T[..., None])).effects[..., 0]
+        return np.asarray(np.maximum((solved.T * loadings).sum(axis=1), 0) * self._fit.scale)
 
     def unknown_variance(self, theta: Floats, scale: Floats) -> Floats:
         """Of the effects of groups that were not seen, for a batch of variance parameters."""

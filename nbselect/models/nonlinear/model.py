@@ -194,7 +194,7 @@ class NonlinearModel(ParametricModel):
 
     def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         curve, complete = self.curve.on_new_data(table)
-        return Prediction(scatter(curve.values(coefficients), complete), sd=self._new_sd(nuisance))
+        return Prediction(scatter(curve.values(coefficients), complete), sd=self.new_sd(nuisance))
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         curve, complete = self.curve.on_new_data(table)

@@ -243,7 +243,7 @@ class Regression(ParametricModel):
         own, others = np.hsplit(coefficients, [len(self.design.names)])
         eta = refitted_predictor(*self.design.replay(table), own)
         nuisance = self.shapes.of_refits(table, others, nuisance)
-        return replace(self.mean_function.at(eta, nuisance), sd=self._new_sd(nuisance))
+        return replace(self.mean_function.at(eta, nuisance), sd=self.new_sd(nuisance))
 
     def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
         design, complete = self.design.replay(table)

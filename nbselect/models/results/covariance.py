@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbselect._utils.arrays import Bools, Floats
+from nbselect._utils.arrays import Bools, Floats, Ints
 
 _ORTHOGONAL = 1e-6
 
@@ -37,6 +37,18 @@ class Covariance:
         if self.lone is not None:
             root[..., hinging(gradient, self.lone), :] = np.nan
         return root
+
+    def between(
+        self, left: Floats, of_left: slice | Ints, right: Floats, of_right: slice | Ints
+    ) -> Floats:
+        """Of two linear functions of some parameters, row by row, shaped (fits, rows)."""
+        root = self.root if self.root.ndim == 3 else self.root[None]
+        block = root[:, of_left] @ root[:, of_right].mT
+        if len(root) <= right.shape[1]:
+            return np.asarray(np.einsum("...i,...i->...", left @ block, right))
+        # For many fits, one product of matrices does it all.
+        pairs = left[:, :, None] * right[:, None]
+        return np.asarray(block.reshape(len(root), -1) @ pairs.reshape(len(pairs), -1).T)
 
 
 def hinging(gradient: Floats, directions: Floats) -> Bools:

@@ -58,11 +58,15 @@ class ClassProbabilities:
     """One class's probability as a mean, with its standard error and confidence distribution."""
 
     def place(self, outcome: object) -> int:
-        if (name := level_label(outcome)) not in self.names:
-            raise NbselectError(
-                f"outcome must be one of the classes {quoted(self.names)}, not {outcome!r}."
-            )
-        return self.names.index(name)
+        return place_of(outcome, self.names)
+
+
+def place_of(outcome: object, classes: tuple[str, ...], argument: str = "outcome") -> int:
+    if (name := level_label(outcome)) not in classes:
+        raise NbselectError(
+            f"{argument} must be one of the classes {quoted(classes)}, not {outcome!r}."
+        )
+    return classes.index(name)
 
 
 @dataclass(frozen=True, eq=False)

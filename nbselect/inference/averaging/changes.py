@@ -1,0 +1,158 @@
+"""The change in one column of the data that defines its effect."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbselect._utils.arrays import Floats, Ints
+from nbselect.data.table import Table
+from nbselect.data.values import Factor, as_factor
+from nbselect.formula.groupings import lies_within
+from nbselect.inference.averaging.totals import Blocks
+from nbselect.inference.averaging.variables import variables_in, variables_of
+from nbselect.inference.candidates.sample import Sample
+from nbselect.models.model import Model
+
+# In standard deviations. An estimator may be made of steps, which only a wide secant sees.
+_STEP = 1e-4
+_WIDE_STEP = 0.5
+_ROUNDS = re.compile(r"\b(?:floor|ceiling|ceil|round|trunc|sign)\(|%/?%|//")
+_KEPT_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Of one variable: a small step in every row, or the move from one level to each other."""
+
+    variable: str
+    names: list[str]
+    """Of its effects."""
+    levels: Ints | None = None
+    """A row that holds each level, the reference first."""
+    span: float = 1.0
+    """What a difference between levels is divided by."""
+    note: str = ""
+    """Why it has no effect to report, if so."""
+
+
+@dataclass(eq=False)
+class FittedRows:
+    """The rows of the data, as new data in which one column can be changed."""
+
+    sample: Sample
+    _kept: dict[object, list[tuple[Table, Floats]]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        rows = self.sample.rows
+        self._distinct = np.arange(len(rows))[self.sample.distinct]
+        self._shares = np.diff(self._distinct, append=len(rows)) / len(rows)
+        self._names = [name for name in self.sample.predictors if name in rows.columns]
+
+    def changes(self, models: Iterable[Model]) -> list[Change]:
+        models = list(models)
+        columns = self.sample.rows.columns
+        names = dict.fromkeys(name for model in models for name in variables_of(model, columns))
+        return [self._change(name, models) for name in names]
+
+    def _change(self, name: str, models: list[Model]) -> Change:
+        columns = self.sample.rows.columns
+        column = columns[name]
+        if isinstance(column, Factor) or column.dtype == bool:
+            return _between_levels(name, name, as_factor(column))
+        cells = {
+            text: codes
+            for model in models
+            for text, codes in model.cells.items()
+            if variables_in([text], columns) == [name]
+        }
+        low, high = column.argmin(), column.argmax()
+        two_values = bool(((column == column[low]) | (column == column[high])).all())
+        coded = [text for text in cells if text != name or not two_values]
+        if coded and not (two_values and all("factor" not in text for text in coded)):
+            distinct = pd.factorize(column)[0]
+            for text in coded:
+                if lies_within(cells[text], distinct):
+                    return _between_levels(name, text, as_factor(column), cells[text])
+        if column[low] == column[high]:
+            return Change(name, [name], note="It has only one value.")
+        if two_values:
+            return Change(name, [name], np.array([low, high]), float(column[high] - column[low]))
+        terms = [t for model in models for t in model.terms if name in variables_in([t], columns)]
+        if steps := [*coded, *filter(_ROUNDS.search, terms)]:
+            note = f"No slope: {steps[0]} changes in steps. Compare two values with contrast()."
+            return Change(name, [name], note=note)
+        return Change(name, [name])
+
+    def as_they_are(self) -> Blocks:
+        return self._blocks(None, {}, self._shares)
+
+    def at_level(self, name: str, row: int) -> Blocks:
+        def blocks(size: int) -> Iterable[tuple[Table, Floats]]:
+            level = self.sample.rows.plain(name, np.full(len(self._distinct), row))
+            return self._blocks((name, row), {name: level}, self._shares)(size)
+
+        return blocks
+
+    def stepped(self, name: str, *, wide: bool) -> list[Blocks]:
+        """Rows above and below, whose weights make a difference of the two the mean slope.
+
+        No step leaves the range of the data, beyond which a term may be undefined.
+        """
+        rows = self.sample.rows
+        values = np.asarray(rows.columns[name], dtype=float)[self._distinct]
+        low, high, spread = values.min(), values.max(), values.std()
+        step = _WIDE_STEP * spread if wide else _STEP * spread
+        if not wide and low >= 0:  # A logarithm bends on the scale of its argument.
+            step = np.where(values > 0, np.clip(_STEP * values, 1e-6 * step, step), step)
+        ends = np.minimum(values + step, high), np.maximum(values - step, low)
+        weights = self._shares / np.subtract(*ends)
+        return [
+            self._blocks((name, side, wide), {name: rows.typed(name, end)}, weights)
+            for side, end in zip(("above", "below"), ends, strict=True)
+        ]
+
+    def one_apart(self, names: list[str]) -> tuple[Table, Floats]:
+        """A row with each variable at its least, then with each in turn at its most; the spans."""
+        rows = self.sample.rows
+        frame = {name: rows.plain(name, np.zeros(len(names) + 1, np.intp)) for name in self._names}
+        spans = np.zeros(len(names))
+        for at, name in enumerate(names):
+            column = rows.columns[name]
+            chosen = np.where(np.arange(len(names) + 1) == at + 1, column.argmax(), column.argmin())
+            frame[name] = rows.plain(name, chosen)
+            spans[at] = np.ptp(column)
+        return Table(pd.DataFrame(frame)), spans
+
+    def _blocks(self, key: object, changed: Mapping[str, Any], weights: Floats) -> Blocks:
+        def made(size: int) -> Iterator[tuple[Table, Floats]]:
+            for first in range(0, len(weights), size):
+                part = slice(first, first + size)
+                at = self._distinct[part]
+                columns = {
+                    name: changed[name][part] if name in changed else rows.plain(name, at)
+                    for name in self._names
+                }
+                yield Table(pd.DataFrame(columns, rows.labels[at], copy=False)), weights[part]
+
+        def blocks(size: int) -> Iterable[tuple[Table, Floats]]:
+            """Small tables are kept for the next model."""
+            size = min(size, len(weights))
+            if (key, size) in self._kept:
+                return self._kept[key, size]
+            if (len(self._kept) + 1) * len(weights) * len(self._names) > _KEPT_CELLS:
+                return made(size)
+            return self._kept.setdefault((key, size), list(made(size)))
+
+        rows = self.sample.rows
+        return blocks
+
+
+def _between_levels(name: str, text: str, factor: Factor, codes: Ints | None = None) -> Change:
+    """`codes` give the order of the levels, where a formula has set it."""
+    firsts = np.unique(factor.codes if codes is None else codes, return_index=True)[1]
+    labels = [factor.levels[code] for code in factor.codes[firsts]]
+    return Change(name, [f"{text}{label}" for label in labels[1:]], firsts)

@@ -1,0 +1,154 @@
+"""Functions of the coefficients, such as an ED50, by the delta method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect._utils.differences import derivative
+from nbselect.families.links import LINKS
+from nbselect.formula.coefficient_names import Expression
+from nbselect.formula.syntax import Call, is_call
+from nbselect.inference.averaging.ensemble import Member, NoSuchQuantity
+from nbselect.inference.averaging.estimates import Estimate
+from nbselect.inference.averaging.layout import Layout
+from nbselect.inference.averaging.moments import FORGIVEN, with_weight
+from nbselect.inference.ranking import Ranking
+from nbselect.models.model import Model
+from nbselect.models.results.estimates import Coefficients
+
+_STEP = 1e-5  # Of a coefficient, or of its error if that is less.
+# The interval of such a function is that of its argument, transformed.
+_OUTERMOST = {"exp": "log", "plogis": "logit", "pnorm": "probit"}
+
+
+@dataclass(eq=False)
+class Derivation:
+    """One expression for all the models of a `ranking`, or one for each by its name."""
+
+    expressions: object
+    ranking: Ranking | None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.expressions, Mapping) and self.ranking:
+            candidate_set = self.ranking.candidate_set
+            indices = np.array([candidate_set.index(name) for name in self.expressions], np.intp)
+            own = self.expressions.values()
+            self.expressions = dict(zip(candidate_set.names(indices), own, strict=True))
+
+    @property
+    def name(self) -> str:
+        own = self.expressions
+        return own if isinstance(own, str) else "derived"
+
+    @cached_property
+    def _shared(self) -> dict[str, str]:
+        """The coefficients of models that are all sums of terms; for each, why it is not one thing.
+
+        A model that lacks such a coefficient has it at zero.
+        """
+        if self.ranking is None or not isinstance(self.expressions, str):
+            return {}
+        candidate_set = self.ranking.candidate_set
+        weighty = with_weight(self.ranking.weight)
+        layout = Layout()
+        for name, model in candidate_set.representing(self.ranking.ranked).items():
+            if model.design is None:
+                return {}
+            own = model.clustered(None).coefficients()
+            counts = candidate_set.is_search or candidate_set.index(name) in weighty
+            layout.add(own.names, own.terms, counts=counts)
+        return dict(zip(layout.names, layout.objections(candidate_set, weighty), strict=True))
+
+    def expression(self, name: str, known: Sequence[str]) -> Expression:
+        """That of one model, which has the `known` coefficients."""
+        text = self.expressions
+        if isinstance(text, Mapping):
+            if name not in text:
+                raise NoSuchQuantity(
+                    f"Candidate {name!r} has no expression. Give it one, or leave it out with "
+                    f".replace(excluded={[name]!r})."
+                )
+            text = text[name]
+        expression = Expression(text, list(dict.fromkeys([*known, *self._shared])))
+        for used in expression.names:
+            if reason := self._shared.get(used):
+                raise NoSuchQuantity(
+                    f"{used} does not mean one thing in all the models. {reason} Give each model "
+                    "its own expression in a dict, or use effects()."
+                )
+        return expression
+
+    def estimate(self, member: Member, factor: float) -> Estimate:
+        fits = member.fits
+        own = fits.coefficients()
+        if isinstance(fits, Model):
+            own = _with_parameters(own, fits.parameter_estimates())
+            estimate, root, df = own.estimate[None], own.root[None], np.full((1, 1), own.df)
+        else:
+            estimate, root, df = own.estimate, own.root, fits.df[:, None]
+        places = places_of(own)
+        values, se = np.zeros((2, len(estimate), 1))
+        link = LINKS["identity"]
+        names = member.names() if isinstance(self.expressions, Mapping) else [member.name]
+        for at, name in enumerate(names):
+            some = slice(at, at + 1) if len(names) > 1 else slice(None)
+            if name not in self._wanted(names) and member.weights[some].sum() <= FORGIVEN:
+                continue
+            expression = self.expression(name, list(places))
+            selection = selector(expression, places, len(own.names))
+            node = expression.node
+            if len(names) == 1 and isinstance(node, Call) and is_call(node, *_OUTERMOST):
+                link, node = LINKS[_OUTERMOST[node.function]], node.parts[0]
+            used = selection.any(axis=0)
+            roots = selection[:, used] @ root[some][:, used]
+            point = estimate[some][:, used] @ selection[:, used].T
+            size = np.linalg.norm(roots, axis=-1)
+            point[np.abs(point) < 1e-13 * np.abs(estimate[some][:, used]).max(initial=0)] = 0
+            step = _STEP * np.clip(np.abs(point), 1e-4 * size, size)
+            slopes = np.column_stack(
+                [
+                    derivative(lambda t, e=e: expression(point + t * e * step, node), 0.0, 1.0)  # type: ignore[misc]  # noqa: B023
+                    for e in np.eye(point.shape[1])
+                ]
+            ) / np.where(step > 0, step, np.inf)
+            values[some, 0] = expression(point, node)
+            se[some, 0] = np.linalg.norm((slopes[:, None] @ roots)[:, 0], axis=1)
+            if own.satterthwaite:
+                df = own.satterthwaite(np.nan_to_num(slopes) @ selection)[:, None]
+        lost = ~np.isfinite(values[:, 0]) * member.weights
+        if lost.sum() > FORGIVEN:
+            raise NoSuchQuantity(
+                f"Candidate {member.names()[int(lost.argmax())]!r} has no finite value of "
+                f"{self.name if isinstance(self.expressions, str) else 'its expression'}: a "
+                "coefficient is aliased, absent or out of the function's range."
+            )
+        return Estimate.linked(link, values, se * factor, np.where(np.isnan(df), np.inf, df))
+
+    def _wanted(self, names: list[str]) -> "Mapping[str, object] | list[str]":
+        return self.expressions if isinstance(self.expressions, Mapping) else names
+
+
+def places_of(own: Coefficients) -> dict[str, int]:
+    """By name, and by label: `e1` is also `e[ship]`."""
+    return {name: at for names in (own.labels, own.names) for at, name in enumerate(names)}
+
+
+def selector(expression: Expression, places: Mapping[str, int], size: int) -> Floats:
+    """From a model's coefficients to those that an expression reads; zero for any that it lacks."""
+    return np.eye(size + 1, size)[[places.get(name, size) for name in expression.names]]
+
+
+def _with_parameters(own: Coefficients, others: Coefficients) -> Coefficients:
+    """Scales and shapes follow the coefficients, unless one of those has the name."""
+    kept = [at for at, name in enumerate(others.names) if name not in own.names]
+    if not kept:
+        return own
+    root = np.pad(own.root, [(0, 0), (0, others.root.shape[1] - own.root.shape[1])])
+    names = [*own.names, *(others.names[at] for at in kept)]
+    estimate = np.append(own.estimate, others.estimate[kept])
+    return Coefficients(
+        names, estimate, np.vstack([root, others.root[kept]]), own.df, [], own.labels
+    )

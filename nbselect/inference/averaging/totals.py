@@ -1,0 +1,140 @@
+"""Weighted sums of predicted means over rows, with their gradients: effects and contrasts."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect._utils.differences import derivative
+from nbselect._utils.errors import NbselectError
+from nbselect._utils.progress import Task
+from nbselect.data.table import NoCompleteRow, Table
+from nbselect.inference.averaging.ensemble import Member
+from nbselect.inference.averaging.estimates import Estimate
+from nbselect.inference.averaging.predictions import require_mean
+from nbselect.models.results.linearised import Linearised
+
+_BLOCK_CELLS = 1 << 18
+_MOST_ROWS = 1 << 15
+
+Blocks = Callable[[int], Iterable[tuple[Table, Floats]]]
+"""Some rows and their weights, at most so many at a time."""
+
+
+def blocks_of(table: Table, weights: Floats) -> Blocks:
+    def blocks(size: int) -> Iterable[tuple[Table, Floats]]:
+        for first in range(0, len(table), size):
+            rows = slice(first, first + size)
+            yield table if len(table) <= size else table.take(rows), weights[rows]
+
+    return blocks
+
+
+@dataclass(eq=False)
+class Totals:
+    """Under one member. Each is shaped (outcomes, fits, entries), as `Linearised.total` gives."""
+
+    member: Member
+    classes: tuple[str, ...]
+    """Those whose probabilities are wanted, in place of the mean."""
+    new_groups: bool = False
+    _rows: Linearised | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if not self.classes:
+            require_mean(self.member)
+
+    @property
+    def has_errors(self) -> bool:
+        return self.member.model.traits.likelihood
+
+    def of_means(self, blocks: Blocks) -> Task[Floats]:
+        """NaN if some row has no mean."""
+        return self._summed(blocks, self._means)
+
+    def of_slopes(self, blocks: Blocks) -> Task[Floats]:
+        """Of the mean's slopes by the linear predictor."""
+
+        def slopes(rows: Linearised, eta: Floats, nuisance: Floats) -> Floats:
+            step = 10 * rows.arguments[0].step
+            return derivative(lambda moved: self._means(rows, moved, nuisance), eta, step)
+
+        return self._summed(blocks, slopes)
+
+    def predictors(self, table: Table) -> Floats:
+        """Each row's linear predictor with its gradient, shaped (rows, fits, entries)."""
+        rows = self._linearised(table)
+        location = rows.arguments[0]
+        found = np.zeros((len(table), len(rows.eta), 1 + rows.covariance.root.shape[-2]))
+        found[..., 0] = rows.eta.T
+        found[..., 1:][..., location.parameters] = location.gradient[:, None]
+        return found
+
+    def estimate(self, totals: Floats, factor: float) -> Estimate:
+        """From totals shaped (quantities, fits, entries)."""
+        value = totals[..., 0].T
+        if self._rows is None:
+            se = np.zeros_like(value) if self.has_errors else value * np.nan
+            return Estimate.symmetric(value, se, np.full((len(value), 1), np.inf))
+        se, df = self._rows.errors_of_totals(totals)
+        return Estimate.symmetric(value, se * factor, df)
+
+    def _summed(
+        self, blocks: Blocks, function: Callable[[Linearised, Floats, Floats], Floats]
+    ) -> Task[Floats]:
+        total = None
+        cells = len(self.member.weights) * max(len(self.classes), 1)
+        for table, weights in blocks(min(max(_BLOCK_CELLS // cells, 1), _MOST_ROWS)):
+            with suppress(NoCompleteRow):
+                if self.has_errors:
+                    rows = self._linearised(table)
+                    own = rows.total(partial(function, rows), weights[rows.complete])
+                    own = own if rows.complete.all() else own * np.nan
+                    own[:, _is_impossible(rows)] = np.nan
+                else:
+                    own = (self._plain(table) @ weights)[:, None, None]
+                total = own if total is None else total + own
+                yield 0.0
+                continue
+            total = None
+            break
+        if total is None:
+            raise NbselectError("some rows lack a predictor.")
+        return total
+
+    def _linearised(self, table: Table) -> Linearised:
+        self._rows = self.member.fits.linearised(table, new_groups=self.new_groups)
+        return self._rows
+
+    def _means(self, rows: Linearised, eta: Floats, nuisance: Floats) -> Floats:
+        family = rows.family
+        if not self.classes:
+            conversion = self.member.conversion
+            sd = rows.sd(nuisance) if conversion.transform else None
+            return conversion.mean(family.mean(eta, nuisance), sd)[None]
+        probabilities: Floats = family.probabilities(eta, nuisance)  # type: ignore[attr-defined]
+        return probabilities[self._places]
+
+    @property
+    def _places(self) -> list[int]:
+        return [self.member.model.response.classes.index(name) for name in self.classes]
+
+    def _plain(self, table: Table) -> Floats:
+        own = self.member.conversion.prediction(self.member.fits.predict(table))
+        return own.classes.values[self._places] if own.classes and self.classes else own.mean[None]
+
+
+def _is_impossible(rows: Linearised) -> Floats:
+    """The fits whose link gives some row a mean that the family cannot have."""
+    family = rows.family
+    if family.has_classes or family.is_normal or family.is_lifetime:
+        return np.zeros(len(rows.eta), dtype=bool)
+    link = family.link_function
+    low, high = family.mean_range
+    ends = np.array([rows.eta.min(axis=1), rows.eta.max(axis=1)])
+    means, margin = link.mean(ends), 1e-6 * np.abs(ends).max(axis=0)
+    beyond = (ends < link.predictors[0] - margin) | (means < low - margin) | (means > high + margin)
+    return np.asarray(beyond.any(axis=0))

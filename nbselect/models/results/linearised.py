@@ -172,7 +172,7 @@ class Linearised:
             for index, own in enumerate(self.arguments)
         ]
         # A variance of zero cannot be moved, and has no error.
-        return [slopes[0], *(np.where(np.isnan(slope), 0, slope) for slope in slopes[1:])]
+        return [slopes[0], *(np.where(np.isfinite(slope), slope, 0) for slope in slopes[1:])]
 
     # Row by row.
 

@@ -35,31 +35,21 @@ def visit_repeats(validation: CrossValidation, repeats: int, visit: Visit) -> Ta
         yield done / repeats
 
 
-class RunningMeans:
-    """Of each model's predictions of each row, over the repeats that scored the row."""
-
-    def __init__(self, models: int, rows: int) -> None:
-        self._sums = np.zeros((models, rows))
-        self._times = np.zeros(rows)
-
-    def add(self, repeat: int, means: Floats, scored: Bools) -> None:
-        np.add(self._sums, means, out=self._sums, where=scored)
-        self._times += scored
-
-    @property
-    def means(self) -> Floats:
-        return self._sums / self._times
-
-
 def held_out_means(evaluation: Evaluation) -> Task[pd.DataFrame]:
     validation = validation_of(evaluation, "cv_predictions")
-    running = RunningMeans(len(validation.names), evaluation.n)
     if not any(model.traits.mean for model, _ in validation.predictions.entries):
         raise NbselectError(
             "cv_predictions holds means, and these models predict classes that have none."
         )
-    yield from visit_repeats(validation, validation.folds.repeats, running.add)
+    sums, times = np.zeros((len(validation.names), evaluation.n)), np.zeros(evaluation.n)
+
+    def add(repeat: int, means: Floats, scored: Bools) -> None:
+        np.add(sums, means, out=sums, where=scored)
+        times[scored] += 1
+
+    yield from visit_repeats(validation, validation.folds.repeats, add)
+    sums /= times
     ranking = evaluation.ranking
     names = [name for index, name in ranking.names.items() if ranking.active[index]]
-    frame = pd.DataFrame(running.means.T, evaluation.rows.labels, validation.names, copy=False)
+    frame = pd.DataFrame(sums.T, evaluation.rows.labels, validation.names, copy=False)
     return frame.reindex(columns=names)

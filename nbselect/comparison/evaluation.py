@@ -1,5 +1,6 @@
 """A study under one choice of settings: its ranking, its cross-validation and its table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -108,6 +109,12 @@ class Evaluation:
     def narrowed(self, delta: object, weight: object) -> "Evaluation":
         subset = Subset.of(self.ranking, delta, weight, self.subset)
         return Evaluation(self.study, self.settings, self, subset)
+
+    def among(self, names: Sequence[object]) -> "Evaluation":
+        """Of the named models alone, whether or not they are switched on."""
+        indices = np.unique([self.candidate_set.index(name) for name in names])
+        subset = Subset(self.candidate_set, indices, ("named",), len(self.candidate_set))
+        return Evaluation(self.study, replace(self.settings, excluded=()), self, subset)
 
     def changed(self, **changes: Any) -> "Evaluation":
         if unknown := changes.keys() - vars(self.settings).keys():
@@ -267,18 +274,20 @@ class Evaluation:
         overdispersion = study.overdispersion and study.overdispersion.note(
             ranking.criterion, self.candidate_set.clustered
         )
-        validation = self.validation.notes(self.rows) if self.validation else []
+        of_cv = self.validation.notes(self.rows) if self.validation else []
+        scope = self.subset.note if self.subset else ranking.search_note
+        notes = [overdispersion, *self.facts(of_cv=False), scope, *self._advice(), *of_cv]
+        return [note for note in notes if note]
+
+    def facts(self, *, of_cv: bool) -> list[str]:
+        """The notes that say what was done to all the models."""
         notes = [
-            overdispersion,
-            ranking.mixture,
-            *study.sample.notes,
+            self.ranking.mixture,
+            *self.study.sample.notes,
             *self.scale.notes,
             *self.candidate_set.notes,
-            self.subset.note if self.subset else None,
-            None if self.subset else ranking.search_note,
-            study.cluster_note,
-            *self._advice(),
-            *validation,
+            self.study.cluster_note,
+            *(self.validation.notes(self.rows) if self.validation and of_cv else []),
         ]
         return [note for note in notes if note]
 

@@ -7,7 +7,6 @@ from nbselect.inference.candidates.candidate_set import CandidateSet
 # Past this the grid of terms leaves no room for formulas, and says the same.
 _MOST_TERMS_NAMED = 6
 _LONGEST_FORMULA = 40
-_MOST_STATIC_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -18,8 +17,6 @@ class Layout:
     """Whether its rows go by rank instead of name."""
     ranks_in_headline: bool = False
     """Long formulas would bury the sentence."""
-    static_rows: int | None = None
-    """The most rows in a saved or exported table."""
 
 
 def layout_of(candidate_set: CandidateSet) -> Layout:
@@ -31,5 +28,4 @@ def layout_of(candidate_set: CandidateSet) -> Layout:
         term_grid=True,
         ranks_in_table=many_terms,
         ranks_in_headline=many_terms or wordy,
-        static_rows=_MOST_STATIC_ROWS,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from nbselect._utils.phrases import counted, listing
 from nbselect.comparison.evaluation import Evaluation, Score
+from nbselect.resampling.folds import Folds
 from nbselect.resampling.losses import loss_name
 
 LOSS_LABELS = {
@@ -23,13 +24,16 @@ def loss_label(evaluation: Evaluation) -> str:
     return LOSS_LABELS.get(name, "custom loss" if name == "custom" else name)
 
 
+def scheme(folds: Folds) -> str:
+    return folds.description + (f", {folds.repeats} repeats" if folds.repeats > 1 else "")
+
+
 def context(evaluation: Evaluation) -> str:
     folds = evaluation.folds
     models = counted(int(evaluation.ranking.active.sum()), "model")
     parts = [f"{models} of {evaluation.response.text}", f"n = {evaluation.n:,}"]
     if folds:
-        repeats = f", {folds.repeats} repeats" if folds.repeats > 1 else ""
-        parts.append(f"CV: {folds.description}{repeats}, {loss_label(evaluation)}")
+        parts.append(f"CV: {scheme(folds)}, {loss_label(evaluation)}")
     return " · ".join(parts)
 
 
@@ -63,3 +67,13 @@ def cv_decimals(scores: Iterable[Score]) -> int | None:
         default=size,
     )
     return max(min(max(decimals, -math.floor(math.log10(noise))), decimals + 1), 0)
+
+
+def without_response(names: list[str]) -> list[str]:
+    """Formulas that share their left side need not repeat it."""
+    if len({name.partition(" ~ ")[0] for name in names}) > 1:
+        return names
+    rights = (name.partition(" ~ ")[2] for name in names)
+    return [
+        name if right in ("", "1") else right for name, right in zip(names, rights, strict=True)
+    ]

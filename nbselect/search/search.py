@@ -68,6 +68,11 @@ class Search(ABC):
             Universe(submodels, lattice, naming, c_hat, n_jobs, sample.rows.groups, notes)
         )
 
+    @property
+    @abstractmethod
+    def procedure(self) -> str:
+        """How it picks its submodels, as a sentence for a methods section."""
+
     def _check_size(self, lattice: Lattice, linear: bool) -> None:  # noqa: B027
         """Refuse a search that is too large, before anything is built."""
 

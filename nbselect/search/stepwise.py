@@ -86,6 +86,12 @@ class Stepwise(Search):
             "stepwise", self.model, self._direction, by=self._by, alpha=alpha, keep=self.rules.keep
         )
 
+    @property
+    def procedure(self) -> str:
+        way = "in both directions" if self._direction == "both" else self._direction
+        rule = f"by tests at the {self._alpha:g} level" if self._by == "p" else f"by {self._by}"
+        return f"We selected terms stepwise ({way}, {rule}), and kept the models on the path."
+
     def search(self, universe: Universe) -> Task[SearchedSet]:
         submodels = universe.submodels
         lattice = universe.lattice

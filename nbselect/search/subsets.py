@@ -70,6 +70,10 @@ class AllSubsets(Search):
     def __repr__(self) -> str:
         return call_text("all_subsets", self.model, **vars(self.rules))
 
+    @property
+    def procedure(self) -> str:
+        return "We fitted every submodel that gave each interaction its main effects."
+
     def _check_size(self, lattice: Lattice, linear: bool) -> None:
         count, exact = lattice.count()
         _refuse_past_limit(count, exact, linear)

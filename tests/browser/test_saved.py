@@ -50,7 +50,7 @@ def test_the_file_keeps_what_was_on_screen_and_how_to_get_it_back(run, crabs):
     result = compare(CRAB_MODELS, crabs, K=10, criterion="BIC").replace(excluded=["sqrt"])
     settle(widget)
     (saved,) = saved_tables(notebook.save()[0])
-    assert result.to_html() in saved["text/html"]
+    assert result.to_html(verdict=True) in saved["text/html"]
     assert saved["text/plain"].startswith(repr(result))
 
     reopen(notebook)
@@ -124,10 +124,10 @@ def test_the_file_follows_after_a_reload_with_the_kernel_alive(run, crabs):
     notebook.reload()
     expect_widgets(notebook, 1)
     result = compare(CRAB_MODELS, crabs, K=3)
-    assert result.to_html() in saved_tables(notebook.save()[0])[0]["text/html"]
+    assert result.to_html(verdict=True) in saved_tables(notebook.save()[0])[0]["text/html"]
     enter(notebook.widget, "Repeats (R)", 4)
     assert_shows(notebook.widget, result := result.replace(R=4), "4 repeats")
-    assert result.to_html() in saved_tables(notebook.save()[0])[0]["text/html"]
+    assert result.to_html(verdict=True) in saved_tables(notebook.save()[0])[0]["text/html"]
     notebook.reload()
     expect_widgets(notebook, 1)
 

@@ -87,7 +87,7 @@ def assert_all_agree(notebook):
     settle(widget)
     assert_rows(widget, expected, criterion)
     (saved,) = saved_tables(notebook.save()[0])
-    assert notebook.python("print(mc.result.to_html())") in saved["text/html"]
+    assert notebook.python("print(mc.result.to_html(verdict=True))") in saved["text/html"]
 
 
 def walk(widget, seed, check):

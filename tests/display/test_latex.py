@@ -51,9 +51,12 @@ def compiled(source, folder, size):
     return (folder / "table.log").read_text(errors="replace")
 
 
-@pytest.mark.parametrize("table", TABLES)
-def test_it_compiles_and_fits(table, tmp_path):
-    source = TABLES[table]().to_latex()
+@pytest.mark.parametrize(
+    ("table", "wide"), [*((name, False) for name in TABLES), ("crabs", True), ("search", True)]
+)
+def test_it_compiles_and_fits(table, wide, tmp_path):
+    columns = ["coefficients", "terms", "r2", "sigma", "delta"] if wide else None
+    source = TABLES[table]().to_latex(columns=columns)
     for size in ("10pt", "11pt", "12pt"):
         log = compiled(source, tmp_path, size)
         assert re.findall("Overfull.*|Float too large.*|Missing character.*", log) == []

@@ -230,7 +230,10 @@ def test_a_large_search_is_paged_and_sorted_in_the_kernel():
 def test_the_display_carries_static_tables(slowly, widget):
     data, _ = widget._repr_mimebundle_()
     assert "application/vnd.jupyter.widget-view+json" in data
-    assert (data["text/html"], data["text/plain"]) == (widget.result.to_html(), repr(widget.result))
+    assert (data["text/html"], data["text/plain"]) == (
+        widget.result.to_html(verdict=True),
+        repr(widget.result),
+    )
 
 
 def test_the_exported_python_reproduces_the_table(widget, crabs):

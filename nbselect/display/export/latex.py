@@ -77,9 +77,15 @@ def table(header: list[str], rows: list[list[str]], caption: str, notes: list[st
             r"Table~\thetable{} (continued)\par"
             if index
             else rf"\caption[Comparison of models]{{{escaped(caption)}}}"
-        )
+        ) * bool(caption)
         flush = [r"\clearpage"] if index and index % _MOST_WAITING_FLOATS == 0 else []
-        floats += [*flush, r"\begin{table}[htbp]", title, *_body(page), r"\end{table}"]
+        floats += [
+            *flush,
+            r"\begin{table}[htbp]",
+            *filter(None, [title]),
+            *_body(page),
+            r"\end{table}",
+        ]
     source = "\n".join(floats) + "\n"
     macros = f"{_OTHER_SCRIPTS}\n" if r"\charorcode" in source else ""
     return f"% Needs \\usepackage{{booktabs}}\n{macros}{source}"
@@ -161,6 +167,8 @@ def _heading(text: str) -> str:
 
 
 def _number(text: str) -> str:
+    if text == "NA":
+        return text
     digits, _, exponent = text.partition("e")
     power = rf"{{\times}}10^{{{int(exponent)}}}" if exponent else ""
     return f"${digits}{power}$".replace("inf", r"\infty") if text else ""

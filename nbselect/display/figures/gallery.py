@@ -4,40 +4,38 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from nbselect.display.figures.canvas import (
-    COLOURS,
-    DASHES,
-    GREY,
-    footnote,
-    legend_above,
-    literal,
-    new_grid,
-    without_response,
-)
+from nbselect._utils.errors import NbselectError
+from nbselect.display.figures.canvas import Canvas
+from nbselect.display.figures.labels import literal
+from nbselect.display.figures.marks import COLOURS, DASHES, GREY
 from nbselect.display.wire import Payload
+from nbselect.display.wording import without_response
 
 _NAMED_COLOURS = {"plain": GREY, "rule": GREY, "smooth": COLOURS[1]}
-_CHARACTERS = 76  # Across the figure.
+_SQUARE = 4.4  # inches
 
 
-def gallery_figure(gallery: Payload) -> Figure:
+def gallery_figure(canvas: Canvas, gallery: Payload, *, square: bool = False) -> None:
+    """`square` suits a lone plot whose axes have the same units."""
     plots = gallery["plots"]
-    figure, grid, columns = new_grid(len(plots), gallery["columns"])
+    if not plots:
+        raise NbselectError(" ".join(gallery["notes"]))
+    size: dict[str, Any] = {"height": 4.0, "width": _SQUARE} if square and len(plots) == 1 else {}
+    grid = canvas.panels(len(plots), columns=gallery["columns"], **size)
     keys: dict[str, Any] = {}
     titles = without_response([plot["title"] for plot in plots])
     for axes, plot, title in zip(grid, plots, titles, strict=True):
         for layer in plot["layers"]:
             drawn = _draw(axes, layer)
             keys |= {layer["label"]: drawn} if layer["label"] else {}
-        axes.set_title(literal(title, _CHARACTERS // columns), fontsize=9.5)
+        if title:
+            axes.set_title(literal(title, canvas.characters - 4), fontsize=9.5)
         axes.set(xlim=plot["x"]["domain"], ylim=plot["y"]["domain"])
-        _label(axes.xaxis, plot["x"], _CHARACTERS // columns - 8)
-        _label(axes.yaxis, plot["y"], 40)
-    legend_above(figure, list(keys.values()), [literal(label, 84) for label in keys])
-    footnote(figure, gallery["notes"])
-    return figure
+        _label(axes.xaxis, plot["x"], canvas.characters - 8)
+        _label(axes.yaxis, plot["y"], 24)
+    canvas.legend(list(keys.values()), list(keys))
+    canvas.footnote(gallery["notes"])
 
 
 def _draw(axes: Axes, layer: Payload) -> Any:

@@ -1,13 +1,15 @@
 """Matplotlib figures of a simulation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nbselect._utils.errors import choose
-from nbselect.display.figures.canvas import COLOURS, DASHES, GREY, draw_kind, literal, new_figure
+from nbselect.display.figures.canvas import Canvas, Kinds, draw_kind
+from nbselect.display.figures.labels import literal
+from nbselect.display.figures.marks import COLOURS, DASHES, GREY
 from nbselect.display.lab.summary import best, short_names
 from nbselect.simulation import Simulation
 from nbselect.simulation.draws import SCHEME_LABELS
@@ -17,27 +19,16 @@ def draw(simulation: Simulation, kind: str, **options: Any) -> Figure:
     return draw_kind(_KINDS, kind, simulation, options)
 
 
-def _by_candidate(simulation: Simulation, label: str) -> tuple[Figure, Axes]:
-    figure, (axes,) = new_figure(3.4)
+def _by_candidate(canvas: Canvas, simulation: Simulation, label: str) -> Axes:
+    (axes,) = canvas.panels(height=3.2)
     axis, ticks = short_names(list(simulation.table.index))
     axes.set_xticks(range(len(ticks)), [literal(tick, 80 // len(ticks)) for tick in ticks])
     axes.set(xlabel=literal(axis), ylabel=label)
-    return figure, axes
+    return axes
 
 
-def _with_legend(figure: Figure) -> Figure:
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(),
-        loc="outside upper center",
-        ncols=4,
-        frameon=False,
-        fontsize=8.5,
-    )
-    return figure
-
-
-def _decomposition(simulation: Simulation) -> Figure:
-    figure, axes = _by_candidate(simulation, "Mean squared prediction error")
+def _decomposition(canvas: Canvas, simulation: Simulation) -> None:
+    axes = _by_candidate(canvas, simulation, "Mean squared prediction error")
     table = simulation.table
     bottom = 0 * table["noise"]
     for column, colour, label in (
@@ -47,11 +38,13 @@ def _decomposition(simulation: Simulation) -> Figure:
     ):
         axes.bar(range(len(table)), table[column], 0.72, bottom=bottom, color=colour, label=label)
         bottom = bottom + table[column]
-    return _with_legend(figure)
+    canvas.legend_of(canvas.axes[0])
 
 
-def _lines(simulation: Simulation, label: str, truth: str, others: dict[str, str]) -> Figure:
-    figure, axes = _by_candidate(simulation, label)
+def _lines(
+    canvas: Canvas, simulation: Simulation, label: str, truth: str, others: dict[str, str]
+) -> None:
+    axes = _by_candidate(canvas, simulation, label)
     table = simulation.table
     axes.plot(
         table[truth].to_numpy(), "o-", color="black", linewidth=2.2, markersize=4, label="True"
@@ -65,22 +58,23 @@ def _lines(simulation: Simulation, label: str, truth: str, others: dict[str, str
             markersize=3,
             label=name,
         )
-    return _with_legend(figure)
+    canvas.legend_of(canvas.axes[0])
 
 
-def _estimates(simulation: Simulation) -> Figure:
-    figure = _lines(
+def _estimates(canvas: Canvas, simulation: Simulation) -> None:
+    _lines(
+        canvas,
         simulation,
         "Mean squared error",
         "prediction_error",
         {"training_error": "Training error", **SCHEME_LABELS},
     )
-    figure.axes[0].set_ylim(0, 1.4 * simulation.table["prediction_error"].max())
-    return figure
+    canvas.axes[0].set_ylim(0, 1.4 * simulation.table["prediction_error"].max())
 
 
-def _criteria(simulation: Simulation) -> Figure:
-    return _lines(
+def _criteria(canvas: Canvas, simulation: Simulation) -> None:
+    _lines(
+        canvas,
         simulation,
         "−2 × log-likelihood",
         "kl",
@@ -88,7 +82,7 @@ def _criteria(simulation: Simulation) -> Figure:
     )
 
 
-def _curves(simulation: Simulation, models: Sequence[str] | None = None) -> Figure:
+def _curves(canvas: Canvas, simulation: Simulation, models: Sequence[str] | None = None) -> None:
     along = simulation.along
     names = list(simulation.table.index)
     models = (
@@ -96,7 +90,7 @@ def _curves(simulation: Simulation, models: Sequence[str] | None = None) -> Figu
         if models is None
         else [choose("models", name, names) for name in models]
     )
-    figure, grid = new_figure(2.9, 1, len(models), sharey=True)
+    grid = canvas.panels(len(models), 2.7, len(models), sharey=True)
     for axes, name in zip(grid, models, strict=True):
         axes.scatter(*along.sample, 6, GREY, alpha=0.35, linewidths=0, label="One data set")
         axes.set_ylim(axes.get_ylim())
@@ -111,10 +105,10 @@ def _curves(simulation: Simulation, models: Sequence[str] | None = None) -> Figu
         axes.set_title(literal(name), fontsize=10)
         axes.set_xlabel(literal(along.name) + (f"\nat {literal(along.held)}" if along.held else ""))
     grid[0].set_ylabel(literal(along.response))
-    return _with_legend(figure)
+    canvas.legend_of(canvas.axes[0])
 
 
-_KINDS: dict[str, Callable[..., Figure]] = {
+_KINDS: Kinds = {
     "decomposition": _decomposition,
     "curves": _curves,
     "estimates": _estimates,

@@ -2,7 +2,7 @@
 
 import math
 
-from nbselect.display.export.tables import Sheet, number
+from nbselect.display.export.sheet import Sheet, number
 from nbselect.display.panels.points import thinned
 from nbselect.display.verdict import Sentence
 from nbselect.display.wire import Payload, plain, records, rounded

@@ -10,7 +10,7 @@ import traitlets
 
 from nbselect._utils.errors import NbselectError, quiet
 from nbselect._utils.progress import Task, finish
-from nbselect.display.export.tables import Sheet
+from nbselect.display.export.sheet import Sheet
 from nbselect.display.lab import summary as lab_summary
 from nbselect.display.widget.live import LiveWidget, SettingError, attended, static
 from nbselect.display.wire import Payload

@@ -12,7 +12,7 @@ from nbselect.display.panels.fits.panel import fits_panel
 from nbselect.display.panels.model import model_panel
 from nbselect.display.panels.pair import pair_panel
 from nbselect.display.panels.tests import tests_panel
-from nbselect.display.panels.validation import validation_panel
+from nbselect.display.panels.validation import validation_view
 from nbselect.display.wire import Payload, plain
 
 _RANKING = ("criterion", "excluded", "groups")
@@ -37,7 +37,7 @@ _PANELS = {
     "model": _Recipe(model_panel, ("selected", "against"), _RANKING),
     "curves": _Recipe(fits_panel, ("x", "by", "kind", "outcome"), _RANKING),
     "pair": _Recipe(pair_panel, ("selected", "other"), None),
-    "validation": _Recipe(validation_panel, (), None),
+    "validation": _Recipe(validation_view, (), None),
     "tests": _Recipe(tests_panel, (), _RANKING),
     "across": _Recipe(across_panel, (), None),
     "export": _Recipe(export_panel, ("form", "sort", "descending"), None),

@@ -90,9 +90,9 @@ class Columns:
         shares |= dict.fromkeys(self.groups, -0.5)
         return sorted(self.predictors, key=lambda name: -shares.get(name, -1))
 
-    def default_axis(self, avoiding: object = None) -> str | None:
+    def default_axis(self, *avoiding: object) -> str | None:
         """The continuous predictor of most interest, if there is one."""
-        names = [name for name in self.by_interest if name != avoiding] or self.by_interest
+        names = [name for name in self.by_interest if name not in avoiding] or self.by_interest
         continuous = (name for name in names if name in self.in_terms and not self.has_levels(name))
         return next(continuous, next(iter(names), None))
 

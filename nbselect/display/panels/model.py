@@ -41,7 +41,7 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
         "advice": evaluation.study.advice(fit.name, "this model"),
         "coefficients": records(coefficients.head(_MOST_COEFFICIENTS), "name"),
         "coefficient_count": len(coefficients),
-        "statistic": "t" if np.isfinite(estimates.df) else "z",
+        "statistic": "t" if np.isfinite(estimates.df) or estimates.satterthwaite else "z",
         "clustered": estimates.clustered,
         "parameters": {
             name: value

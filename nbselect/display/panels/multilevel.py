@@ -18,8 +18,8 @@ _Z = float(special.ndtri(0.975))
 _MOST_EFFECTS = 6
 _MOST_SMOOTHS = 12
 _MOST_LEVELS = 150
-_MOST_NAMED = 20
-_LONGEST_NAME = 10
+# Characters along the axis. Past this, some levels would be named and others not.
+_ROOM_FOR_NAMES = 56
 _MOST_IN_RUG = 200
 # Of the variance of an effect: less than this is left when the data say nothing of a level.
 _UNINFORMED = 1e-6
@@ -100,7 +100,7 @@ def _caterpillar(title: str, effects: GroupEffects, at: int) -> Payload:
     names = list(map(level_label, effects.levels[levels]))
     place = ranks + 1.0
     x = plots.axis("Level, by rank", place)
-    if count <= _MOST_NAMED and max(map(len, names)) <= _LONGEST_NAME:
+    if count * (2 + max(map(len, names))) <= _ROOM_FOR_NAMES:
         ticks = list(zip(place.tolist(), names, strict=True))
         x = {"label": "Level", "domain": (0.4, count + 0.6), "ticks": ticks}
     layers = [
@@ -142,7 +142,7 @@ def smooths(model: Model) -> Payload | None:
     drawn = list(map(_smooth, curves[:_MOST_SMOOTHS], seen))
     notes = [
         "Each is its part of the linear predictor. Its effective degrees of freedom (edf) are 1 "
-        "for a straight line, and grow as it bends.",
+        "for a straight line, and grow as it bends. Its coefficient is only that line's slope.",
         f"The first {len(drawn)} of {len(curves)} are drawn." if len(drawn) < len(curves) else None,
     ]
     return plots.gallery("Smooths", drawn, notes)

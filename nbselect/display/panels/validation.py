@@ -4,11 +4,21 @@ import numpy as np
 
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import quoted
+from nbselect._utils.progress import Task
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display import wording
+from nbselect.display.panels.held_out import held_out_plots, is_binomial
 from nbselect.display.wire import Payload
 
 _MOST_MODELS = 40
+
+
+def validation_view(evaluation: Evaluation) -> Task[Payload]:
+    panel = validation_panel(evaluation)
+    if not (evaluation.finished and panel["models"] and is_binomial(evaluation)):
+        return panel | {"galleries": []}
+    held = yield from held_out_plots(evaluation)
+    return panel | {"galleries": [held.roc, held.calibration]}
 
 
 def validation_panel(evaluation: Evaluation) -> Payload:

@@ -11,7 +11,8 @@ from nbselect._utils.signatures import taking_arguments_of
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.result import Comparison, compare
-from nbselect.display.export.tables import Sheet, sheet
+from nbselect.display.export.sheet import Sheet
+from nbselect.display.export.tables import sheet
 from nbselect.display.widget.bound_list import BoundList
 from nbselect.display.widget.live import LiveWidget, SettingError, attended, static
 from nbselect.display.widget.overview import loss_option, options

@@ -14,7 +14,7 @@ from IPython.core.formatters import DisplayFormatter
 from IPython.core.getipython import get_ipython
 
 from nbselect._utils.errors import NbselectError
-from nbselect.display.export.tables import Sheet
+from nbselect.display.export.sheet import Sheet
 from nbselect.display.widget.saved import as_keywords, saved_form
 
 

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from nbselect.display.export.tables import Sheet
+from nbselect.display.export.sheet import Sheet
 
 # A widget that JupyterLab cannot restore leaves bare text, its error, in the output above.
 _HIDE_ERROR = (

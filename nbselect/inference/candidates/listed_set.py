@@ -91,6 +91,8 @@ class ListedSet(CandidateSet):
         return list(self._identities.terms[name].values())
 
     def spelled(self, name: str, own: Coefficients) -> Coefficients:
+        if not own.terms:
+            return own
         common = self._identities.terms[name]
         terms = [common.get(term, term) for term in own.terms]
         return replace(own, names=self._identities.column_names(name), terms=terms)

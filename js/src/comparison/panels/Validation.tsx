@@ -1,4 +1,5 @@
 import { median } from "d3-array";
+import { Gallery, type Plots } from "../../chart/Gallery";
 import { briefly } from "../../chart/labels";
 import { Legend } from "../../chart/marks";
 import { across, Strip, StripAxis } from "../../chart/Strip";
@@ -18,13 +19,23 @@ interface Content {
   repeats: number;
   loss: string;
   decimals: number | null;
+  galleries: Plots[];
 }
 
 const TICKS = 4;
 
-export function Validation({
-  content: { models, notes, repeats, loss, decimals },
-}: PanelProps<Content>) {
+export function Validation({ content }: PanelProps<Content>) {
+  return (
+    <>
+      <Repeats {...content} />
+      {content.galleries.map((gallery) => (
+        <Gallery key={gallery.title} {...gallery} />
+      ))}
+    </>
+  );
+}
+
+function Repeats({ models, notes, repeats, loss, decimals }: Content) {
   if (!models.length) return <Note>{notes.join(" ")}</Note>;
   const lows = models.flatMap((model) => [model.training ?? model.min, model.min]);
   const least = Math.min(...lows);

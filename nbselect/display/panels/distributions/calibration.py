@@ -1,5 +1,7 @@
 """Calibration plots, one for each model."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from nbselect._utils.phrases import quoted
@@ -39,11 +41,20 @@ def calibration_plots(evaluation: Evaluation, fits: list[Fit]) -> Payload:
         }
     if lacking := [fit.name for fit in fits if fit.name not in binned]:
         notes.append(f"There are no such probabilities from {quoted(lacking)}.")
+    return binned_plots("Calibration", "Fitted probability", binned, notes)
+
+
+def binned_plots(
+    title: str, label: str, binned: dict[str, dict[str, Calibration]], notes: Iterable[str | None]
+) -> Payload:
+    """`binned` is by model, and then by event."""
+    if not binned:
+        return plots.gallery(title, [], notes)
     every = [bins for own in binned.values() for bins in own.values()]
-    across = plots.axis("Fitted probability", *(bins.predicted for bins in every))
+    across = plots.axis(label, *(bins.predicted for bins in every))
     up = plots.axis("Observed share", *(end for b in every for end in (b.lower, b.upper)))
     drawn = [_plot(name, across, up, own) for name, own in binned.items()]
-    return plots.gallery("Calibration", drawn, notes)
+    return plots.gallery(title, drawn, notes)
 
 
 def _events(y: Response, fitted: list[ClassProbabilities]) -> dict[str, tuple[str, ...]]:
@@ -86,5 +97,5 @@ def _plot(name: str, x: Payload, y: Payload, events: dict[str, Calibration]) -> 
         for event, bins in events.items()
         for at in range(len(bins.trials))
     ]
-    values = {"fitted": predicted, "observed": observed, "n": trials}
+    values = {"predicted": predicted, "observed": observed, "n": trials}
     return plots.plot(name, x, y, layers, plots.picks(predicted, observed, names, values))

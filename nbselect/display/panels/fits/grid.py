@@ -11,6 +11,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
 from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.fits.choices import Choices, LogAxis
 from nbselect.display.panels.fits.exposure import Exposure
 from nbselect.display.panels.fits.facets import Facet
 
@@ -52,6 +53,7 @@ def grid_along(
     columns: Columns,
     x: str,
     exposure: Exposure | None,
+    choices: Choices,
     facets: list[Facet],
     held: Held,
     size: int = _GRID,
@@ -59,11 +61,11 @@ def grid_along(
     between: bool,
 ) -> Grid:
     """Over each facet's own range: evenly, or else at values that it holds."""
-    positions = columns.axis(x)[0]
+    positions, scale = columns.axis(x)
     rows = columns.rows
     if between:
-        ranges = (positions[facet.rows] for facet in facets)
-        parts = [np.unique(np.linspace(own.min(), own.max(), size)) for own in ranges]
+        spaced = LogAxis.of(positions, scale).grid if choices.log_x else _evenly
+        parts = [spaced(positions[facet.rows], size) for facet in facets]
         places = np.concatenate(parts)
         values = rows.typed(x, places)
     else:
@@ -73,12 +75,16 @@ def grid_along(
         values = rows.plain(x, sources)
     which = np.repeat(np.arange(len(facets)), [len(part) for part in parts])
     frame = {name: rows.plain(name, np.array(at)[which]) for name, at in held.items()}
-    table = Table(pd.DataFrame(frame | {x: values}))
+    table = Table(choices.held(pd.DataFrame(frame | {x: values})))
     per = None
     # A model that cannot read new rows says so when it is asked for its curve.
     with suppress(NbselectError):
         per = exposure.assign(table) if exposure else None
     return Grid(table, places, which, per, between)
+
+
+def _evenly(positions: Floats, size: int) -> Floats:
+    return np.unique(np.linspace(positions.min(), positions.max(), size))
 
 
 def _spread_over(positions: Floats) -> Ints:

@@ -12,6 +12,7 @@ from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.display.panels import points
 from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.fits.choices import Choices, LogAxis
 from nbselect.display.panels.fits.exposure import exposure_among, offset_of
 from nbselect.display.panels.fits.facets import Facet
 from nbselect.display.panels.fits.grid import Grid, Held, grid_along, held_rows
@@ -28,11 +29,12 @@ def mean_curves(
     x: str,
     by: str | None,
     outcome: str | None,
+    choices: Choices,
 ) -> Task[Payload]:
     """Of the mean, or of the probability of the class `outcome`."""
     held = held_rows(columns, facets, x, by)
     exposure = exposure_among(evaluation, fits)
-    along = partial(grid_along, columns, x, exposure)
+    along = partial(grid_along, columns, x, exposure, choices)
     make_grid = partial(along, facets, held)
     grid, curves, notes = _on_finest_grid(
         evaluation, fits, make_grid, columns.is_factor(x), outcome
@@ -41,11 +43,12 @@ def mean_curves(
     notes += remarks
     mixed = next((fit for fit in fits if fit.model.groupings and fit.name in curves), None)
     faint = None
-    if mixed and columns.groups and x not in columns.groups:
+    averaged_over = [name for name in columns.groups if name not in (x, by, *choices.at)]
+    if mixed and averaged_over:
+        notes.append(f"Curves are the mean over all groups ({listing(averaged_over)}).")
+    if mixed and columns.groups and not {x, *choices.at} & {*columns.groups}:
         along = partial(along, between=grid.is_even)
         faint = faint_curves(evaluation, columns, mixed, facets, held, x, along)
-        if by not in columns.groups:
-            notes.append(f"Curves are the mean over all groups ({listing(columns.groups)}).")
     if mixed and faint:
         notes += filter(None, [f"The faint curves are from {mixed.name!r}.", faint.note])
 
@@ -62,6 +65,8 @@ def mean_curves(
         average = average and {key: values / grid.exposure for key, values in average.items()}
 
     positions, scale = columns.axis(x)
+    log = LogAxis.of(positions, scale) if choices.log_x else None
+    placed = log.placed if log else rounded
     rows = np.concatenate([facet.rows for facet in facets])
     shown = rows[points.thinned(len(rows), [positions[rows], observed[rows]])]
     limits = _limits(observed[shown], list(curves.values()))
@@ -69,25 +74,30 @@ def mean_curves(
     for at, facet in enumerate(facets):
         mine = shown[np.isin(shown, facet.rows, kind="table")]
         marks = {
-            "x": points.jittered(positions[mine], scale),
+            "x": log.placed(positions[mine]) if log else points.jittered(positions[mine], scale),
             "y": rounded(observed[mine]),
             "rows": columns.described(mine, x, by),
         }
         lines = _lines(grid, at, curves, average, limits)
+        lines["grid"] = placed(grid.positions[grid.facet == at])
         if faint:
             across, up = faint.lines[at]
-            lines["faint"] = {"x": rounded(across), "y": _within_reach(up, limits)}
+            lines["faint"] = {
+                "x": np.where(np.isnan(across), np.nan, placed(across)),
+                "y": _within_reach(up, limits),
+            }
         drawn.append({"title": facet.title, "points": marks, "steps": None, **lines})
 
     notes += _out_of_sight(list(curves), drawn, limits)
     if exposure and exposure.shared and all(offset_of(fit.model) is not None for fit in fits):
         # A rate is the same at any exposure.
         held = {name: at for name, at in held.items() if name in columns.in_terms}
+    held = {name: at for name, at in held.items() if name not in choices.at}
     notes += _held_note(columns, held, by) if curves else []
     notes += filter(None, [points.thinning_note(len(shown), len(rows))])
     return {
         "models": list(curves),
-        "x": scale,
+        "x": scale | ({"log": vars(log)} if log else {}),
         "y": {"label": y_label, "domain": limits},
         "predictors": columns.predictors,
         "facets": drawn,
@@ -124,7 +134,6 @@ def _lines(
 ) -> Payload:
     part = grid.facet == facet
     return {
-        "grid": rounded(grid.positions[part]),
         "curves": [_within_reach(curve[part], limits) for curve in curves.values()],
         "average": average
         and {key: _within_reach(values[part], limits) for key, values in average.items()},

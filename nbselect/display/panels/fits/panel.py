@@ -8,6 +8,7 @@ from nbselect.comparison.fit import Fit
 from nbselect.display.panels.classes import NO_RESIDUALS, class_probabilities, has_residuals
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.distributions.views import VIEWS, suitable
+from nbselect.display.panels.fits.choices import Choices
 from nbselect.display.panels.fits.facets import split
 from nbselect.display.panels.fits.means import mean_curves
 from nbselect.display.panels.fits.survival import survival_curves
@@ -26,6 +27,7 @@ def fits_panel(
     by: object = None,
     kind: object = None,
     outcome: object = None,
+    choices: Choices | None = None,
 ) -> Task[Payload]:
     """A choice that cannot be used gives way to the default. `NO_SPLIT` gives one plot."""
     fits, failed = leading_fits(evaluation)
@@ -37,7 +39,9 @@ def fits_panel(
     if kind != _CURVES:
         return menu | {"gallery": distributions_of(evaluation, str(kind), fits, failed)}
     notes = _left_out(evaluation, fits, failed, "curve")
-    return menu | (yield from _curves(evaluation, fits, notes, x, by, outcome))
+    return menu | (
+        yield from _curves(evaluation, fits, notes, x, by, outcome, choices or Choices())
+    )
 
 
 def distributions_of(
@@ -54,25 +58,30 @@ def _curves(
     x: object,
     by: object,
     outcome: object,
+    choices: Choices,
 ) -> Task[Payload]:
     if not any(map(has_residuals, fits)):
         raise NbselectError(NO_RESIDUALS)
     columns = Columns(evaluation, (fit.model for fit in fits))
     against = None
     if not all(fit.model.traits.lifetime for fit in fits):
-        against = str(x) if x in columns.predictors else columns.default_axis(avoiding=by)
+        against = str(x) if x in columns.predictors else columns.default_axis(by, *choices.at)
         if against is None:
             raise NbselectError("The models have no predictor to draw curves against.")
-    splits = [name for name in columns.predictors if name != against]
+    splits = [name for name in columns.predictors if name not in (against, *choices.at)]
     if by != NO_SPLIT and by not in splits:
         by = _default_split(columns, splits, lifetimes=against is None)
+    if against in choices.at:
+        raise NbselectError(f"{against!r} is on the x axis, so at cannot hold it.")
     facets, left_out = split(columns, str(by) or None)
+    facets = choices.facets(columns, facets)
+    left_out += choices.notes(columns)
     outcome, outcomes = _outcome(fits, outcome)
     if against is None:
-        drawn = yield from survival_curves(evaluation, columns, fits, facets)
+        drawn = yield from survival_curves(evaluation, columns, fits, facets, choices)
     else:
         drawn = yield from mean_curves(
-            evaluation, columns, fits, facets, against, str(by) or None, outcome
+            evaluation, columns, fits, facets, against, str(by) or None, outcome, choices
         )
     menus = {"by": by, "splits": splits, "outcome": outcome or MEAN, "outcomes": outcomes}
     return drawn | menus | {"notes": [*notes, *left_out, *drawn["notes"]]}

@@ -15,6 +15,7 @@ from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.data.table import Table
 from nbselect.display.panels.columns import Columns
+from nbselect.display.panels.fits.choices import Choices, LogAxis
 from nbselect.display.panels.fits.facets import Facet
 from nbselect.display.panels.points import evenly
 from nbselect.display.wire import Payload, rounded
@@ -35,14 +36,15 @@ _TINY = 1e-300
 
 
 def survival_curves(
-    evaluation: Evaluation, columns: Columns, fits: list[Fit], facets: list[Facet]
+    evaluation: Evaluation, columns: Columns, fits: list[Fit], facets: list[Facet], choices: Choices
 ) -> Task[Payload]:
     response = evaluation.response
     samples = [response.take(facet.rows) for facet in facets]
     origins = [0.0 if y.entry is None else first_well_observed(y.values, y.entry) for y in samples]
-    grids = list(map(_grid, samples, origins))
+    grids = list(map(_log_grid if choices.log_x else _grid, samples, origins))
+    placed = np.asarray if choices.log_x else rounded
     chosen = [stream("thinning").permutation(facet.rows)[:_ROWS_AVERAGED] for facet in facets]
-    tables = [_predictors(columns, rows) for rows in chosen]
+    tables = [Table(choices.held(_predictors(columns, rows))) for rows in chosen]
     entries = [response.take(rows).entry for rows in chosen]
     curves_of = cache(partial(_fitted_curves, evaluation, tables, grids, entries))
     curves = {}
@@ -60,12 +62,12 @@ def survival_curves(
     drawn = [
         {
             "title": facet.title,
-            "grid": rounded(grids[at]),
+            "grid": placed(grids[at]),
             "curves": [rounded(curve[at]) for curve in curves.values()],
             "average": None
             if average is None
             else {"mean": rounded(average[at]), "lower": None, "upper": None},
-            **_observed(columns, facet, samples[at], origins[at]),
+            **_observed(columns, facet, samples[at], origins[at], placed),
         }
         for at, facet in enumerate(facets)
     ]
@@ -75,7 +77,8 @@ def survival_curves(
     estimate = "Kaplan-Meier" if response.upper is None else "Turnbull"
     return {
         "models": list(curves),
-        "x": {"label": time, "levels": None, "dates": False},
+        "x": {"label": time, "levels": None, "dates": False}
+        | ({"log": vars(LogAxis(None, 0))} if choices.log_x else {}),
         "y": {"label": "Conditional survival" if any(origins) else "Survival", "domain": (0, 1.03)},
         "predictors": [],
         "facets": drawn,
@@ -93,9 +96,14 @@ def _grid(y: Response, origin: float) -> Floats:
     return origin + (_last_time(y) - origin) * _FRACTIONS
 
 
-def _predictors(columns: Columns, some: Ints) -> Table:
+def _log_grid(y: Response, origin: float) -> Floats:
+    first = origin or y.values[y.values > 0].min() / 2
+    return np.geomspace(first, _last_time(y), len(_FRACTIONS))
+
+
+def _predictors(columns: Columns, some: Ints) -> pd.DataFrame:
     values = {name: columns.rows.plain(name, some) for name in columns.predictors}
-    return Table(pd.DataFrame(values, range(len(some))))
+    return pd.DataFrame(values, range(len(some)))
 
 
 def _fitted_curves(
@@ -147,7 +155,9 @@ def _estimate(y: Response, origin: float) -> SurvivalSteps:
     return kaplan_meier(later.values, later.ended, later.entry)
 
 
-def _observed(columns: Columns, facet: Facet, y: Response, origin: float) -> Payload:
+def _observed(
+    columns: Columns, facet: Facet, y: Response, origin: float, placed: Callable[[Floats], Floats]
+) -> Payload:
     """The nonparametric steps, and the marks of right-censored rows on them."""
     estimate = _estimate(y, origin)
     # Where it passes each of many levels: no step that is left out can be seen.
@@ -156,9 +166,9 @@ def _observed(columns: Columns, facet: Facet, y: Response, origin: float) -> Pay
     censored = np.flatnonzero(~y.ended & (y.values > origin))
     marks = evenly(censored[np.argsort(y.values[censored], kind="stable")], _MOST_MARKS)
     return {
-        "steps": {"x": rounded(steps), "y": rounded(estimate(steps))},
+        "steps": {"x": placed(steps), "y": rounded(estimate(steps))},
         "points": {
-            "x": rounded(y.values[marks]),
+            "x": placed(y.values[marks]),
             "y": rounded(estimate(y.values[marks])),
             "rows": columns.described(facet.rows[marks]),
         },

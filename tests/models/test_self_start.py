@@ -146,6 +146,19 @@ def test_folds_equal_fits_to_each_training_set():
     assert found == pytest.approx(np.mean(np.concatenate(errors) ** 2), rel=1e-5)
 
 
+def test_a_fold_that_bends_the_wrong_way_is_the_line_that_the_curve_tends_to():
+    data, folds = public("datasets", "cars"), fold_labels(50, 4, 1)
+    models = [nls("dist ~ SSasymp(speed, a, b, c)"), "dist ~ 1 + speed"]
+    convex = data.assign(dist=data["dist"] + 0.3 * data["speed"] ** 2)
+    curve, line = compare(models, convex, folds=folds).table["cv"]
+    assert curve == pytest.approx(line, rel=1e-4)
+
+
+def test_folds_that_creep_towards_a_limit_still_get_a_fit():
+    result = compare([nls("rootl ~ W24(dose, b, c, d, e)")], public("drc", "secalonic"))
+    assert np.isfinite(result.table["cv"]).all()
+
+
 def test_a_fixed_argument_and_bounds_are_kept():
     data = public("drc", "ryegrass")
     fixed = fitted("rootl ~ LL4(conc, b, 0, d, e)", data)

@@ -10,10 +10,19 @@ from nbselect.solvers.curves.least_squares import Problem
 
 
 class CurveFit:
-    """The search begins at the first of the `guesses`. `start` gives the parameters their scale."""
+    """The search begins at the first of the `guesses`. `start` gives the parameters their scale.
+
+    `descended` guesses come from a search, and so lie in their valleys already.
+    """
 
     def __init__(
-        self, problem: Problem, response: Response, start: Floats, guesses: Floats
+        self,
+        problem: Problem,
+        response: Response,
+        start: Floats,
+        guesses: Floats,
+        *,
+        descended: bool = False,
     ) -> None:
         self.problem = problem
         self.curve = problem.curve
@@ -21,7 +30,10 @@ class CurveFit:
         self.weights = np.broadcast_to(response.weight, self.curve.n)
         columns = list(self.curve.numeric_columns.values())
         self.landscape = Landscape(problem, self.weights, start, columns)
-        local = problem.search_widely(guesses[0], self.weights)
+        if descended:
+            local = problem.gauss_newton(guesses[:1], self.weights[None])
+        else:
+            local = problem.search_widely(guesses[0], self.weights)
         solution = self.landscape.best_from(local, guesses[1:])
         self.theta: Floats = solution.parameters[0]
         self.converged = bool(solution.converged[0])

@@ -29,6 +29,9 @@ from nbselect.models.structure import Structure, same
 from nbselect.solvers.curves.least_squares import Problem
 from nbselect.solvers.curves.self_start import self_start
 
+# In powers of ten: an estimate like that of m in m * exp(-r * year).
+_EXTREME = 50
+
 
 class NonlinearModel(ParametricModel):
     description = "Nonlinear least squares"
@@ -60,7 +63,7 @@ class NonlinearModel(ParametricModel):
             )
             return
         self.start = found.typical
-        fit = CurveFit(self.problem, self.response, self.start, found.valleys)
+        fit = CurveFit(self.problem, self.response, self.start, found.valleys, descended=True)
         self._adopt(fit, landmarks=(self.start,))
 
     def _adopt(self, fit: CurveFit, landmarks: tuple[Floats, ...]) -> None:
@@ -75,13 +78,17 @@ class NonlinearModel(ParametricModel):
         self.k = identifiability.possible + 1
         self.notes = []
         labels = self._names()[1]
+        remedy = "Try another start, or bounds."
+        if (extreme := np.abs(np.log10(np.abs(fit.theta) + (fit.theta == 0))) > _EXTREME).any():
+            remedy = (
+                f"{labels[extreme.argmax()]} ran to {fit.theta[extreme][0]:.0e}: centre or "
+                "rescale the predictor, or try another start."
+            )
         if (stuck := identifiability.stuck()).any():
             names = listing(np.array(labels)[stuck])
-            self._conclude(
-                False, f"The fit stopped where {names} had no effect. Try another start."
-            )
+            self._conclude(False, f"The fit stopped where {names} had no effect. {remedy}")
             return
-        self._conclude(fit.converged, "The fit did not converge. Try another start, or bounds.")
+        self._conclude(fit.converged, f"The fit did not converge. {remedy}")
         lost = bool(identifiability.runaway.any()) and not self.failure
         self.notes = identifiability.notes(labels, lost=lost)
         if not self.failure:

@@ -24,6 +24,9 @@ _REACH = 10.0
 _CLEAR = 4.0
 _DISTINCT = 1e-6
 _ROUNDS = 6
+_LAST_TURNS = 30
+# In log-likelihood, over one such turn.
+_SETTLED = 1e-4
 _KEPT = 12
 # In standard errors: how far from a fit the neighbouring valleys are looked for.
 _BESIDE = (0.3, -0.3, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0)
@@ -76,7 +79,8 @@ class Landscape:
         stays = converged and not self._below(self._rss[0], local_rss)
         if stays and not (doubtful and self._near(theta).is_stalled()):
             return local
-        found = self._finished(self.valleys[:1], self._weights[None])
+        # A search of all rows that creeps for long may be in the wrong valley, and should fail.
+        found = self._finished(self.valleys[:1], self._weights[None], turns=1)
         self.valleys[0] = found.parameters[0]
         if found.converged[0] and self._near(self.valleys[0]).is_stalled():
             found.stop[0] = Stop.STALLED
@@ -103,7 +107,7 @@ class Landscape:
     def refit(self, weights: Floats, starts: Floats) -> Solution:
         """For training sets and resamples, which start from the full fit."""
         if not self.rugged:
-            return self._problem.solve(starts, weights)
+            return self._from_nearby(starts, weights)
         if self._has_clear_best():
             return self._from_each_valley(weights, starts)
         return self._searched(weights)
@@ -125,8 +129,7 @@ class Landscape:
 
     def _from_each_valley(self, weights: Floats, starts: Floats) -> Solution:
         """The members that prefer another valley to the full fit's are searched in full."""
-        problem = self._problem
-        solution = problem.solve(starts, weights)
+        solution = self._from_nearby(starts, weights)
         rivals = len(self.valleys)
         others = np.broadcast_to(self.valleys[1:], (len(starts), *self.valleys[1:].shape))
         both = np.hstack([solution.parameters[:, None], others]).reshape(-1, starts.shape[1])
@@ -245,16 +248,26 @@ class Landscape:
             best[part] = found[np.arange(len(found)), winner]
         return best
 
-    def _finished(self, starts: Floats, weights: Floats) -> Solution:
+    def _from_nearby(self, starts: Floats, weights: Floats) -> Solution:
+        solution = self._problem.gauss_newton(starts, weights)
+        if (slow := ~solution.converged).any():
+            solution.put(slow, self._finished(solution.parameters[slow], weights[slow]))
+        return solution
+
+    def _finished(self, starts: Floats, weights: Floats, turns: int = _LAST_TURNS) -> Solution:
         problem = self._problem
-        found = descend(
-            problem, starts, weights, 200, linear=self.guesses.linear & problem.unbounded
-        )
-        if (slow := ~found.converged).any():
-            further = descend(problem, found.parameters[slow], weights[slow], 100)
+        linear = self.guesses.linear & problem.unbounded
+        found = descend(problem, starts, weights, 200, linear=linear)
+        for turn in range(turns):
+            if not (slow := ~found.converged).any():
+                break
+            # Each kind of step gets past places where the other creeps.
+            solved = linear if turn % 2 else None
+            further = descend(problem, found.parameters[slow], weights[slow], 100, linear=solved)
             # On the way to a limit the parameters never settle, but the likelihood does.
-            settled = found.rss[slow] - further.rss < 2e-4 * further.rss / self._n
-            further.stop[settled] = Stop.CONVERGED
+            gains = self._n / 2 * (found.rss[slow] - further.rss)
+            further.stop[np.abs(gains) < _SETTLED * further.rss] = Stop.CONVERGED
+            further.rss = np.minimum(further.rss, found.rss[slow])  # It may have been undefined.
             found.put(slow, further)
         solution = Solution(found.parameters, found.stop)
         if (slow := ~solution.converged).any():

@@ -26,7 +26,7 @@ class Problem:
 
     def solve(self, starts: Floats, weights: Floats) -> Solution:
         """Gauss-Newton for all, then a trust region for any member that is slow."""
-        solution = self._gauss_newton(starts, weights, self.options)
+        solution = self.gauss_newton(starts, weights)
         for member in np.flatnonzero(~solution.converged):
             alone = self if self.y.ndim == 1 else replace(self, y=self.y[member])
             found = alone._trust_region(solution.parameters[member], weights[member], 1.0)
@@ -43,13 +43,13 @@ class Problem:
             return bool(self.without_effect(found.parameters[0], start).any())
 
         briefly = replace(self.options, evaluations=12, foreseen=0.0)
-        quick = self._gauss_newton(start[None], weights[None], briefly)
+        quick = self.gauss_newton(start[None], weights[None], briefly)
         if quick.converged[0] and not on_plateau(quick):
             return quick
         attempts = []
         for scaling in (1.0, "jac"):
             found = self._trust_region(start, weights, scaling)
-            polished = self._gauss_newton(found.parameters, weights[None], self.options)
+            polished = self.gauss_newton(found.parameters, weights[None])
             if error(polished) <= error(found) * (1 + 1e-9):
                 found.parameters = polished.parameters
             if polished.converged[0]:
@@ -106,7 +106,9 @@ class Problem:
     def error(self, theta: Floats, weights: Floats) -> float:
         return float(weights @ (self.y - self.curve.values(theta[None])[0]) ** 2)
 
-    def _gauss_newton(self, starts: Floats, weights: Floats, options: NewtonOptions) -> Solution:
+    def gauss_newton(
+        self, starts: Floats, weights: Floats, options: NewtonOptions | None = None
+    ) -> Solution:
         """Maximise -e'We / 2, whose score is J'We, with J'WJ for its information."""
         # Rounding error, below which an exact fit has nothing to gain.
         floor = 1e-20 * (weights * self.y**2).sum(axis=1)
@@ -122,7 +124,7 @@ class Problem:
             value[~self.admits(theta)] = -np.inf
             return Evaluation(value, (weighted @ errors[..., None])[..., 0], weighted @ jacobian.mT)
 
-        return maximise(objective, starts, options)
+        return maximise(objective, starts, options or self.options)
 
     def _trust_region(self, start: Floats, weights: Floats, scaling: Any) -> Solution:
         from scipy.optimize import least_squares

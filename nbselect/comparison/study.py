@@ -276,7 +276,7 @@ class Study:
     def folds(self, settings: Settings) -> Folds:
         folds = self.supplied or self._generated(settings)
         closed_form = all(
-            model.cost() is Cost.CLOSED_FORM
+            model.cost_without(-(-self.n // folds.count)) is Cost.CLOSED_FORM
             for model in self.candidate_set.representatives.values()
         )
         if not (closed_form and folds.repeats == 1):

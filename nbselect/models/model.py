@@ -91,6 +91,10 @@ class Model(ABC):
         """`relearn` says that bases are to be built from each training set."""
         return Cost.SEPARATE
 
+    def cost_without(self, held: int, *, relearn: bool = False) -> Cost:
+        """Where each training set lacks about `held` rows."""
+        return self.cost(relearn=relearn)
+
     @abstractmethod
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         """Fit each training set and predict the rows that it leaves out."""

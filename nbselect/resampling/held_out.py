@@ -197,7 +197,9 @@ def _block_size(model: Model, n: int, folds: Folds) -> tuple[int, int]:
     """The most members, and the most held-out rows."""
     members = _REFITS
     rows = _ITERATED_CELLS
-    if (cost := model.cost(relearn=folds.relearn)) is Cost.CLOSED_FORM:
+    if (
+        cost := model.cost_without(-(-n // folds.count), relearn=folds.relearn)
+    ) is Cost.CLOSED_FORM:
         members = _CLOSED_FORM_ROWS // 8
         rows = _CLOSED_FORM_ROWS
     elif cost is Cost.BATCHED:

@@ -16,7 +16,7 @@ _STEPS = 12
 # A member whose gain falls more slowly than this is left to the careful solver.
 _SLOWEST = 0.1
 # On the mean squared error of the predictor, in units of one row's noise.
-_TOLERANCE = 1e-14
+TOLERANCE = 1e-14
 
 
 def worthwhile(rows: int, parameters: int) -> bool:
@@ -48,7 +48,7 @@ def refine(
         theta[members] += step
         rate = np.ones(len(gain)) if before is None else gain / before
         # The next gain would be about gain * rate; four times that allows for its drift.
-        done = (gain >= 0) & (gain * np.minimum(4 * rate, 1) <= _TOLERANCE * size)
+        done = (gain >= 0) & (gain * np.minimum(4 * rate, 1) <= TOLERANCE * size)
         solution.stop[members[done]] = Stop.CONVERGED
         going = ~done & (gain > 0) & (before is None or rate < _SLOWEST)
         if not going.any():

@@ -15,11 +15,13 @@ from nbselect.linalg.blocks import Block, Dense, Predictor
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.linalg.repeats import Repeats
 from nbselect.models.regression.divergence import Divergence, find_divergences
+from nbselect.models.regression.few_left_out import FewLeftOut, Settled
 from nbselect.models.regression.fit import Limit, ResampledFits, TrainingFits
 from nbselect.models.regression.parts import Parts
-from nbselect.models.regression.separation import find_separations
+from nbselect.models.regression.separation import Separation, find_separations
 from nbselect.solvers.chord import worthwhile
 from nbselect.solvers.downdating import downdate
+from nbselect.solvers.expansion import pays
 from nbselect.solvers.likelihood import Likelihood, restricted
 from nbselect.solvers.newton import Evaluation
 from nbselect.solvers.peaks import solve_globally, solve_related
@@ -88,10 +90,23 @@ class MaximumLikelihood:
             self._parts.shapes.predictors(block, holdouts.rows),
         )
         weak = self._basis.without(holdouts).weak | self._parts.shapes.weak(holdouts)
-        solution = self._downdated(holdouts, held)
+        solution, nuisance, logliks = self._expanded(holdouts, held)
+        expanded = solution.converged
+        self._downdate(holdouts, held, solution)
         separations = self._finish_carefully(holdouts, solution, ~weak & ~solution.converged)
+        if self.separation:
+            separations |= dict.fromkeys(np.flatnonzero(expanded).tolist(), self.separation)
         failed = ~weak & ~solution.converged
-        nuisance, logliks = self._measured(holdouts, solution.parameters, ~weak, loglik=loglik)
+        fits, rest = solution.parameters, ~weak & ~expanded
+        if not self._family.has_dispersion:
+            nuisance = fits[:, self._basis.rank :]
+        if loglik or self._family.has_dispersion:  # Either takes a pass over the training rows.
+            likelihood = self.likelihood()
+            for members in batches(np.flatnonzero(rest), likelihood.n + likelihood.rank**2):
+                weights = holdouts.weights(members)
+                nuisance[members] = likelihood.nuisance(fits[members], weights)
+                if loglik:
+                    logliks[members] = likelihood.loglik(fits[members], nuisance[members], weights)
         logliks[failed] = np.nan
         eta = held.eta(solution.parameters)
         if held.shapes_vary:
@@ -134,14 +149,38 @@ class MaximumLikelihood:
             separations |= {adrift[at]: limit for at, limit in again.items()}
         return solution, separations
 
-    def _downdated(self, holdouts: Holdouts, held: Likelihood) -> Solution:
-        """Members that the shortcut does not settle are left at the full fit."""
-        solution = Solution.at(np.tile(self.parameters, (len(holdouts), 1)), Stop.ABANDONED)
-        if self._can_downdate(holdouts):
+    def expands(self, held: int) -> bool:
+        """Whether training sets that lack so many rows need no pass over the others."""
+        lone = not len(self._other_peaks) and not isinstance(self.separation, Divergence)
+        size = len(self.theta) + len(self.nuisance)
+        worth = lone and self.stop is Stop.CONVERGED and pays(len(self._y.values), held, size)
+        return worth and not self.shape_is_infinite and self._few_left_out.expansion.is_usable
+
+    @cached_property
+    def _few_left_out(self) -> FewLeftOut:
+        assert isinstance(self.separation, Separation | None)
+        return FewLeftOut(self.likelihood(), self.parameters, self.nuisance, self.separation)
+
+    def _expanded(self, holdouts: Holdouts, held: Likelihood) -> Settled:
+        """Members that it does not settle are left at the full fit."""
+        members = len(holdouts)
+        solution = Solution.at(np.tile(self.parameters, (members, 1)), Stop.ABANDONED)
+        all_of = Settled(solution, np.tile(self.nuisance, (members, 1)), np.full(members, np.nan))
+        if self.expands(holdouts.rows.shape[1]):
+            found = self._few_left_out.without(held, holdouts.valid)
+            done = found.solution.converged
+            solution.put(done, found.solution.take(done))
+            all_of.nuisance[done], all_of.loglik[done] = found.nuisance[done], found.loglik[done]
+        return all_of
+
+    def _downdate(self, holdouts: Holdouts, held: Likelihood, solution: Solution) -> None:
+        """Settle in `solution` whichever of its other members this shortcut can."""
+        members = np.flatnonzero(~solution.converged)
+        if len(members) and self._can_downdate(holdouts):
             whole = self._over(self._basis.block())
-            found = downdate(whole, self.parameters, self.at_mle, held, holdouts.valid)
-            solution.put(found.converged, found.take(found.converged))
-        return solution
+            held = held if len(members) == len(holdouts) else held.take(members)
+            found = downdate(whole, self.parameters, self.at_mle, held, holdouts.valid[members])
+            solution.put(members[found.converged], found.take(found.converged))
 
     def _can_downdate(self, holdouts: Holdouts) -> bool:
         """Only from a lone, finite and interior maximum, and with rows enough to pay."""
@@ -169,25 +208,6 @@ class MaximumLikelihood:
             for at, separation in diverging.items():
                 separations[int(members[at])] = separation
         return separations
-
-    def _measured(
-        self, holdouts: Holdouts, parameters: Floats, sound: Bools, *, loglik: bool
-    ) -> tuple[Floats, Floats]:
-        """Each training set's nuisance parameters and, if it is asked for, its log-likelihood."""
-        logliks = np.full(len(holdouts), np.nan)
-        if self._family.has_dispersion:
-            nuisance = np.tile(self.nuisance, (len(holdouts), 1))
-        else:
-            nuisance = parameters[:, self._basis.rank :]
-        if loglik or self._family.has_dispersion:  # Either takes a pass over the training rows.
-            likelihood = self.likelihood()
-            for members in batches(np.flatnonzero(sound), likelihood.n + likelihood.rank**2):
-                weights = holdouts.weights(members)
-                fits = parameters[members]
-                nuisance[members] = likelihood.nuisance(fits, weights)
-                if loglik:
-                    logliks[members] = likelihood.loglik(fits, nuisance[members], weights)
-        return nuisance, logliks
 
     def _over(self, block: Block) -> Likelihood:
         location = Predictor.of_basis(block, self._design.offset)

@@ -135,6 +135,11 @@ class Regression(ParametricModel):
             return Regression(self.design, self.response, simpler, self.basis)
         return super().at_unit_dispersion()
 
+    def cost_without(self, held: int, *, relearn: bool = False) -> Cost:
+        cost, fit = self.cost(relearn=relearn), self.fit
+        expands = cost is Cost.BATCHED and isinstance(fit, MaximumLikelihood) and fit.expands(held)
+        return Cost.CLOSED_FORM if expands else cost
+
     def held_out(self, holdouts: Holdouts, wanted: Wanted) -> HeldOut:
         relearn = holdouts.relearn and self._learns
         if relearn:

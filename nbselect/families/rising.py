@@ -116,6 +116,10 @@ def _first_factors(counts: Floats, a: Floats, order: int) -> Floats:
             power = power * share if k else power
             total += power
     np.log(product, out=product)
+    if (overflowed := np.isinf(product)).any():
+        places = np.arange(1, _DIRECT)
+        taken = places * (np.broadcast_to(counts, a.shape)[overflowed, None] > places)
+        product[overflowed] = np.log1p(a[overflowed, None] * taken).sum(axis=1)
     for total, multiple in zip(powers[1:], (-1, 2), strict=False):
         total *= multiple
     return sums

@@ -324,3 +324,13 @@ def test_merging_repeated_rows_changes_nothing(part, monkeypatch):
     repeats, plain = figures()
     assert repeats is None
     np.testing.assert_allclose(merged, plain, rtol=1e-6)
+
+
+def test_a_dispersion_that_runs_to_both_its_limits_is_a_fit():
+    """Left of the gap every row is all or nothing, and right of it the rows are binomial."""
+    x = [-2.33, -1.27, -0.73, -0.7, -0.67, -0.62, -0.54, -0.54, -0.32, -0.13]
+    x += [-0.13, 0.04, 0.1, 0.13, 0.35, 0.36, 0.41, 0.64, 0.9, 0.95, 1.04, 1.3, 1.37]
+    s = [0, 0, 0, 2, 1, 2, 3, 1, 5, 1, 1, 2, 3, 1, 3, 2, 3, 3, 3, 3, 2, 5, 4]
+    model = glm("cbind(s, 8 - s) ~ x", "beta_binomial", dispersion="~ x")
+    table = compare([model], {"x": x, "s": s}, R=4, loss="mse").table
+    assert np.isfinite(table[["loglik", "cv"]].to_numpy()).all()

@@ -1,16 +1,8 @@
 """Many levels, leave-one-out on many rows, and the error of a large search."""
 
-from importlib.util import find_spec
-
-import numpy as np
-from scipy import sparse
-from sklearn.linear_model import LinearRegression, PoissonRegressor
-from threadpoolctl import threadpool_limits
-
-from benchmarks.timing import Race, Unavailable, in_python
-from benchmarks.workloads import formula, loop_cv, regression, scikit_cv
-from nbselect import all_subsets, compare, glm
-from tests.examples import fold_labels
+from benchmarks.timing import Race
+from benchmarks.workloads import formula, regression
+from nbselect import all_subsets, compare
 
 
 def selection():

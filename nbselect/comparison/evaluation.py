@@ -330,7 +330,13 @@ class Evaluation:
         study = self.study
         frequency = study.columns["frequency"]
         return Source(
-            self.ensemble, study.sample, self.scale, self.candidate, self._scored_loss, frequency
+            self.ensemble,
+            study.sample,
+            self.scale,
+            self.candidate,
+            self._scored_loss,
+            frequency,
+            self.candidate_set.is_search,
         )
 
     def ensemble(self) -> Ensemble:

@@ -12,13 +12,13 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, blaming, quiet
 from nbselect._utils.phrases import named_rows
 from nbselect.comparison import effects
-from nbselect.comparison.estimands import Estimands
+from nbselect.comparison.reporting import Reporting
 from nbselect.comparison.source import Source
 from nbselect.data.table import Table
-from nbselect.formula.parts import is_intercept, part_and_term
 from nbselect.inference.averaging.classes import class_frame
 from nbselect.inference.averaging.ensemble import Ensemble
 from nbselect.inference.averaging.predictions import require_mean
+from nbselect.inference.testing.inflation import inflation
 from nbselect.inference.testing.wald import wald_test
 from nbselect.models.model import Model, Multilevel
 from nbselect.models.results.estimates import Coefficients, Diagnostics
@@ -28,7 +28,7 @@ from nbselect.models.results.prediction import Prediction
 _FOR_DISPLAY = {"labels", "log_jacobian", "means", "model", "prediction"}
 
 
-class Fit(Estimands):
+class Fit(Reporting):
     """One candidate's fit, which `result[name]` gives.
 
     Attributes
@@ -122,14 +122,16 @@ class Fit(Estimands):
         hp             -0.032  0.009     -3.519    0.001  1.767
         """
         own = self._coefficients
-        se = np.hypot.reduce(own.root, axis=1, initial=0.0)
+        se = own.se
         statistic = own.estimate / se
         columns = {"estimate": own.estimate, "se": se, "statistic": statistic}
         df: Floats | float = own.df
         if own.satterthwaite:
             df = columns["df"] = np.where(np.isnan(se), np.nan, own.satterthwaite(np.eye(len(se))))
         p_value = 2 * special.stdtr(df, -np.abs(statistic))
-        vif = _inflation(self.model.clustered(None).coefficients() if own.clustered else own)
+        plain = self.model.clustered(None).coefficients() if own.clustered else own
+        factors = inflation(plain, own.names)
+        vif = np.array([factors.get(name, np.nan) for name in own.names])
         return pd.DataFrame(columns | {"p_value": p_value, "vif": vif}, own.names, copy=True)
 
     @property
@@ -161,7 +163,8 @@ class Fit(Estimands):
         -------
         pandas.Series
             `n, k, loglik, deviance, sigma, r2, adj_r2` as in R's `summary`, NaN where the model
-            has none. A mixed model adds `r2_marginal`, `r2_conditional` and `icc`.
+            has none. A GLM's `r2` is the share of the deviance explained. A mixed model adds
+            `r2_marginal`, `r2_conditional` and `icc`.
 
         References
         ----------
@@ -446,22 +449,3 @@ class Fit(Estimands):
 
     def _by_row(self, values: Floats, name: str) -> "pd.Series[float]":
         return pd.Series(values[self._distinct], self._labels, name=name, copy=True)
-
-
-def _inflation(coefficients: Coefficients) -> Floats:
-    """From the correlation of the estimates, so that it also holds for weights and GLMs."""
-    se = np.hypot.reduce(coefficients.root, axis=1, initial=0.0)
-    factors = np.full(len(se), np.nan)
-    names, terms = coefficients.names, coefficients.terms or coefficients.names
-    known = np.array([not is_intercept(term) for term in terms], dtype=bool) & (se > 0)
-    parts = np.array([part_and_term(name)[0] for name in names])
-    # Within each predictor that has an intercept: those of the parts, and of each class.
-    intercepts = np.array([is_intercept(term) for term in terms], dtype=bool)
-    runs = intercepts.cumsum()
-    for at in np.flatnonzero(intercepts) if coefficients.terms else ():
-        if (slopes := known & np.isfinite(se) & (parts == parts[at]) & (runs == runs[at])).any():
-            vectors, sizes, _ = np.linalg.svd(
-                coefficients.root[slopes] / se[slopes, None], full_matrices=False
-            )
-            factors[slopes] = ((vectors / sizes) ** 2).sum(axis=1)
-    return factors

@@ -9,14 +9,13 @@ import pandas as pd
 
 from nbselect._utils.errors import NbselectError, probability, quiet
 from nbselect._utils.progress import finish
+from nbselect.comparison.averaged import AveragedEstimands
 from nbselect.comparison.cv_predictions import held_out_means
 from nbselect.comparison.effects import statistics
-from nbselect.comparison.estimands import AveragedEstimands
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.outputs import Outputs
 from nbselect.comparison.settings import Settings
-from nbselect.comparison.source import Source
 from nbselect.inference.averaging import coefficients as averaging
 from nbselect.resampling.bootstrap import Bootstrap
 from nbselect.resampling.losses import Loss, loss_name
@@ -135,10 +134,6 @@ class Comparison(AveragedEstimands, Outputs):
         # A search may be wanted for its weights alone, so its cross-validation waits.
         if not evaluation.candidate_set.is_search:
             _ = self._evaluation
-
-    @property
-    def _source(self) -> Source:
-        return self._pending.source
 
     @cached_property
     def _evaluation(self) -> Evaluation:

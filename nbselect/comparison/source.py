@@ -19,4 +19,5 @@ class Source:
     loss: Callable[[], Loss]
     """That of the cross-validation."""
     frequency: str | None
+    is_search: bool
     is_one_model: bool = False

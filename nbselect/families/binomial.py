@@ -75,6 +75,12 @@ class Binomial(Family):
     def logsf(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
         return self._log_tail(y, eta, upper=True)
 
+    def sample(
+        self, y: Response, eta: Floats, nuisance: Floats, random: np.random.Generator
+    ) -> Floats:
+        trials, chance = trials_of(y), np.clip(self.mean(eta, nuisance), 0, 1)
+        return np.asarray(random.binomial(np.asarray(trials, np.int64), chance) / trials)
+
     def _log_tail(self, y: Response, eta: Floats, upper: bool) -> Floats:
         """P(more than k successes of n) = I_p(k + 1, n - k)."""
         trials = trials_of(y)

@@ -78,6 +78,11 @@ class Poisson(PowerLinked):
         above = special.gammainc(y.values + 1, self.mean(eta, nuisance))
         return np.log(np.where(y.values < 0, 1, above))
 
+    def sample(
+        self, y: Response, eta: Floats, nuisance: Floats, random: np.random.Generator
+    ) -> Floats:
+        return np.asarray(random.poisson(np.maximum(self.mean(eta, nuisance), 0)), dtype=float)
+
 
 class NegativeBinomial(PowerLinked):
     """Variance = mean + alpha * mean^2, with alpha = 1 / theta = expm1(shape) / largest count.

@@ -94,6 +94,18 @@ class Basis:
         """The design's columns, scaled to unit length, in this basis."""
         return self.rotation.T @ self._scaled
 
+    def subspaces(self, columns: Bools) -> tuple[Floats, Ints]:
+        """Projections onto the span of each set of the design's columns, and their ranks."""
+        triangle = self.triangle()
+        if len(self.dropped):
+            vectors, sizes, _ = np.linalg.svd(triangle * columns[:, None, :], full_matrices=False)
+            spanning = sizes > ALIASED
+        else:
+            order = np.argsort(~columns, axis=1, kind="stable")
+            vectors = np.linalg.qr(triangle.T[order].mT).Q
+            spanning = np.take_along_axis(columns, order, axis=1)
+        return (vectors * spanning[:, None, :]) @ vectors.mT, spanning.sum(axis=1)
+
     def project(self, values: Floats) -> Floats:
         """Coordinates of the weighted least-squares fit to each row of `values`."""
         return np.asarray(self._weighted(values) @ self.space.q @ self.rotation)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from types import MappingProxyType
-from typing import Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -246,6 +246,18 @@ class Multilevel(Protocol):
     def smooths(self) -> list[SmoothCurve]: ...
 
     def by_reml(self) -> Model: ...
+
+
+@runtime_checkable
+class Wrapped(Protocol):
+    """A model that is another library's object."""
+
+    @property
+    def estimator(self) -> Any: ...
+
+    @property
+    def tuned(self) -> dict[str, Any]:
+        """The settings that its inner search chose."""
 
 
 @runtime_checkable

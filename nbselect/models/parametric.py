@@ -10,6 +10,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.differences import jacobian
 from nbselect.data.table import Table
+from nbselect.families.domains import trials_of
 from nbselect.families.family import Family, unstack
 from nbselect.families.wrappers import PartlyObserved
 from nbselect.formula.response import Response
@@ -26,6 +27,7 @@ from nbselect.models.results.prediction import Prediction, Predictive, VarianceE
 from nbselect.models.results.refits import HeldOut, Refits
 from nbselect.models.shapes import ShapeRows, Shapes
 from nbselect.models.structure import Structure
+from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
 
 _SHAPE_STEP = 1e-6
 # Rows times groups that the jackknife refits. The smaller groups past that get one Newton step.
@@ -224,13 +226,13 @@ class ParametricModel(LikelihoodModel):
         return self.family.sd(self._typical, nuisance) if self.family.is_normal else None
 
     def statistics(self) -> dict[str, float]:
-        """As R's `summary` gives them."""
+        """As R's `summary` gives them. A GLM's `r2` is the share of the deviance explained."""
         y, family = self.response, self.family
         if not family.is_glm:
             return {"deviance": -2 * self.loglik}
         deviance = family.deviance(y, self.eta[None], self.row_nuisance)
         if not self.traits.least_squares:
-            return {"deviance": deviance}
+            return {"deviance": deviance, "r2": 1 - deviance / self._null_deviance()}
         target = y.values - (self.design.offset if self.design and family.is_linear else 0)
         centred = self.design is None or self.basis.holds(np.ones(self.n), 1e-8)
         centre = np.average(target, weights=y.weights) if centred else 0
@@ -238,6 +240,25 @@ class ParametricModel(LikelihoodModel):
         adjusted = unexplained * (self.n - centred) / self._residual_df
         shares = {"r2": float(1 - unexplained), "adj_r2": float(1 - adjusted)}
         return {"deviance": deviance, "sigma": self._scale} | shares
+
+    def _null_deviance(self) -> float:
+        """Of the offset and a constant, as in R."""
+        y, family, nuisance = self.response, self.family, self.row_nuisance
+        offset = self.design.offset if self.design else np.zeros(self.n)
+        if not self.basis.holds(np.ones(self.n), 1e-8):
+            return family.deviance(y, offset[None], nuisance)
+        mean = np.average(y.values, weights=y.weight * trials_of(y) * np.ones(self.n))
+        level = np.full((1, 1), family.link_function.predictor(mean) - offset.mean())
+
+        def objective(at: Floats, _: Ints) -> Evaluation:
+            value, first, second = family.by_predictor(y, at + offset, nuisance)
+            sums = (part.sum(axis=1) for part in (value, first[0][..., None], -second[0][0]))
+            value, score, information = sums
+            return Evaluation(value, score, information[:, None, None])
+
+        if offset.any():
+            level = maximise(objective, level, NewtonOptions()).parameters
+        return family.deviance(y, level + offset, nuisance)
 
     def parameters(self) -> dict[str, float]:
         return self.shapes.named(self.nuisance)
@@ -310,6 +331,11 @@ class ParametricModel(LikelihoodModel):
         if not self.family.has_dispersion:
             return 1.0
         return float(np.sqrt(self.pearson_chi_square() / self._residual_df))
+
+    @property
+    def dispersion(self) -> float:
+        """That of its standard errors."""
+        return self._scale**2
 
     @cached_property
     def _root(self) -> Floats:

@@ -201,7 +201,7 @@ class Submodels:
         size = self._batch_size(cells_each)
         for first in range(0, len(members), size):
             positions = slice(first, min(first + size, len(members)))
-            subspaces, rank = self._subspaces(self.columns(members[positions]))
+            subspaces, rank = self.full.basis.subspaces(self.columns(members[positions]))
             parameters, nuisance, loglik = fit(subspaces)
             if not self.distribution.response.discrete:
                 loglik[rank >= self.n] = np.nan  # A density that fits exactly is infinite.
@@ -218,19 +218,6 @@ class Submodels:
             )
         likelihood = replace(self._likelihood, subspaces=batch.subspaces)
         return covariance_root(likelihood, batch.parameters, batch.nuisance)
-
-    def _subspaces(self, columns: Bools) -> tuple[Floats, Ints]:
-        """Projections onto the span of some columns, and their ranks."""
-        basis = self.full.basis
-        triangle = basis.triangle()
-        if len(basis.dropped):
-            vectors, sizes, _ = np.linalg.svd(triangle * columns[:, None, :], full_matrices=False)
-            spanning = sizes > ALIASED
-        else:
-            order = np.argsort(~columns, axis=1, kind="stable")
-            vectors = np.linalg.qr(triangle.T[order].mT).Q
-            spanning = np.take_along_axis(columns, order, axis=1)
-        return (vectors * spanning[:, None, :]) @ vectors.mT, spanning.sum(axis=1)
 
     def _least_squares(self, subspaces: Floats) -> tuple[Floats, Floats, Floats]:
         """In an orthonormal basis a submodel's fit is the projection of the full one."""

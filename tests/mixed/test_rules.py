@@ -31,7 +31,7 @@ def test_covariance_structures_nest():
         assert tests.loc[pair, "p_value"] == pytest.approx(np.mean(tails))
     for pair in untested:
         assert np.isnan(tests.loc[pair, "p_value"])
-        assert "not chi-square" in tests.loc[pair, "note"]
+        assert "simulated_test" in tests.loc[pair, "note"]
 
 
 def test_a_smooth_agrees_with_mgcv():

@@ -130,3 +130,51 @@ def test_an_ordinal_response_exceeds_its_classes():
     np.testing.assert_allclose(fit.survival("fair", NEW)["estimate"], above)
     with pytest.raises(NbselectError, match=r"'m' has no survival probabilities.*no order"):
         compared("multinomial").survival("p", NEW)
+
+
+@pytest.mark.parametrize("kind", KINDS | CLASSES)
+def test_limits_are_near_walds_and_the_summary_shows_the_fit(kind):
+    fit = compared(kind)["m"]
+    own, limits = fit.coefficients, fit.confint(0.9)
+    np.testing.assert_allclose(np.diagonal(fit.vcov), own["se"] ** 2)
+    reach = limits.sub(own["estimate"], axis=0).div(own["se"], axis=0)
+    np.testing.assert_allclose(reach, np.tile([-1.645, 1.645], (len(own), 1)), rtol=0.2)
+    summary = fit.summary()
+    for page in (repr(summary), summary._repr_html_()):
+        assert f"{fit.loglik:,.2f}" in page
+        assert f"{own['estimate'].iloc[-1]:.4g}" in page
+        assert "nan" not in page.lower().split()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS | CLASSES if kind != "curve"])
+def test_a_term_of_one_column_is_tested_as_its_coefficient_is(kind):
+    fit = compared(kind)["m"]
+    tests = fit.anova()
+    assert list(tests.index) == fit.model.terms
+    assert tests["p_value"].notna().all()
+    if "z" in fit.coefficients.index:
+        own = fit.coefficients.loc["z"]
+        assert tests.loc["z", "statistic"] == pytest.approx(own["statistic"] ** 2, rel=0.35)
+        assert tests.loc["z", "gvif"] == pytest.approx(own["vif"])
+
+
+IN_STATSMODELS = [
+    *("linear", "weighted", "logged", "beta", "poisson", "negative binomial", "inflated"),
+    *("logistic", "grouped", "mixed", "ordinal", "labels", "multinomial", "gamma", "inverse link"),
+]
+
+
+@pytest.mark.parametrize("kind", KINDS | CLASSES)
+def test_statsmodels_gets_the_same_model_or_a_refusal(kind):
+    fit = compared(kind)["m"]
+    if kind not in IN_STATSMODELS:
+        with pytest.raises(NbselectError, match="'m': statsmodels has no such model"):
+            fit.to_statsmodels()
+        return
+    result = fit.to_statsmodels()
+    slope = np.ravel(result.params.loc["z"])[-1]
+    assert slope == pytest.approx(
+        fit.coefficients.filter(regex=r"(^|:)z$", axis=0).iloc[-1, 0], 1e-4
+    )
+    if fit.model.family.name != "gamma":  # Its llf uses Pearson's dispersion.
+        assert result.llf == pytest.approx(fit.loglik, abs=1e-4)

@@ -179,9 +179,8 @@ def _leading(
         (member, own, at) for member, own in found for at in np.argsort(-member.weights)[:count]
     ]
     for member, own, at in sorted(fits, key=lambda fit: -fit[0].weights[fit[2]])[:count]:
-        assert own.tails
-        limits = [own.tails(p).quantile(p)[at] for p in ((1 - level) / 2, (1 + level) / 2)]
-        yield member.names()[at], np.column_stack([own.value[at], own.se[at], *limits])
+        columns = own.value, own.se, *own.limits(level)
+        yield member.names()[at], np.column_stack([column[at] for column in columns])
 
 
 def averaged_contrast(

@@ -19,6 +19,7 @@ from nbselect.inference.averaging.tail_areas import Tails, Weighted, averaged_li
 from nbselect.models.results.confidence import Confidence
 
 COLUMNS = ["estimate", "se", "lower", "upper"]
+_NO_SPREAD = 1e-300
 
 
 class Estimate(NamedTuple):
@@ -34,9 +35,14 @@ class Estimate(NamedTuple):
     def linked(cls, link: Link, centre: Floats, spread: Floats, df: Floats) -> "Estimate":
         """With intervals that are symmetric on the scale of `link`."""
         se = np.where(spread == 0, 0, spread * np.abs(link.slope(centre)))
-        spread = np.maximum(spread, 1e-300)
+        spread = np.maximum(spread, _NO_SPREAD)
         confidence = Confidence(link, centre, spread, spread, df)
         return cls(link.mean(centre), se, lambda _: confidence)
+
+    def limits(self, level: float) -> list[Floats]:
+        """Each fit's own."""
+        assert self.tails
+        return [_snapped(self.tails(p).quantile(p)) for p in ((1 - level) / 2, (1 + level) / 2)]
 
     @classmethod
     def symmetric(cls, value: Floats, se: Floats, df: Floats) -> "Estimate":
@@ -78,8 +84,13 @@ def averaged(
         np.where(np.isnan(se), np.nan, averaged_limit(side, p) if side else np.nan)
         for side, p in zip(sides, probabilities, strict=True)
     ]
-    values = np.column_stack([estimate, se, *limits])
+    values = np.column_stack([estimate, se, *map(_snapped, limits)])
     return Averaged(values, np.where(np.isnan(estimate), blamed, -1))
+
+
+def _snapped(limits: Floats) -> Floats:
+    """A limit may fall on the zero of the models that lack an effect."""
+    return np.where(np.abs(limits) < 1e3 * _NO_SPREAD, 0.0, limits)
 
 
 def each_member(

@@ -85,4 +85,4 @@ def _why_untested(nesting: Nesting, name: str, full: Structure | None) -> str:
         cause = f"the smaller model puts {nesting.boundaries} parameters of {name!r} on a boundary"
     else:
         return ""
-    return f"No p-value: {cause}, so the statistic is not chi-square."
+    return f"No p-value: {cause}, so the statistic is not chi-square. Use simulated_test()."

@@ -38,12 +38,7 @@ def wald_test(
         matrix @ point, -restrictions[:, -1], 1e-7, 1e-9 * np.abs(restrictions[:, -1]).max()
     ):
         raise NbselectError(f"The parts of the hypothesis {hypothesis!r} contradict each other.")
-    df = coefficients.df
-    if coefficients.satterthwaite:
-        # Fai and Cornelius (1996): match the mean of the sum of independent squared t statistics.
-        directions = np.linalg.svd(root / se[:, None], full_matrices=False).U[:, :stated].T / se
-        each = coefficients.satterthwaite(directions @ restrictions[:, :-1])
-        df = float(2 + stated / (1 / (each - 2)).sum() if each.min() > 2 else each.min())
+    df = joint_df(coefficients, restrictions[:, :-1], root, int(stated))
     test = wald(gaps, root, int(stated), df, clustered=coefficients.clustered)
     if coefficients.clustered and np.isnan(test.p_value):
         raise NbselectError(
@@ -52,6 +47,17 @@ def wald_test(
     single = {"difference": gaps[0], "se": se[0]} if len(se) == 1 else {}
     name = "F" if np.isfinite(df) else "chi-square"
     return pd.Series(test._asdict() | single, dtype=float, name=name)
+
+
+def joint_df(coefficients: Coefficients, contrasts: Floats, root: Floats, rank: int) -> float:
+    """The residual df of a test of some contrasts, whose covariance has this `root`."""
+    if not coefficients.satterthwaite:
+        return coefficients.df
+    # Fai and Cornelius (1996): match the mean of the sum of independent squared t statistics.
+    se = np.linalg.norm(root, axis=1)
+    directions = np.linalg.svd(root / se[:, None], full_matrices=False).U[:, :rank].T / se
+    each = coefficients.satterthwaite(directions @ contrasts)
+    return float(2 + rank / (1 / (each - 2)).sum() if each.min() > 2 else each.min())
 
 
 class Wald(NamedTuple):

@@ -298,12 +298,68 @@ class EstimatorModel(RefittedModel):
     def estimator(self) -> Any:
         return self._fitted
 
+    @property
+    def tuned(self) -> dict[str, Any]:
+        _, last, chosen = _opened(self._fitted)
+        for name in ("alpha", "l1_ratio", "C"):
+            if np.size(value := getattr(last, f"{name}_", [])) == 1:
+                chosen[name] = np.ravel(value).tolist()[0]
+        return {name: value for name, value in chosen.items() if value is not None}
+
+    def statistics(self) -> dict[str, float]:
+        if self.response.discrete:
+            return {}
+        y = self.response.values
+        return {"r2": float(1 - np.mean((y - self.fitted().mean) ** 2) / y.var())}
+
     def coefficients(self) -> Coefficients:
-        slopes = np.ravel(getattr(self._fitted, "coef_", []))
+        """Of the design's own columns, with any scaling before a linear last step undone."""
+        steps, last, _ = _opened(self._fitted)
         names = [name for name in self.design.names if name != INTERCEPT]
-        if len(slopes) != len(names):
+        slopes = np.atleast_2d(getattr(last, "coef_", np.zeros((0, 0))))
+        if len(slopes) != 1 or (affine := _as_affine(steps, self._features)) is None:
             return Coefficients([], np.zeros(0), np.zeros((0, 1)))
-        estimate = np.append(np.ravel(self._fitted.intercept_)[:1], slopes)
+        estimate = affine @ slopes[0]
+        estimate[0] += np.ravel(getattr(last, "intercept_", 0))[0]
         if self.response.discrete and self._codes(self._fitted.classes_)[-1] == 0:
             estimate = -estimate  # scikit-learn sorts the labels, and ours may be in another order.
         return Coefficients([INTERCEPT, *names], estimate, np.full((len(estimate), 1), np.nan))
+
+
+def _opened(fitted: Any) -> tuple[list[Any], Any, dict[str, Any]]:
+    """The transformers and the last step within any pipelines and searches, and their choices."""
+    steps: list[Any] = []
+    chosen: dict[str, Any] = {}
+    while hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_"):
+        chosen |= getattr(fitted, "best_params_", {})
+        *first, fitted = [step for _, step in getattr(fitted, "steps", [])] or [
+            fitted.best_estimator_
+        ]
+        steps += [step for step in first if hasattr(step, "transform")]
+    return steps, fitted, chosen
+
+
+def _as_affine(steps: list[Any], features: Any) -> Floats | None:
+    """The matrix M with which the steps give [1, x] @ M, if there is one."""
+    values = np.asarray(features, dtype=float)
+    centre, spread = values.mean(axis=0), values.std(axis=0)
+    spread[spread == 0] = 1
+    if not steps:
+        return np.eye(len(centre) + 1)[:, 1:]
+    some = values[:: max(len(values) // 1000, 1)]
+    probes = np.vstack([centre, centre + np.diag(spread), some])
+    found = (
+        pd.DataFrame(probes, columns=features.columns) if hasattr(features, "columns") else probes
+    )
+    try:
+        with recorded_warnings():
+            for step in steps:
+                found = step.transform(found)
+        found = np.asarray(found, dtype=float)
+    except (TypeError, ValueError):  # An encoder refuses such rows, and is not affine.
+        return None
+    slopes = (found[1 : len(centre) + 1] - found[0]) / spread[:, None]
+    misses = found[0] + (probes - centre) @ slopes - found
+    if not (np.abs(misses) <= 1e-7 * np.abs(found).max(axis=0)).all():
+        return None
+    return np.vstack([found[0] - centre @ slopes, slopes])

@@ -47,7 +47,7 @@ class MixedSubmodels(Submodels):
     def _fits(
         self, members: Bools, counts: Floats | None = None
     ) -> Iterator[tuple[Ints, Conditional]]:
-        subspaces, _ = self._subspaces(self.columns(members))
+        subspaces, _ = self.full.basis.subspaces(self.columns(members))
         return self._mixed.fit.submodels(Submodel(subspaces, self._movable(members)), counts)
 
     def _batch_size(self, cells_each: int = 0) -> int:
@@ -56,7 +56,7 @@ class MixedSubmodels(Submodels):
     def _together(self, members: Bools) -> Floats:
         found = np.full((2, len(members)), np.nan)
         if self.share_columns and not self.full.failure:
-            _, rank = self._subspaces(self.columns(members))
+            _, rank = self.full.basis.subspaces(self.columns(members))
             found[1] = rank + self.full.shapes.size + self._movable(members).sum(axis=1)
             for at, fit in self._fits(members):
                 found[0, at] = fit.loglik

@@ -103,6 +103,10 @@ class NonlinearModel(ParametricModel):
         """For each of some other fits of the curve, the parameters that have run away."""
         return self._identifiability.undetermined(theta, weights, variance)
 
+    def closest_to(self, means: Floats) -> Floats:
+        """The parameters whose curve comes closest to some means."""
+        return np.asarray(self._space.locate(means[None])[0])
+
     def improved_by(self, smaller: Model, *, nested: bool) -> Self:
         return self._restarted_from(smaller) if nested else self._with_landmark_of(smaller)
 

@@ -29,6 +29,10 @@ class Coefficients:
     satterthwaite: Callable[[Floats], Floats] | None = None
     """The degrees of freedom of each row of some contrasts, if they take the place of `df`."""
 
+    @property
+    def se(self) -> Floats:
+        return np.asarray(np.hypot.reduce(self.root, axis=-1, initial=0.0))
+
     @classmethod
     def in_basis(
         cls, design: Design, basis: Basis, theta: Floats, covariance: Covariance

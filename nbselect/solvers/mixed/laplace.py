@@ -14,6 +14,7 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.families.family import Derivatives
+from nbselect.formula.response import Response
 from nbselect.linalg.random_effects.crossproducts import Moments, Pattern, matmul, of_members
 from nbselect.solvers.likelihood import Likelihood, projected, restricted, weighted
 from nbselect.solvers.mixed import variances
@@ -56,6 +57,9 @@ class GeneralizedRows:
 class GeneralizedProblem:
     """It keeps each member's best modes so far, and how they move, to foresee the next ones."""
 
+    outcomes: Response | None = None
+    """One response for each member, in place of the likelihood's, whose constants stay."""
+
     def __init__(
         self,
         rows: GeneralizedRows,
@@ -82,6 +86,7 @@ class GeneralizedProblem:
 
     def of(self, members: Ints) -> Self:
         part = copy(self)
+        part.outcomes = self.outcomes and self.outcomes.take(members)
         for name in ("_counts", "_free", "_best", "_at", "_information"):
             if (array := getattr(self, name)) is not None:
                 setattr(part, name, array[members])
@@ -101,7 +106,7 @@ class GeneralizedProblem:
         coefficients = parameters[:, : likelihood.size]
         joint = Joint(
             likelihood.family,
-            likelihood.y,
+            self.outcomes.take(members) if self.outcomes else likelihood.y,
             self._rows.pattern,
             likelihood.eta(coefficients),
             likelihood.shapes(coefficients),

@@ -36,6 +36,7 @@ class Joint:
             return self
         return replace(
             self,
+            y=self.y if self.y.values.ndim == 1 else self.y.take(members),
             fixed=self.fixed[members],
             shapes=self.shapes[members],
             theta=self.theta[members],

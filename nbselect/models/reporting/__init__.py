@@ -1,0 +1,1 @@
+"""What a report asks of one fit, beyond its coefficients."""

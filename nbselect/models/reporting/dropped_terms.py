@@ -1,0 +1,87 @@
+"""How much worse a regression fits without some of its terms."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from nbselect._utils.arrays import Floats
+from nbselect._utils.batching import batches
+from nbselect._utils.progress import Task
+from nbselect.formula.design import Design
+from nbselect.models.candidates.specifications import Distribution
+from nbselect.models.model import Model
+from nbselect.models.regression import Regression
+from nbselect.models.regression.least_squares import LeastSquares
+from nbselect.models.regression.maximum_likelihood import MaximumLikelihood
+from nbselect.solvers.climbing import climb, options_for
+from nbselect.solvers.likelihood import restricted
+from nbselect.solvers.newton import ascent
+from nbselect.solvers.peaks import solve_globally
+
+
+class Reduced(NamedTuple):
+    """For each of some sets of terms that are left out. Only differences have a meaning."""
+
+    deviance: Floats
+    """Over any dispersion of the whole model, as Pearson's statistic estimates it."""
+    k: Floats
+
+
+def without_terms(model: Model, dropped: Sequence[Collection[str]]) -> Task[Reduced]:
+    assert isinstance(model, Regression)
+    if model.shapes.have_designs or not isinstance(model.fit, LeastSquares | MaximumLikelihood):
+        fits = []
+        for terms in dropped:
+            fit = _refitted(model, terms)
+            fits.append((-2 * fit.loglik, fit.k))
+            yield len(fits) / len(dropped)
+        return Reduced(*np.array(fits).T)
+    columns = np.array([[term not in terms for term in model.design.terms] for terms in dropped])
+    deviance, k = np.zeros((2, len(columns)))
+    for some in batches(np.arange(len(columns)), model.n + 4 * model.basis.rank**2):
+        subspaces, k[some] = model.basis.subspaces(columns[some])
+        if isinstance(model.fit, LeastSquares):
+            deviance[some] = ((subspaces @ model.theta - model.theta) ** 2).sum(axis=1)
+        else:
+            deviance[some] = -2 * _highest(model.fit, subspaces)
+        yield (some[-1] + 1) / len(columns)
+    return Reduced(deviance / model.dispersion, k)
+
+
+def _highest(fit: MaximumLikelihood, subspaces: Floats) -> Floats:
+    """As in R, a negative binomial's theta is held."""
+    likelihood = replace(fit.likelihood(), subspaces=subspaces)
+    everyone = np.ones((len(subspaces), likelihood.n), dtype=bool)
+    family, rank = likelihood.family, likelihood.rank
+    start = None
+    if fit.warm_start is not None and not family.simpler:
+        free, information = likelihood.projections(len(subspaces)), fit.at_mle.information
+        start = ascent(restricted(information, free), free @ (information[0] @ fit.parameters))
+    found = solve_globally(likelihood, everyone, start).highest
+    if family.is_glm and family.shapes:
+        options = options_for(likelihood)
+        assert options.lower is not None
+        assert options.upper is not None
+        found.parameters[:, rank:] = options.lower[rank:] = options.upper[rank:] = fit.nuisance
+        found = climb(likelihood, found.parameters, everyone, options)
+    return np.where(found.converged, likelihood.value(found.parameters, everyone), np.nan)
+
+
+def _refitted(model: Regression, terms: Collection[str]) -> Regression:
+    def part(design: Design, owners: Sequence[str]) -> Design:
+        kept = [owner not in terms for owner in owners]
+        return replace(
+            design,
+            names=list(compress(design.names, kept)),
+            columns=list(compress(design.columns, kept)),
+            terms=list(compress(design.terms, kept)),
+            smooths=tuple(smooth for smooth in design.smooths if smooth.term not in terms),
+        )
+
+    marked = iter(model.shapes.designs.values())
+    sides = tuple(side and part(side, next(marked).terms) for side in model.shapes.sides)
+    distribution = Distribution(model.response, model.family, sides)
+    return distribution.fit(part(model.design, model.design.terms))

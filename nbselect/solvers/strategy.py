@@ -7,9 +7,12 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats
 from nbselect.families.family import Family
 from nbselect.solvers.boundaries import along_barrier, climb_with_ladder
-from nbselect.solvers.climbing import climb
+from nbselect.solvers.climbing import climb, options_for
 from nbselect.solvers.likelihood import Likelihood
 from nbselect.solvers.solution import Solution, Stop
+
+# Twice the log-likelihood that may be left to gain.
+_NEAR_LIMIT = 1e-3
 
 
 def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) -> Solution:
@@ -29,6 +32,11 @@ def solve(likelihood: Likelihood, weights: Floats, start: Floats | None = None) 
         elif family.can_hit_boundary and not family.mean_uses_shapes:
             # The barrier moves zeros inward, where a model of zeros would not know them.
             solution.put(again, along_barrier(likelihood.of(again), weights[again], cold_start))
+        elif (slow := solution.stop == Stop.EXHAUSTED).any():
+            # On a curved ridge that leads to a limit, the last gains come too slowly to wait for.
+            lenient = replace(options_for(likelihood), tolerance=_NEAR_LIMIT, last_step=False)
+            found = climb(likelihood.of(slow), solution.parameters[slow], weights[slow], lenient)
+            solution.put(slow, found)
     solution.stop[collapsed(likelihood, solution, weights)] = Stop.UNBOUNDED
     return solution
 

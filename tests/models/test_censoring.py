@@ -314,3 +314,16 @@ def test_turnbull_reduces_to_its_closed_forms():
     shares = pd.Series(failed).groupby(check).agg(["mean", "size"])
     expected = optimize.isotonic_regression(shares["mean"], weights=shares["size"]).x
     np.testing.assert_allclose(1 - once(shares.index.to_numpy()), expected, atol=1e-5)
+
+
+def test_folds_that_creep_towards_an_infinite_spread_are_fits():
+    """One inspection of each row says little of the spread, and less in a training set."""
+    scores = []
+    for seed in (11, 36):
+        random = np.random.default_rng(seed)
+        x, look = random.normal(size=25), random.uniform(1, 5, 25)
+        alive = random.gamma(3, 1 / 3, 25) * np.exp(0.4 * x + 1) > look
+        data = {"x": x, "lower": look * alive, "upper": np.where(alive, np.inf, look)}
+        model = aft('Surv(lower, upper, type="interval2") ~ x', "gamma")
+        scores.append(compare([model], data, R=5).table["cv"].item())
+    assert not np.isnan(scores).any()

@@ -44,6 +44,8 @@ class Table:
         """The columns of groups and frequencies, which `.` does not stand for."""
         self.open_ended: set[str] = set()
         """The ends of intervals, which may be missing or infinite."""
+        self.shared: dict[Any, Any] = {}
+        """Work on its columns that candidates would otherwise repeat."""
         self._series: dict[str, pd.Series[Any]] = {}
         self._missing: dict[str, Bools] = {}
 

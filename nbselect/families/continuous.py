@@ -106,7 +106,15 @@ class Gamma(PowerLinked):
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         if self.link != "log":
             return super().scores(y, eta, nuisance)
-        return [(y.values * np.exp(-eta) - 1) * y.weight]
+        score = np.exp(-eta)
+        score *= y.values
+        score -= 1
+        return [score if y.weights is None else score * y.weights]
+
+    def _kernel(self, y: Response, eta: Floats, nuisance: Floats) -> Floats:
+        gap = np.log(y.values) - (eta if self.link == "log" else self._means(eta)[1])
+        gap -= np.expm1(gap)
+        return np.asarray(gap if y.weights is None else gap * y.weights)
 
     def _variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean * mean

@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from collections import ChainMap
 from copy import deepcopy
 from types import FrameType
 from typing import Any
@@ -10,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from nbselect.formula.functions.builtin import FUNCTIONS
-from nbselect.formula.syntax import Call, Name, Node, walk
+from nbselect.formula.syntax import Call, Node, names_in, walk
 
 Environment = dict[str, Any]
+
+_SCALARS = int, float, str, np.number
+_SEQUENCES = list, tuple, range, np.ndarray
 
 
 def function_key(name: str) -> str:
@@ -23,21 +25,21 @@ def function_key(name: str) -> str:
 def capture(*nodes: Node) -> Environment:
     """Only what `nodes` name is kept, so a candidate does not keep a notebook alive."""
     caller = _caller()
-    visible = ChainMap(*_local_scopes(caller), caller.f_globals, {"np": np})
+    scopes = [*_local_scopes(caller), caller.f_globals, {"np": np}]
     found: Environment = {}
-    for node in (part for root in nodes for part in walk(root)):
-        if isinstance(node, Name):
-            value = _look_up(node.name, visible)
-            if isinstance(value, int | float | str | np.number):
-                found[node.name] = value
-            elif isinstance(value, list | tuple | range | np.ndarray):
-                found[node.name] = deepcopy(value)
-        elif isinstance(node, Call):
-            value = _look_up(node.function, visible)
-            # `from math import log` must not replace R's log; a function written here may.
-            written_here = inspect.isfunction(value) and value.__globals__ is caller.f_globals
-            if written_here or (callable(value) and node.function not in FUNCTIONS):
-                found[function_key(node.function)] = value
+    for name in names_in(*nodes):
+        value = _look_up(name, scopes)
+        if isinstance(value, _SCALARS):
+            found[name] = value
+        elif isinstance(value, _SEQUENCES):
+            found[name] = deepcopy(value)
+    calls = (part for root in nodes for part in walk(root) if isinstance(part, Call))
+    for name in dict.fromkeys(call.function for call in calls):
+        value = _look_up(name, scopes)
+        # `from math import log` must not replace R's log; a function written here may.
+        written_here = inspect.isfunction(value) and value.__globals__ is caller.f_globals
+        if written_here or (callable(value) and name not in FUNCTIONS):
+            found[function_key(name)] = value
     return found
 
 
@@ -65,9 +67,11 @@ def _local_scopes(frame: FrameType) -> list[dict[str, Any]]:
 _INTERNAL = {"nbselect", "numpy"}
 
 
-def _look_up(dotted: str, visible: ChainMap[str, Any]) -> Any:
+def _look_up(dotted: str, scopes: list[dict[str, Any]]) -> Any:
     first, *attributes = dotted.split(".")
-    value = visible.get(first)
+    value = None
+    for scope in reversed(scopes):
+        value = scope.get(first, value)
     for attribute in attributes:
         value = getattr(value, attribute, None)
     return value

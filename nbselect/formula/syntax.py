@@ -7,9 +7,8 @@ keywords, and `%in%` does not exist. Formula text is never passed to `eval`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from nbselect._utils.errors import NbselectError
 from nbselect.data.values import EXACT_IN_FLOAT
@@ -70,6 +69,19 @@ class Call:
     def parts(self) -> list[Node]:
         return [*self.arguments, *(value for _, value in self.keywords)]
 
+    @cached_property
+    def descendants(self) -> tuple[Node, ...]:
+        found, pending = [], self.parts[::-1]
+        while pending:
+            found.append(node := pending.pop())
+            if isinstance(node, Call):
+                pending += reversed(node.parts)
+        return tuple(found)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(n.name for n in self.descendants if isinstance(n, Name)))
+
 
 # `text` is the node as R would print it, which is what coefficient names are made of.
 Node = Literal | Name | Call
@@ -83,19 +95,17 @@ def is_call(node: Node, *functions: str) -> bool:
     return isinstance(node, Call) and node.function in functions
 
 
-def walk(node: Node) -> Iterator[Node]:
+def walk(node: Node) -> tuple[Node, ...]:
     """Every node of the tree, left to right."""
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        yield node
-        if isinstance(node, Call):
-            pending += reversed(node.parts)
+    return (node, *node.descendants) if isinstance(node, Call) else (node,)
 
 
 def names_in(*nodes: Node) -> list[str]:
-    found = (part.name for node in nodes for part in walk(node) if isinstance(part, Name))
-    return list(dict.fromkeys(found))
+    found: list[str] = []
+    for node in nodes:
+        if not isinstance(node, Literal):
+            found += node.names if isinstance(node, Call) else (node.name,)
+    return found if len(nodes) == 1 else list(dict.fromkeys(found))
 
 
 @lru_cache(maxsize=256)

@@ -160,6 +160,11 @@ class Basis:
         left_over = self._complement.dot(other.probe)
         return bool(left_over.dot(left_over) <= tolerance**2 * other.rank)
 
+    def may_contain(self, probes: Floats) -> Bools:
+        """A screen for `contains`, of the `probe` of each of some bases of its own space."""
+        left_over = probes @ self._complement
+        return np.asarray(np.einsum("ij,ij->i", left_over, left_over) <= 1e-8 * probes.shape[1])
+
     @cached_property
     def _complement(self) -> Floats:
         return np.asarray(np.eye(len(self.rotation)) - self.rotation @ self.rotation.T)

@@ -91,3 +91,27 @@ def _leave_out(state: Floats) -> Floats:
             smaller[row, row + 1 :] = cosine * carried[1:] + sine * below[1:]
             carried = cosine * below[1:] - sine * carried[1:]
     return smaller
+
+
+def coefficients(gram: Floats, columns: Bools) -> Floats:
+    """Of some submodels, by Gauss-Jordan elimination.
+
+    `gram` has the cross-products of independent columns and the response. Submodels that agree on
+    their first columns share the work of those.
+    """
+    state = gram[:-1, :, None]
+    nodes = np.zeros(len(columns), dtype=np.intp)
+    for at, taken in enumerate(np.ascontiguousarray(columns.T)):
+        count = state.shape[2]
+        branches = nodes + count * taken
+        reached = np.zeros(2 * count, dtype=bool)
+        reached[branches] = True
+        nodes = (np.cumsum(reached) - 1)[branches]
+        parents = np.flatnonzero(reached)
+        first = int(reached[:count].sum())
+        pivots = state[:, 0].take(parents[first:] - count, axis=1)
+        state = state[:, 1:].take(parents % count, axis=2)
+        line = state[at, :, first:] / pivots[at]
+        state[:, :, first:] -= pivots[:, None] * line
+        state[at, :, :first], state[at, :, first:] = 0, line
+    return state[:, 0].take(nodes, axis=1).T

@@ -38,6 +38,8 @@ def variances_at_zero(full: Sequence[RandomBlock], reduced: Sequence[RandomBlock
 
     A block that has q effects and needs only r of them is q - r ranks short of its interior.
     """
+    if not (full or reduced):
+        return 0
     held: list[list[Floats]] = [[] for _ in full]
     for block in reduced:
         place = next((at for at, own in enumerate(full) if own.holds(block)), None)

@@ -107,6 +107,12 @@ class Structure:
         logged = on_log_scale is not None
         return cls(name, link, response, predictors, logged, special_cases=cases, **fields)
 
+    @property
+    def deciding_basis(self) -> Basis | None:
+        """The span that must hold another model's, if that is to be nested in this one."""
+        by_cell = any(case.by_cell for case in self.special_cases.values())
+        return self.predictors.basis if isinstance(self.predictors, Span) and not by_cell else None
+
     def same_family(self, other: "Structure") -> bool:
         return (self.family, self.link) == (other.family, other.link)
 

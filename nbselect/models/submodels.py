@@ -17,7 +17,7 @@ from nbselect.formula.scope import Scope
 from nbselect.formula.terms import Terms
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.sharing import shared_bases
-from nbselect.linalg.sweep import Branching, sweep
+from nbselect.linalg.sweep import Branching, coefficients, sweep
 from nbselect.linalg.tolerances import ALIASED, exact_fit_tolerance
 from nbselect.models.candidates.specifications import Distribution
 from nbselect.models.regression import Regression
@@ -31,6 +31,8 @@ from nbselect.solvers.peaks import solve_globally
 
 _BATCH_CELLS = 1 << 19
 _ALONE_AT_ONCE = 32
+# Cross-products lose the square of this in digits.
+_WELL_CONDITIONED = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +109,34 @@ class Submodels:
     def score_together(self) -> bool:
         return self.keep_columns
 
-    def scored(self, members: Bools, rows: Ints) -> Iterator[tuple[Ints | slice, HeldOut]]:
+    def scored(
+        self, members: Bools, rows: Ints, densities: bool
+    ) -> Iterator[tuple[Ints | slice, HeldOut]]:
         """Their predictions of some of the original rows, a batch at a time."""
         design, held = self.whole_design.take(rows), self.whole_distribution.take(rows)
         full = self.full
         coordinates = full.basis.coordinates(design.matrix())
-        for batch in self.batches(members, len(rows)):
-            eta = batch.parameters[:, : full.basis.rank] @ coordinates.T + design.offset
-            nuisance = full.shapes.on(held.sides, design).values(batch.nuisance)
-            yield batch.positions, full.scored(held.response, eta, nuisance, densities=True)
+        for positions, theta, nuisance in self._estimates(members, len(rows)):
+            eta = theta @ coordinates.T
+            eta += design.offset
+            nuisance = full.shapes.on(held.sides, design).values(nuisance)
+            yield positions, full.scored(held.response, eta, nuisance, densities)
+
+    def _estimates(self, members: Bools, cells_each: int) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Coordinates and nuisance. Without errors to find, least squares needs no subspaces."""
+        full = self.full
+        triangle = full.basis.triangle()
+        if not (self.are_least_squares and full.basis.condition < _WELL_CONDITIONED):
+            for batch in self.batches(members, cells_each):
+                yield batch.positions, batch.parameters[:, : full.basis.rank], batch.nuisance
+            return
+        both = np.column_stack([triangle, full.theta])
+        size = max(4 * _BATCH_CELLS // (cells_each + 4 * len(both)), 1)
+        for first in range(0, len(members), size):
+            positions = slice(first, first + size)
+            theta = coefficients(both.T @ both, self.columns(members[positions])) @ triangle.T
+            lost = np.square(theta - full.theta).sum(axis=1, keepdims=True)
+            yield positions, theta, full.nuisance[0] + lost / self.n
 
     def columns(self, members: Bools) -> Bools:
         """Which columns of the full design each submodel has."""

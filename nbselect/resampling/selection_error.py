@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
@@ -58,7 +57,7 @@ def selection_error(
     scoring = np.zeros(folds.repeats, dtype=bool)
     one_repeat = _searched if isinstance(ranking.candidate_set, SearchedSet) else _listed
     for repeat in range(folds.repeats):
-        task = one_repeat(ranking, folds, repeat, n_jobs)
+        task = one_repeat(ranking, folds, repeat, loss == "log", n_jobs)
         outcome = yield from share_of(task, repeat / folds.repeats, 1 / folds.repeats)
         tested += outcome.tested.sum()
         lacking += outcome.lacking.sum()
@@ -87,7 +86,9 @@ def selection_error(
     )
 
 
-def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
+def _listed(
+    ranking: Ranking, folds: Folds, repeat: int, densities: bool, n_jobs: int | None
+) -> Task[_Outcome]:
     candidate_set = ranking.candidate_set
     n = ranking.n
     indices = np.flatnonzero(ranking.active & np.isfinite(candidate_set.loglik))
@@ -102,7 +103,7 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
     lacking = np.zeros(mean.shape, dtype=bool)
     done = 0
     for index, block, held in predictions(
-        entries, folds, range(repeat, repeat + 1), n, Wanted(True, True), n_jobs
+        entries, folds, range(repeat, repeat + 1), n, Wanted(densities, True), n_jobs
     ):
         rows = block.holdouts.rows[block.tested]
         size = n - block.holdouts.valid.sum(axis=1)
@@ -110,7 +111,8 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
         value = ranking.criterion(loglik, candidate_set.k[indices[index]] - held.aliased, size)
         values[index, rows] = np.repeat(value, block.tested.sum(axis=1))
         mean[index, rows] = held.mean[block.tested]
-        density[index, rows] = np.asarray(held.log_density)[block.tested]
+        if held.log_density is not None:
+            density[index, rows] = held.log_density[block.tested]
         tested[rows] = True
         lacking[index, rows] = lacking_a_level(entries[index][0], block.holdouts, held)[
             block.tested
@@ -118,19 +120,21 @@ def _listed(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> 
         yield (done := done + len(block.holdouts)) / (len(indices) * folds.count)
     weights = akaike_weights(values.T).T
     best = np.nan_to_num(weights).argmax(axis=0), np.arange(n)
-    average = _mixture(weights, mean, density)
+    average = _mean(weights, mean), _mixture(weights, density)
     unknown = np.where(np.isnan(weights).all(axis=0), np.nan, 0)
     means = np.array([mean[best], average[0]])
-    densities = np.array([density[best], average[1]])
+    logs = np.array([density[best], average[1]])
     return _Outcome(
         means + unknown,
-        densities + unknown,
+        logs + unknown,
         tested,
         (lacking & (weights > _NEGLIGIBLE)).any(axis=0),
     )
 
 
-def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -> Task[_Outcome]:
+def _searched(
+    ranking: Ranking, folds: Folds, repeat: int, densities: bool, n_jobs: int | None
+) -> Task[_Outcome]:
     outcome = _Outcome.unknown(ranking.n)
     singles = blocks([folds.partition(repeat)], ranking.n, 1, ranking.n)
     jobs = (
@@ -141,6 +145,7 @@ def _searched(ranking: Ranking, folds: Folds, repeat: int, n_jobs: int | None) -
             block.holdouts.training(0),
             block.holdouts.rows[block.tested],
             folds.relearn,
+            densities,
         )
         for block in singles
     )
@@ -160,6 +165,7 @@ def _search_again(
     training: Ints,
     rows: Ints,
     relearn: bool,
+    densities: bool,
 ) -> tuple[Ints, _Outcome]:
     outcome = _Outcome.unknown(len(rows))
     try:
@@ -171,23 +177,30 @@ def _search_again(
     weights = akaike_weights(values)
     if best is None:
         return rows, outcome
-    indices = np.union1d(with_weight(weights, _NEGLIGIBLE), [best])
+    indices = with_weight(weights, _NEGLIGIBLE)
+    indices = indices if best in indices else np.append(indices, best)
     weights /= weights[indices].sum()
     outcome.mean[1] = 0
     outcome.log_density[1] = -np.inf
-    for some, held in candidate_set.held_out(indices, rows):
-        density = np.asarray(held.log_density)
-        mean, mixed = _mixture(weights[some, None], held.mean, density)
-        outcome.mean[1] += mean
-        outcome.log_density[1] = np.logaddexp(outcome.log_density[1], mixed)
+    for some, held in candidate_set.held_out(indices, rows, densities):
+        outcome.mean[1] += _mean(weights[some, None], held.mean)
         outcome.lacking[held.unpredictable.any(axis=0)] = True
-        for at in np.flatnonzero(some == best):
-            outcome.mean[0] = held.mean[at]
-            outcome.log_density[0] = density[at]
+        chosen = np.flatnonzero(some == best)
+        outcome.mean[: len(chosen)] = held.mean[chosen]
+        if held.log_density is not None:
+            mixed = _mixture(weights[some, None], held.log_density)
+            outcome.log_density[1] = np.logaddexp(outcome.log_density[1], mixed)
+            outcome.log_density[: len(chosen)] = held.log_density[chosen]
     return rows, outcome
 
 
-def _mixture(weights: Floats, mean: Floats, log_density: Floats) -> tuple[Floats, Floats]:
+def _mean(weights: Floats, values: Floats) -> Floats:
+    """A model of no weight may hold any value."""
     counted = weights > 0
-    mixed = special.logsumexp(np.where(counted, np.log(weights) + log_density, -np.inf), axis=0)
-    return np.where(counted, weights * mean, 0).sum(axis=0), np.asarray(mixed)
+    values = values if counted.all() else np.where(counted, values, 0)
+    return np.asarray(np.einsum("mr,mr->r", np.where(counted, weights, 0), values))
+
+
+def _mixture(weights: Floats, log_density: Floats) -> Floats:
+    highest = np.nan_to_num(log_density.max(axis=0, where=weights > 0, initial=-np.inf), neginf=0)
+    return np.asarray(highest + np.log(_mean(weights, np.exp(log_density - highest))))

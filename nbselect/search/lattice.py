@@ -57,8 +57,17 @@ class Lattice:
         )
         return total, len(steps) == core.sum()
 
+    @cached_property
+    def _enumerated(self) -> dict[int, tuple[Bools, list[Branching]]]:
+        return {}
+
     def enumerate(self, give_up_past: int) -> tuple[Bools, list[Branching]]:
-        """Every submodel, in the order in which `sweep` completes them."""
+        """Every submodel, in the order in which `sweep` completes them. Each fold asks again."""
+        if give_up_past not in self._enumerated:
+            self._enumerated[give_up_past] = self._enumerate(give_up_past)
+        return self._enumerated[give_up_past]
+
+    def _enumerate(self, give_up_past: int) -> tuple[Bools, list[Branching]]:
         # Terms run down the rows here, since each step reads and writes whole terms.
         growing = self.kept[:, None].copy()
         sizes = np.array([self.kept.sum()], dtype=np.int16)

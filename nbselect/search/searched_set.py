@@ -200,7 +200,9 @@ class SearchedSet(CandidateSet):
             names.append(None if best is None else candidate_set.names(np.array([best]))[0])
         return names
 
-    def held_out(self, indices: Ints, rows: Ints) -> Iterator[tuple[Ints, HeldOut]]:
+    def held_out(
+        self, indices: Ints, rows: Ints, densities: bool
+    ) -> Iterator[tuple[Ints, HeldOut]]:
         """Predictions of some of the original rows, a batch of models at a time."""
         submodels = self._submodels
         assert submodels.rows is not None
@@ -216,7 +218,7 @@ class SearchedSet(CandidateSet):
                 held.unpredictable &= unseen(cells, submodels.rows, rows)
                 yield at, held
             return
-        for positions, held in submodels.scored(self.membership[indices], rows):
+        for positions, held in submodels.scored(self.membership[indices], rows, densities):
             yield indices[positions], held
 
     @property

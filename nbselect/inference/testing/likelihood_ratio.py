@@ -1,7 +1,6 @@
 """Likelihood-ratio and F tests of nested models."""
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +45,8 @@ def nested_tests(
 ) -> pd.DataFrame:
     """`logliks` are on the common scale, which a pair of different kinds needs."""
     by_size = sorted((name for name in models if models[name].structure), key=lambda n: models[n].k)
-    found = ((a, b, hierarchy.nesting(models[a], models[b])) for a, b in combinations(by_size, 2))
-    pairs = [(a, b, nesting) for a, b, nesting in found if nesting]
+    found = hierarchy.pairs([models[name] for name in by_size])
+    pairs = [(by_size[a], by_size[b], nesting) for a, b, nesting in found]
     traits = [(models[a].traits, models[b].traits) for a, b, _ in pairs]
     gain = np.array([logliks[b] - logliks[a] for a, b, _ in pairs])
     full_k = np.array([models[b].k for _, b, _ in pairs])

@@ -1,9 +1,10 @@
 """Find the nested pairs among models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from nbselect.linalg.basis import Basis, Space
 from nbselect.models.model import Cost, Model
 from nbselect.models.structure import Nesting, Span, Structure
 
@@ -31,6 +32,22 @@ class Hierarchy:
         if (small, large) not in self._known:
             self._known[small, large] = large.contains(small)
         return self._known[small, large]
+
+    def pairs(self, models: Sequence[Model]) -> list[tuple[int, int, Nesting]]:
+        """The places of the nested ones, reduced and full, among models in the order of their k."""
+        possible = np.triu(np.ones((len(models), len(models)), dtype=bool), 1)
+        by_space: dict[Space, dict[int, Basis]] = {}
+        for at, model in enumerate(models):
+            if (own := model.structure) and (basis := own.deciding_basis):
+                by_space.setdefault(basis.space, {})[at] = basis
+        for bases in by_space.values():
+            places, probes = np.array(list(bases)), np.array([b.probe for b in bases.values()])
+            for at, basis in bases.items():
+                possible[places, at] &= basis.may_contain(probes)
+        found = (
+            (a, b, self.nesting(models[a], models[b])) for a, b in np.argwhere(possible).tolist()
+        )
+        return [(a, b, nesting) for a, b, nesting in found if nesting]
 
     def _data_set(self, structure: Structure) -> int:
         if structure not in self._data_set_of:

@@ -149,9 +149,11 @@ class FormulaCandidate(Candidate):
 
     def terms(self, table: Table) -> Terms:
         labels = self._row_labels(table)
-        return expand(
-            self.right, [name for name in self._dot(table) if name not in labels], table.series
-        )
+        dot = tuple(name for name in self._dot(table) if name not in labels)
+        if (self.right.text, dot) not in table.shared:
+            table.shared[self.right.text, dot] = expand(self.right, dot, table.series)
+        terms: Terms = table.shared[self.right.text, dot]
+        return terms
 
     def _dot(self, table: Table) -> list[str]:
         if "." not in names_in(self.right):

@@ -88,7 +88,9 @@ class MixedSubmodels(Submodels):
             return False
         return self.full.k == whole.full.k and not self.full.fit.separation
 
-    def scored(self, members: Bools, rows: Ints) -> Iterator[tuple[Ints | slice, HeldOut]]:
+    def scored(
+        self, members: Bools, rows: Ints, densities: bool
+    ) -> Iterator[tuple[Ints | slice, HeldOut]]:
         whole = self.whole
         assert isinstance(whole, MixedSubmodels)
         assert self.rows is not None
@@ -97,7 +99,7 @@ class MixedSubmodels(Submodels):
         y = model.response.take(rows)
         for at, fit in whole._fits(members, counts):
             eta, nuisance = model.fit.predictive(fit, np.tile(rows, (len(at), 1)))
-            yield at, model.scored(y, eta, nuisance, densities=True)
+            yield at, model.scored(y, eta, nuisance, densities)
 
 
 def submodels_of(terms: Terms, scope: Scope, distribution: Distribution) -> Submodels:

@@ -214,6 +214,9 @@ class Refittable(Protocol):
     def predict_refits(self, table: Table, coefficients: Floats, nuisance: Floats) -> Prediction:
         """One row of means for each of some `Refits`."""
 
+    def parameters_of(self, nuisance: Floats) -> dict[str, Floats]:
+        """The constant scales and shapes of some `Refits`, as users know them."""
+
     def hinges_on_one(self, units: Ints, table: Table | None = None) -> Bools | bool:
         """Which coefficients, or means of new rows, depend on what only one unit determines.
 

@@ -263,6 +263,12 @@ class ParametricModel(LikelihoodModel):
     def parameters(self) -> dict[str, float]:
         return self.shapes.named(self.nuisance)
 
+    def parameters_of(self, nuisance: Floats) -> dict[str, Floats]:
+        each = [self.family.named(own[: self.family.nuisance_count]) for own in nuisance]
+        return {
+            name: np.array([own[name] for own in each]) for name in self.shapes.named(self.nuisance)
+        }
+
     def parameter_estimates(self) -> Coefficients:
         if self.design and self.design.is_mixed:
             return super().parameter_estimates()

@@ -38,12 +38,13 @@ class Replay:
 class SubmodelFits:
     """Whatever it gives has a first axis for the fits."""
 
-    def __init__(self, replay: Replay, batch: Batch) -> None:
+    def __init__(self, replay: Replay, batch: Batch, members: Bools) -> None:
         submodels = replay.submodels
         self._replay = replay
         self._full = submodels.full
         self._theta = batch.parameters[:, : self._full.basis.rank]
         self._nuisance = batch.nuisance
+        self._members = members
         self._ranks = batch.rank
         self._covariance = Covariance(
             submodels.covariance_root(batch), submodels.residual_df(batch)
@@ -86,10 +87,12 @@ class SubmodelFits:
         )
 
     def coefficients(self) -> Coefficients:
-        """Zero, to within rounding, for the columns that a submodel lacks."""
+        """Zero for the columns that a submodel lacks."""
         parts, root = self._full.parts, self._covariance.root
         estimate = parts.coefficients(self._theta, self._nuisance)
         root = parts.to_coefficients[:, : root.shape[1]] @ root
+        absent = np.nonzero(~self._replay.submodels.columns(self._members))
+        estimate[absent] = root[absent] = 0
         return Coefficients(parts.names, estimate, root, terms=parts.terms)
 
     @property

@@ -236,7 +236,8 @@ class SearchedSet(CandidateSet):
             return
         replay = Replay(submodels)
         for batch in submodels.batches(self.membership[indices]):
-            yield indices[batch.positions], SubmodelFits(replay, batch), submodels.full
+            at = indices[batch.positions]
+            yield at, SubmodelFits(replay, batch, self.membership[at]), submodels.full
 
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
         submodels = self._submodels

@@ -1,13 +1,14 @@
 """Functions of the coefficients, such as an ED50, by the delta method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from nbselect._utils.arrays import Floats
-from nbselect._utils.differences import derivative
+from nbselect._utils.differences import jacobian
+from nbselect._utils.errors import NbselectError
 from nbselect.families.links import LINKS
 from nbselect.formula.coefficient_names import Expression
 from nbselect.formula.syntax import Call, is_call
@@ -90,55 +91,63 @@ class Derivation:
         else:
             estimate, root, df = own.estimate, own.root, fits.df[:, None]
         places = places_of(own)
-        values, se = np.zeros((2, len(estimate), 1))
+        values, se = np.zeros((2, len(estimate)))
         link = LINKS["identity"]
-        names = member.names() if isinstance(self.expressions, Mapping) else [member.name]
-        for at, name in enumerate(names):
-            some = slice(at, at + 1) if len(names) > 1 else slice(None)
-            if name not in self._wanted(names) and member.weights[some].sum() <= FORGIVEN:
-                continue
-            expression = self.expression(name, list(places))
-            selection = selector(expression, places, len(own.names))
+        groups = self._alike(member)
+        for name, some in groups:
+            try:
+                expression = self.expression(name, list(places))
+            except NbselectError as error:
+                if member.is_negligible:
+                    raise NoSuchQuantity from error
+                raise
             node = expression.node
-            if len(names) == 1 and isinstance(node, Call) and is_call(node, *_OUTERMOST):
+            if len(groups) == 1 and isinstance(node, Call) and is_call(node, *_OUTERMOST):
                 link, node = LINKS[_OUTERMOST[node.function]], node.parts[0]
-            used = selection.any(axis=0)
-            roots = selection[:, used] @ root[some][:, used]
-            point = estimate[some][:, used] @ selection[:, used].T
-            size = np.linalg.norm(roots, axis=-1)
-            point[np.abs(point) < 1e-13 * np.abs(estimate[some][:, used]).max(initial=0)] = 0
-            step = _STEP * np.clip(np.abs(point), 1e-4 * size, size)
-            slopes = np.column_stack(
-                [
-                    derivative(lambda t, e=e: expression(point + t * e * step, node), 0.0, 1.0)  # type: ignore[misc]  # noqa: B023
-                    for e in np.eye(point.shape[1])
-                ]
-            ) / np.where(step > 0, step, np.inf)
-            values[some, 0] = expression(point, node)
-            se[some, 0] = np.linalg.norm((slopes[:, None] @ roots)[:, 0], axis=1)
+            # A coefficient that the model lacks is the zero that is put after the others.
+            used = [places.get(key, -1) for key in expression.names]
+            point = np.pad(estimate[some], [(0, 0), (0, 1)])[:, used]
+            roots = np.pad(root[some], [(0, 0), (0, 1), (0, 0)])[:, used]
+            values[some], slopes = _linearised(partial(expression, node=node), point, roots)
+            se[some] = np.linalg.norm((slopes[:, None] @ roots)[:, 0], axis=1)
             if own.satterthwaite:
-                df = own.satterthwaite(np.nan_to_num(slopes) @ selection)[:, None]
-        lost = ~np.isfinite(values[:, 0]) * member.weights
+                size = len(own.names)
+                contrast = np.nan_to_num(slopes) @ np.eye(size + 1, size)[used]
+                df = np.nan_to_num(own.satterthwaite(contrast), nan=np.inf)[:, None]
+        lost = ~np.isfinite(values) * member.weights
         if lost.sum() > FORGIVEN:
             raise NoSuchQuantity(
                 f"Candidate {member.names()[int(lost.argmax())]!r} has no finite value of "
                 f"{self.name if isinstance(self.expressions, str) else 'its expression'}: a "
                 "coefficient is aliased, absent or out of the function's range."
             )
-        return Estimate.linked(link, values, se * factor, np.where(np.isnan(df), np.inf, df))
+        return Estimate.linked(link, values[:, None], se[:, None] * factor, df)
 
-    def _wanted(self, names: list[str]) -> "Mapping[str, object] | list[str]":
-        return self.expressions if isinstance(self.expressions, Mapping) else names
+    def _alike(self, member: Member) -> list[tuple[str, slice]]:
+        """The fits that share an expression, with the name of one."""
+        given = self.expressions
+        if not isinstance(given, Mapping) or len(member.weights) == 1:
+            return [(member.name, slice(None))]
+        return [
+            (name, slice(at, at + 1))
+            for at, name in enumerate(member.names())
+            if name in given or member.weights[at] > FORGIVEN
+        ]
+
+
+def _linearised(
+    function: Callable[[Floats], Floats], point: Floats, roots: Floats
+) -> tuple[Floats, Floats]:
+    """Its value and gradient for each fit."""
+    se = np.nan_to_num(np.linalg.norm(roots, axis=-1))
+    step = _STEP * np.clip(np.abs(point), 1e-4 * se, se)
+    slopes = jacobian(lambda shift: function(point + shift * step), np.zeros(point.shape[1]), 1.0)
+    return function(point), np.where(step > 0, slopes / step, 0)
 
 
 def places_of(own: Coefficients) -> dict[str, int]:
     """By name, and by label: `e1` is also `e[ship]`."""
     return {name: at for names in (own.labels, own.names) for at, name in enumerate(names)}
-
-
-def selector(expression: Expression, places: Mapping[str, int], size: int) -> Floats:
-    """From a model's coefficients to those that an expression reads; zero for any that it lacks."""
-    return np.eye(size + 1, size)[[places.get(name, size) for name in expression.names]]
 
 
 def _with_parameters(own: Coefficients, others: Coefficients) -> Coefficients:

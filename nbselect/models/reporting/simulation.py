@@ -6,6 +6,7 @@ import numpy as np
 
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
+from nbselect.families.family import by_row
 from nbselect.formula.response import Response
 from nbselect.models.candidates.specifications import Distribution
 from nbselect.models.mixed.marginal import GeneralizedMarginal, LinearMarginal
@@ -110,14 +111,23 @@ def _of_family(fit: MaximumLikelihood, y: Response) -> Floats:
         at = likelihood.eta(parameters), likelihood.shapes(parameters)
         return likelihood.summed(likelihood.family.derivatives(own, *at), everyone[members])
 
-    start = np.tile(fit.parameters, (len(everyone), 1))
-    if fit.warm_start is None:  # From a limit, the likelihood is too flat to find the way back.
-        return np.full(len(start), np.nan)
+    start = np.tile(_sound_start(fit), (len(everyone), 1))
     found = maximise(objective, start, options_for(likelihood))
     nuisance = likelihood.nuisance(found.parameters, everyone)
     return np.where(
         found.converged, likelihood.loglik(found.parameters, nuisance, everyone), np.nan
     )
+
+
+def _sound_start(fit: MaximumLikelihood) -> Floats:
+    """From a limit, the likelihood is too flat to find the way back."""
+    if fit.warm_start is not None:
+        return fit.warm_start
+    likelihood = fit.likelihood()
+    rough = likelihood.location.without_offset(likelihood.family.rough_predictor(likelihood.y))
+    theta = likelihood.location.least_squares(np.full((1, likelihood.n), rough.mean()))
+    shapes = by_row(likelihood.shapes(fit.parameters[None])).mean(axis=2)
+    return np.asarray(likelihood.with_shapes(theta, np.clip(shapes, -2, 2))[0])
 
 
 def _of_mixed(model: MixedModel, y: Response) -> Floats:

@@ -8,6 +8,7 @@ from nbselect._utils.progress import finish
 from nbselect.comparison.estimands import Estimands
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.source import Source
+from nbselect.inference.averaging.ensemble import Ensemble
 from nbselect.resampling.simulated_test import simulated_test
 
 
@@ -17,6 +18,9 @@ class AveragedEstimands(Estimands):
     @property
     def _source(self) -> Source:
         return self._pending.source
+
+    def _models(self) -> Ensemble:
+        return self._pending.ensemble()
 
     @quiet
     def predict(

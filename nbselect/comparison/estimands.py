@@ -43,24 +43,27 @@ _Rows = Callable[[Table, Member], Estimate]
 class Estimands(ABC):
     """On a `Fit` each call uses that model alone, and on a `Comparison` it averages."""
 
+    _is_one_model = False
+
     @property
     @abstractmethod
     def _source(self) -> Source: ...
 
+    @abstractmethod
+    def _models(self) -> Ensemble: ...
+
     def _ensemble(self, scale: object) -> Ensemble:
-        ensemble = self._source.ensemble()
+        ensemble = self._models()
         if scale is not None and choose("scale", scale, ["response"]):
             return ensemble.on_response_scale()
         return ensemble
 
     def _table_of(self, rows: object, argument: str = "new") -> Table:
-        return Table(rows, argument, for_one_model=self._source.is_one_model)
+        return Table(rows, argument, for_one_model=self._is_one_model)
 
     def _reader(self, member: Member) -> OutcomeReader:
         source = self._source
-        return OutcomeReader(
-            source.candidate(member.name), member.model.response, source.sample.rows
-        )
+        return OutcomeReader(source.written(member.name), member.model.response, source.sample.rows)
 
     def _label(self, ensemble: Ensemble) -> str | None:
         """The scale of the estimates, if it is not that of a column of the data."""
@@ -369,7 +372,7 @@ class Estimands(ABC):
         """
         source, ensemble = self._source, self._ensemble(scale)
         if loss is None:
-            loss = source.loss()
+            loss = source.loss
         loss = loss if callable(loss) else choose("loss", loss, LOSSES)
         loss = choose_loss(loss, ensemble.representatives, source.scale).loss
         scorer = Scorer(ensemble, self._reader, loss, source.frequency)

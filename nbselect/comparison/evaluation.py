@@ -13,6 +13,7 @@ from nbselect._utils.errors import NbselectError, whole_number
 from nbselect._utils.limits import MAX_RESAMPLES
 from nbselect._utils.progress import Task, share_of
 from nbselect.comparison.fit import Fit
+from nbselect.comparison.outcomes import Written
 from nbselect.comparison.settings import Settings, checked_settings
 from nbselect.comparison.source import Source
 from nbselect.comparison.study import Study
@@ -325,27 +326,30 @@ class Evaluation:
         model = candidate_set.models(at)[0]
         return Fit(name, model, self.source, self.se_factor)
 
+    @cached_property
+    def _written(self) -> dict[str, Written]:
+        study = self.study
+        names = (
+            study.environments
+            if self.candidate_set.is_search
+            else study.candidate_set.representatives
+        )
+        return {
+            name: Written.of(study.candidate(name), study.environments.get(name, {}))
+            for name in names
+        }
+
     @property
     def source(self) -> Source:
         study = self.study
-        frequency = study.columns["frequency"]
-        return Source(
-            self.ensemble,
-            study.sample,
-            self.scale,
-            self.candidate,
-            self._scored_loss,
-            frequency,
-            self.candidate_set.is_search,
-        )
+        # The loss is the fallback, if cross-validation has come to need that.
+        validation = vars(self).get("validation")
+        loss = validation.scores.loss if validation else self.loss.loss
+        frequency, is_search = study.columns["frequency"], self.candidate_set.is_search
+        return Source(study.sample, self.scale, self._written, loss, frequency, is_search)
 
     def ensemble(self) -> Ensemble:
         return Ensemble.of(self.ranking, self.se_factor)
-
-    def _scored_loss(self) -> Loss:
-        """The fallback, if cross-validation has come to need it."""
-        validation = vars(self).get("validation")
-        return validation.scores.loss if validation else self.loss.loss
 
     def bootstrap(self, B: object) -> Task[Bootstrap]:
         study = self.study

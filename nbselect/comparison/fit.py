@@ -53,6 +53,8 @@ class Fit(Reporting):
     (4, -74.33)
     """
 
+    _is_one_model = True
+
     def __init__(self, name: str, model: Model, comparison: Source, se_factor: float) -> None:
         conversion, sample = comparison.scale.conversion(name), comparison.sample
         self.name = name
@@ -70,8 +72,10 @@ class Fit(Reporting):
 
     @property
     def _source(self) -> Source:
-        alone = Ensemble.of_one(self.name, self.model, self._conversion, self._se_factor)
-        return replace(self._comparison, ensemble=lambda: alone, is_one_model=True)
+        return self._comparison
+
+    def _models(self) -> Ensemble:
+        return Ensemble.of_one(self.name, self.model, self._conversion, self._se_factor)
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name not in _FOR_DISPLAY]

@@ -1,6 +1,6 @@
 """Read a model's response from outside data, as it was read from the fitted rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
 from nbselect.data.values import Columns, Factor, as_factor
 from nbselect.formula import response as responses
+from nbselect.formula.environment import Environment
 from nbselect.formula.response import Response
 from nbselect.formula.rows import Rows
 from nbselect.formula.scope import Scope
@@ -18,27 +19,41 @@ from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
 
 
 @dataclass(frozen=True, eq=False)
+class Written:
+    """What a candidate says of its response. A fit keeps this, and not the candidate."""
+
+    formula: str
+    left: Node | None = None
+    weights: str | None = None
+    environment: Environment = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, candidate: Candidate, environment: Environment) -> "Written":
+        if not isinstance(candidate, FormulaCandidate):
+            return cls(candidate.formula)
+        used = {name: environment[name] for name in names_in(candidate.left) if name in environment}
+        return cls(candidate.formula, candidate.left, candidate.weights, used)
+
+
+@dataclass(frozen=True, eq=False)
 class OutcomeReader:
-    candidate: Candidate
+    written: Written
     fitted: Response
     rows: Rows
 
     @property
     def left(self) -> Node:
-        if isinstance(self.candidate, FormulaCandidate):
-            return self.candidate.left
-        return self.fitted.source[0] if self.fitted.source else parse(self.fitted.text)
+        source = self.fitted.source
+        return self.written.left or (source[0] if source else parse(self.fitted.text))
 
     @property
     def _weights(self) -> str | None:
-        return self.candidate.weights if isinstance(self.candidate, FormulaCandidate) else None
+        return self.written.weights
 
     @property
     def _scope(self) -> Scope:
-        if self.fitted.source:
-            return self.fitted.source[1]
-        own = self.candidate
-        return Scope(self.rows, own.environment if isinstance(own, FormulaCandidate) else {})
+        source = self.fitted.source
+        return source[1] if source else Scope(self.rows, self.written.environment)
 
     def _columns(self, table: Table) -> list[str]:
         known = self._scope.environment
@@ -52,12 +67,11 @@ class OutcomeReader:
         table.open_ended |= {*open_ended}
         closed = [name for name in self._columns(table) if name not in open_ended]
         kept = np.flatnonzero(table.complete(closed))
-        if isinstance(self.candidate, FormulaCandidate):
-            own = self.candidate.pinned()
-            own.weights = own.weights if own.weights in table.names else None
-            for excluded in own.exclusions(table, kept).values():
-                return kept[~excluded] if excluded.any() else kept
-        return kept
+        scope = self._scope.on(Rows(table, self._columns(table), kept))
+        excluded = list(Surv.of(self.left).exclusions(lambda _: scope).values())
+        if self._weights and self._weights in table.names:
+            excluded.append(scope.numbers(name_node(self._weights)) == 0)
+        return kept[~np.any(excluded, axis=0)] if excluded else kept
 
     def read(self, table: Table, kept: Ints) -> tuple[Response, Floats]:
         """The outcomes of some rows, and how many times each occurs."""
@@ -78,8 +92,6 @@ class OutcomeReader:
             y = responses.as_counts(y, scope.rows) if fitted.discrete else y
         if y.discrete and y.weights is not None and fitted.weights is fitted.trials is None:
             return replace(y, weights=None), y.weights
-        if fitted.mass_at_zero or (y.values == 0).any():
-            y = replace(y, mass_at_zero=fitted.mass_at_zero)
         return y, once
 
     def _classes(self, scope: Scope, weights: Floats | None) -> Response:

@@ -200,7 +200,7 @@ class Reporting(Estimands):
         'residual sd 3.046, R² 0.7528, adjusted R² 0.7446'
         """
         model, source = self.model, self._source
-        formula = self.name if source.is_search else source.candidate(self.name).formula
+        formula = self.name if source.is_search else source.written(self.name).formula
         facts = {"Formula": formula, "Rows": f"{len(model.response.values):,}"}
         tables: dict[str, pd.DataFrame] = {}
         notes = list(model.notes)

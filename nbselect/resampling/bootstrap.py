@@ -65,7 +65,7 @@ class Bootstrap:
 
     def __repr__(self) -> str:
         failed = f", of which {self.failed:,} chose no model" if self.failed else ""
-        separated = f"; {self.separated:,} are separated" if self.separated else ""
+        separated = f"; {self.separated:,} with no finite estimate" if self.separated else ""
         shares = self.models.head(20).to_string(header=False)
         return f"Selection in {self.B:,} resamples{failed}{separated}\n{shares}"
 

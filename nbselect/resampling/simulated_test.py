@@ -35,13 +35,14 @@ def simulated_test(
     is_nested = bool(candidate_set.hierarchy.nesting(reduced, full))
     random = stream("simulated test", seed)
     size = min(map(batch_size, models))
-    near = _on_scale_of_full(reduced.fitted().mean, forms)[0]
+    means = reduced.fitted().mean
+    near = _on_scale_of_full(means, forms)[0] if is_nested else None
     parts = []
     for first in range(0, B, size):
         y = _observed(reduced.response, draw(reduced, min(size, B - first), random), random)
         values, jacobian = _on_scale_of_full(y.values, forms)
         other = replace(as_batch(full.response, values), events=y.events)
-        floor = maxima(reduced, y, reduced.fitted().mean) - jacobian
+        floor = maxima(reduced, y, means) - jacobian
         gain = maxima(full, other, near) - floor
         for member in np.flatnonzero(gain < -1e-2) if is_nested else ():
             gain[member] = carefully(full, other.take(member)) - floor[member]

@@ -18,6 +18,7 @@ from nbselect.models.regression import Regression
 from nbselect.models.regression.least_squares import normal_loglik
 from nbselect.models.regression.maximum_likelihood import MaximumLikelihood
 from nbselect.solvers.climbing import options_for
+from nbselect.solvers.curves.responses import least_errors
 from nbselect.solvers.mixed.laplace import GeneralizedProblem
 from nbselect.solvers.mixed.linear import LinearProblem
 from nbselect.solvers.newton import Evaluation, maximise
@@ -54,8 +55,11 @@ def as_batch(y: Response, values: Floats) -> Response:
     return replace(y, values=values, mass_at_zero=y.mass_at_zero or zeros, **wide)  # type: ignore[arg-type]
 
 
-def maxima(model: Model, y: Response, near: Floats) -> Floats:
-    """The log-likelihood of each member's fit; NaN if it fails. `near` are their true means."""
+def maxima(model: Model, y: Response, near: Floats | None) -> Floats:
+    """The log-likelihood of each member's fit; NaN if it fails.
+
+    `near` are their true means, if the model has those at parameters that are identified.
+    """
     if isinstance(model, NonlinearModel):
         return _of_curves(model, y, near)
     assert isinstance(model, Regression)
@@ -92,14 +96,16 @@ def _normal(model: ParametricModel, errors: Floats) -> Floats:
     return normal_loglik((errors * errors) @ weights, model.n, np.log(weights).sum())
 
 
-def _of_curves(model: NonlinearModel, y: Response, near: Floats) -> Floats:
-    problem = replace(model.problem, y=y.values)
-    weights = np.broadcast_to(model.fit.weights, y.values.shape)
-    best = np.full(len(weights), np.nan)
-    for start in np.unique(np.vstack([model.theta, model.closest_to(near)]), axis=0):
-        found = problem.solve(np.tile(start, (len(weights), 1)), weights)
-        best = np.fmax(best, _normal(model, y.values - model.curve.values(found.parameters)))
-    return best
+def _of_curves(model: NonlinearModel, y: Response, near: Floats | None) -> Floats:
+    weights = model.fit.weights
+    if near is None or model.landscape.rugged:
+        rss = least_errors(model.landscape.guesses, y.values, weights, model.theta[None])
+        return normal_loglik(rss, model.n, np.log(weights).sum())
+    starts = np.tile(model.closest_to(near), (len(y.values), 1))
+    found = replace(model.problem, y=y.values).solve(
+        starts, np.broadcast_to(weights, y.values.shape)
+    )
+    return _normal(model, y.values - model.curve.values(found.parameters))
 
 
 def _of_family(fit: MaximumLikelihood, y: Response) -> Floats:

@@ -146,16 +146,21 @@ class Guesses:
         ]
         return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
 
-    def _profiled(self, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        problem = self.problem
+    def linear_parts(self, points: Floats) -> tuple[Floats, Floats]:
+        """At each point, the columns of the linear parameters, and the curve without them."""
         linear = self.linear
         units = np.eye(len(linear) + 1, len(linear))[np.append(linear, True)]
         corners = np.where(linear, 0, points)[:, None] + units
-        values = problem.curve.values(corners.reshape(-1, len(linear)))
+        values = self.problem.curve.values(corners.reshape(-1, len(linear)))
         values = values.reshape(len(points), len(units), -1)
+        return values[:, :-1] - values[:, -1:], values[:, -1]
+
+    def _profiled(self, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        problem = self.problem
+        linear = self.linear
+        columns, rest = self.linear_parts(points)
         # The columns of the linear parameters, then what they have to explain.
-        table = values - values[:, -1:]
-        table[:, -1] = problem.y - values[:, -1]
+        table = np.hstack([columns, (problem.y - rest)[:, None]])
         if len(weights) == 1:
             products = ((table * weights) @ table.mT)[None]
         else:

@@ -78,6 +78,21 @@ class Poisson(PowerLinked):
         above = special.gammainc(y.values + 1, self.mean(eta, nuisance))
         return np.log(np.where(y.values < 0, 1, above))
 
+    def quantile(self, y: Response, eta: Floats, nuisance: Floats, p: Floats | float) -> Floats:
+        """By steps of one from the Cornish-Fisher expansion, which is nearly always right."""
+        mean, p = np.broadcast_arrays(self.mean(eta, nuisance), p)
+        z = np.clip(special.ndtri(p), -40, 40)
+        counts = np.maximum(np.floor(mean + z * np.sqrt(mean) + (z * z + 2) / 6), 0)
+        flat, mean, p = counts.reshape(-1), mean.ravel(), p.ravel()
+        for step in (1, -1):
+            going = np.flatnonzero((flat + step >= 0) & (flat < 2.0**52))
+            while len(going):
+                reached = special.pdtr(flat[going] + min(step, 0), mean[going]) >= p[going]
+                going = going[reached != (step > 0)]
+                flat[going] += step
+                going = going[flat[going] > 0]
+        return np.asarray(flat.reshape(counts.shape))
+
     def sample(
         self, y: Response, eta: Floats, nuisance: Floats, random: np.random.Generator
     ) -> Floats:

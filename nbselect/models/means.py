@@ -72,14 +72,15 @@ class MeanFunction:
             return self._with_errors_of_shapes(
                 eta, gradient, nuisance, covariance, complete, shapes
             )
-        root = covariance.of(gradient)
         if scaled := family.is_lifetime and bool(family.shapes):
             # A lifetime's mean is exp(eta) times a function of the shapes.
             origin = np.zeros((len(eta), 1))
             slopes = jacobian(lambda at: np.log(family.mean(origin, at)), nuisance, _SHAPE_STEP)
-            root = root + slopes @ covariance.root[..., gradient.shape[1] :, :]
-        spread = np.sqrt(np.einsum("...i,...i->...", root, root)).reshape(eta.shape)
-        spread = scatter(spread, complete)
+            root = covariance.of(gradient) + slopes @ covariance.root[..., gradient.shape[1] :, :]
+            variance = np.einsum("...i,...i->...", root, root)
+        else:
+            variance = covariance.variances(gradient)
+        spread = scatter(np.sqrt(variance).reshape(eta.shape), complete)
         eta = scatter(eta, complete)
         means = self.at(eta, shapes.values(nuisance))
         centre = np.log(means.mean) if scaled else eta

@@ -5,7 +5,7 @@ All are found on the model's own scale, and a transform of the response is then 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy import special
@@ -125,9 +125,9 @@ def quantile_estimate(
     value = family.quantile(y, *as_arguments(rows.values), own_p)
     tails: Callable[[float], Tails]
     if y.discrete or member.model.response.mass_at_zero:
-        tails = partial(Calibrated.of_quantiles, rows, y, factor, own_p)
+        tails = cache(partial(Calibrated.of_quantiles, rows, y, factor, own_p))
         # A step has no slope, so its error is read from a 95% interval.
-        low, high = (tails(side).quantile(side) for side in (0.025, 0.975))
+        low, high = (tails(side).quantile(side) for side in ((1 - 0.95) / 2, (1 + 0.95) / 2))
         se = (high - low) / (2 * special.ndtri(0.975))
     else:
         link = LINKS[_INTERVAL_SCALES[family.domain.bounds]]

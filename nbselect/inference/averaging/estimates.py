@@ -81,7 +81,7 @@ def averaged(
         yield (done := done + len(weights)) / ensemble.size
     estimate, se = moments.estimate, moments.se
     limits = [
-        np.where(np.isnan(se), np.nan, averaged_limit(side, p) if side else np.nan)
+        np.where(np.isnan(se), np.nan, averaged_limit(side, p, se) if side else np.nan)
         for side, p in zip(sides, probabilities, strict=True)
     ]
     values = np.column_stack([estimate, se, *map(_snapped, limits)])

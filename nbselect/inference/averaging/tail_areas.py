@@ -36,23 +36,26 @@ _BISECTIONS = 64
 _CLOSE = 1e-4
 
 
-def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
+def averaged_limit(models: Sequence[Weighted], p: float, se: Floats | float = np.inf) -> Floats:
     """For each row, the least value at which the mean tail area is `p`.
 
-    A model with no distribution for a row counts for nothing there.
+    A model with no distribution for a row counts for nothing there. The averaged `se`, where it
+    is known, shortens the search.
     """
     weights = np.concatenate([own for own, _ in models])
     limits = np.vstack([confidence.quantile(p) for _, confidence in models])
     low, high = np.fmin.reduce(limits), np.fmax.reduce(limits)
     result = high.copy()
     rows = np.flatnonzero(low < high)
-    low, high = low[rows], high[rows]
+    if len(rows) < len(result):
+        low, high, limits = low[rows], high[rows], limits[:, rows]
+        se = se[rows] if isinstance(se, np.ndarray) else se
     first = models[0][1]
     if isinstance(first, Calibrated) and first.lattice is not None:
         scale = np.broadcast_to(first.lattice, len(result))[rows]
         result[rows] = _least_count(models, p, rows, low * scale, high * scale, scale) / scale
         return np.asarray(result)
-    guess = _start(weights, limits[:, rows])
+    guess = _start(weights, limits, special.ndtri(p) / se)
     for step in range(_NEWTON_STEPS + _BISECTIONS):
         if not len(rows):
             break
@@ -69,11 +72,8 @@ def averaged_limit(models: Sequence[Weighted], p: float) -> Floats:
         guess = guess + miss * normal_density(z) / density
         close = (np.abs(miss) < _CLOSE) & (guess >= low) & (guess <= high)
         result[rows] = np.where(close, guess, high)
-        going = np.flatnonzero(~(close | exhausted))
-        rows = rows[going]
-        guess = guess[going]
-        low = low[going]
-        high = high[going]
+        if len(going := np.flatnonzero(~(close | exhausted))) < len(rows):
+            rows, guess, low, high = (each[going] for each in (rows, guess, low, high))
     return np.asarray(result)
 
 
@@ -89,10 +89,15 @@ def _least_count(
     return enough
 
 
-def _start(weights: Floats, limits: Floats) -> Floats:
-    """The weighted mean of the models' own limits, unless a light model drags it far away."""
+def _start(weights: Floats, limits: Floats, bend: Floats | float) -> Floats:
+    """The weighted mean of the models' own limits, unless a light model drags it far away.
+
+    To second order, their spread moves a limit out by z var / (2 se); `bend` is z / se.
+    """
     leader = limits[weights.argmax()]
     mean = weights @ limits
+    spread = weights @ np.square(limits - mean) * bend
+    mean += spread / (1 + np.sqrt(1 + np.abs(spread * bend) / 4))
     return np.where(np.abs(mean - leader) <= 10 * np.abs(leader), mean, leader)
 
 

@@ -38,6 +38,14 @@ class Covariance:
             root[..., hinging(gradient, self.lone), :] = np.nan
         return root
 
+    def variances(self, gradient: Floats) -> Floats:
+        """Of the same functions."""
+        if self.root.ndim == 3:
+            first = slice(gradient.shape[1])
+            return np.maximum(self.between(gradient, first, gradient, first), 0)
+        root = self.of(gradient)
+        return np.asarray(np.einsum("ij,ij->i", root, root))
+
     def between(
         self, left: Floats, of_left: slice | Ints, right: Floats, of_right: slice | Ints
     ) -> Floats:

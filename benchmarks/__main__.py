@@ -15,6 +15,7 @@ from benchmarks import (
     families,
     lifetimes,
     parts,
+    reporting,
     scale,
     search,
     timing,
@@ -41,6 +42,6 @@ for races in chosen(core, search, wide, families, parts, lifetimes, curves):
     for race in races():
         timing.run(race)
 print("\n| Measure | Result | Target |\n|:--|:--|:--|")
-for measures in chosen(scale, browser):
+for measures in chosen(scale, reporting, browser):
     for row in measures():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { figures, fixed, percent, pValue, shortened } from "../src/format";
+import { compact, figures, fixed, percent, pValue, shortened } from "../src/format";
 
 test("fixed decimals use a true minus and never a negative zero", () => {
   expect([fixed(-166.374, 2), fixed(-0.001, 2), fixed(null, 2)]).toEqual(["−166.37", "0.00", "–"]);
@@ -24,6 +24,17 @@ test("small probabilities are never shown as zero", () => {
     "<0.0001",
   ]);
   expect([0, 0.001, 0.5].map(percent)).toEqual(["0%", "<1%", "50%"]);
+});
+
+test("large and small ticks are short", () => {
+  const values = [250_000, -1.5e6, 2e-5, 1e-10, 2.5e12];
+  expect(values.map((value) => compact(value, 3))).toEqual([
+    "250k",
+    "−1.5M",
+    "2e−5",
+    "1e−10",
+    "2.5e12",
+  ]);
 });
 
 test("a shortened name keeps both ends", () => {

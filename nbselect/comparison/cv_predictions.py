@@ -48,8 +48,11 @@ def held_out_means(evaluation: Evaluation) -> Task[pd.DataFrame]:
         times[scored] += 1
 
     yield from visit_repeats(validation, validation.folds.repeats, add)
+    distinct = evaluation.study.sample.distinct
+    if not isinstance(distinct, slice):  # The copies of a row that has a frequency.
+        sums, times = np.add.reduceat(sums, distinct, axis=1), np.add.reduceat(times, distinct)
     sums /= times
     ranking = evaluation.ranking
     names = [name for index, name in ranking.names.items() if ranking.active[index]]
-    frame = pd.DataFrame(sums.T, evaluation.rows.labels, validation.names, copy=False)
+    frame = pd.DataFrame(sums.T, evaluation.rows.labels[distinct], validation.names, copy=False)
     return frame.reindex(columns=names)

@@ -175,6 +175,14 @@ class Evaluation:
         return self.study.overdispersion
 
     @property
+    def dispersion_is_modelled(self) -> bool:
+        """Whether the best model has a dispersion of its own, so that c-hat is no alarm."""
+        if (best := self.ranking.best) is None:
+            return False
+        models = self.candidate_set.representing(np.array([best])).values()
+        return not any(model.traits.unit_dispersion for model in models)
+
+    @property
     def se_factor(self) -> float:
         """Cluster-robust errors already allow for overdispersion."""
         return 1.0 if self.candidate_set.clustered else float(np.sqrt(self.ranking.criterion.c_hat))
@@ -273,7 +281,7 @@ class Evaluation:
         study = self.study
         ranking = self.ranking
         overdispersion = study.overdispersion and study.overdispersion.note(
-            ranking.criterion, self.candidate_set.clustered
+            ranking.criterion, self.candidate_set.clustered, self.dispersion_is_modelled
         )
         of_cv = self.validation.notes(self.rows) if self.validation else []
         scope = self.subset.note if self.subset else ranking.search_note

@@ -44,7 +44,11 @@ class Verdict:
         weighed = len(self._ranking.ranked)
         grouped = self._grouped
         parts = []
-        if overdispersion and overdispersion.notable:
+        if (
+            overdispersion
+            and overdispersion.notable
+            and not self._evaluation.dispersion_is_modelled
+        ):
             parts.append([f"The data are overdispersed (c-hat {overdispersion.c_hat:.1f})."])
         if self._by_cv and (not weighed or (len(self._scores) > 1 and (grouped or weighed == 1))):
             parts += [self._prediction(), self._second_opinion(), self._unscored()]

@@ -23,7 +23,8 @@ class Overdispersion:
     source: str | None = None
     """The candidate that it was estimated from; None if it was given."""
 
-    def note(self, criterion: Criterion, clustered: bool) -> str | None:
+    def note(self, criterion: Criterion, clustered: bool, modelled: bool) -> str | None:
+        """`modelled` says that the best model has a dispersion of its own."""
         origin = f"from {self.source!r}" if self.source else "as given"
         figure = f"c-hat = {self.c_hat:.2f}, {origin}"
         if criterion.is_quasi:
@@ -32,6 +33,8 @@ class Overdispersion:
             )
             scaled = "is" if clustered else "and standard errors are"
             return f"{opening} ({figure}); {criterion.name} {scaled} scaled by it."
+        if self.notable and modelled:
+            return f"The data are overdispersed ({figure}); the best model allows for that."
         if self.notable:
             return (
                 f"The data are overdispersed ({figure}), so Poisson and binomial models overstate "

@@ -81,6 +81,10 @@ KINDS = {
         all_subsets(glm("yes ~ x + z + (1 | site)", "binomial")),
         ["curves", "calibration"],
     ),
+    "ruled search": (
+        all_subsets("y ~ x + I(x^2) + z + g", exclude=[("z", "g")], requires={"I(x^2)": "x"}),
+        ["curves", "density"],
+    ),
     "late": ([aft(f"Surv(entry, time, event) ~ {x}") for x in ("1", "x")], ["curves"]),
 }
 
@@ -97,7 +101,13 @@ def test_every_view_is_drawn(case):
     panels = [view(result, tab) for tab in ("pair", "validation", "tests")]
     if result.table.weight.notna().any():
         panels.append(view(result, "across"))
+        if result._evaluation.predictors:
+            panels.append(own := view(result, "effects"))
+            shown = [row["ranges"][0][0] for row in own["rows"]]
+            assert shown == pytest.approx(result.effects()["estimate"].tolist())
     for name in result:
+        panels.append(own := view(result, "summary", selected=name))
+        assert own["tables"]
         panels.append(own := view(result, "model", selected=name))
         assert None not in own["diagnostics"]["fitted"] + own["diagnostics"]["residual"]
     assert [kind for kind, _ in view(result, "curves")["kinds"]] == kinds
@@ -116,6 +126,14 @@ def test_every_figure_is_drawn(case):
     result, kinds, _ = case
     for kind in ("residuals", "fit", *(kind for kind in kinds if kind != "curves")):
         assert texts(result.plot(kind))
+
+
+def test_every_kind_has_a_table_and_methods_for_a_paper(case):
+    result, _, _ = case
+    own = result.best.coefficients["estimate"]
+    row = result.selection_table(columns="coefficients").iloc[0].dropna()
+    assert sorted(row) == pytest.approx(sorted(own), abs=1e-4)
+    assert "120 observations" in result.methods()
 
 
 def test_the_exported_python_makes_the_same_table(case, monkeypatch):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from nbselect import NbselectError, aft, all_subsets, compare, glm, nls
-from tests.display.views import texts
+from tests.display.views import texts, view
 from tests.examples import lung, public, simulated, sleepstudy
 
 LONG = "a_predictor_with_a_rather_long_name"
@@ -64,6 +64,7 @@ def assert_legible(figure):
     ("kind", "options"),
     [
         *((kind, {}) for kind in ("weights", "cv", "importance", "coefficients", "residuals")),
+        ("effects", {}),
         ("fit", {}),
         ("fit", {"x": LONG, "by": f"{LONG}_too"}),
         ("fit", {"x": f"{LONG}_too", "by": "g"}),
@@ -122,6 +123,17 @@ def test_the_forest_and_importance_plots_show_the_tables(births):
     assert "Averaged by" not in texts(births.plot("forest", notes=False))
 
 
+def test_the_effects_plot_shows_the_average_beside_each_model(births):
+    figure = births.plot("effects", variables=["race", "lwt"], level=0.9)
+    averaged, best = (each.effects(level=0.9) for each in (births, births.best))
+    for axes, names in zip(figure.axes, (["factor(race)2", "factor(race)3"], ["lwt"]), strict=True):
+        for table, drawn in zip((averaged, best), axes.collections, strict=False):
+            ends = np.array(drawn.get_segments())[..., 0]
+            np.testing.assert_allclose(ends, table.loc[names, ["lower", "upper"]], atol=1e-6)
+    with pytest.raises(NbselectError, match="variables must be"):
+        births.plot("effects", variables="weight")
+
+
 def test_the_area_under_a_roc_curve_is_the_tables(births):
     names = [births.best.name, list(births)[9]]
     figure = births.plot("roc", models=names)
@@ -167,6 +179,16 @@ def test_a_log_axis_keeps_the_control_and_the_smallest_dose(doses):
     expected = doses["W14"].predict({"dose": [0, *x[1:]]})
     np.testing.assert_allclose(y, expected, atol=1e-5)
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["W14", "95% interval"]
+
+
+def test_the_page_puts_a_series_of_doses_on_a_log_axis(doses):
+    panel = view(doses, "curves")
+    places, labels = zip(*panel["x"]["ticks"], strict=True)
+    assert labels[:3] == ("0", "0.0001", "0.001")
+    assert places[1:] == pytest.approx(range(-4, 3))
+    assert sorted(set(panel["facets"][0]["points"]["x"])) == pytest.approx(places, abs=1e-4)
+    even = compare(["y ~ x"], {"x": np.arange(1, 13), "y": np.arange(12) % 5}, R=0)
+    assert "ticks" not in view(even, "curves")["x"]
 
 
 def test_at_holds_predictors(births):

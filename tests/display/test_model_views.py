@@ -12,7 +12,7 @@ from nbselect import NbselectError, aft, all_subsets, compare, estimator, glm, l
 from nbselect.display.panels.catalogue import Catalogue
 from nbselect.inference.averaging.variables import variables_in
 from tests.display.views import texts, view
-from tests.examples import CRAB_MODELS, cement, noise
+from tests.examples import CRAB_MODELS, cement, noise, quine, simulated
 
 
 @pytest.fixture(scope="module")
@@ -248,3 +248,20 @@ def test_a_nested_pair_with_no_valid_test_gives_its_reason():
         (row,) = view(result, tab)["tests"]["rows"]
         assert row["lead"]["p"] is None
         assert row["note"] == result.tests["note"][0] != ""
+
+
+def test_the_summary_tests_a_factor_as_a_whole():
+    result = compare([glm("count ~ x + g", "poisson")], simulated(), R=0)
+    _, tests = view(result, "summary")["tables"]
+    expected = result.best.anova()[["df", "statistic", "p_value"]]
+    np.testing.assert_allclose([row["values"] for row in tests["rows"]], expected)
+
+
+def test_no_alarm_of_overdispersion_when_the_best_model_allows_for_it():
+    families = {name: glm("Days ~ Eth", name) for name in ("poisson", "negative_binomial")}
+    result = compare(families, quine(), R=0)
+    assert repr(result).startswith("negative_binomial has nearly all")
+    assert "the best model allows for that" in result.notes[0]
+    assert "c-hat" not in result.to_markdown() + result.methods()
+    alone = result.replace(excluded=["negative_binomial"])
+    assert repr(alone).startswith("The data are overdispersed")

@@ -175,3 +175,11 @@ def test_cv_predictions_say_what_they_lack():
     assert found.isna().all(axis=1).tolist() == [True] + [False] * 79
     with pytest.raises(NbselectError, match="Set R to 1"):
         _ = compare(["y ~ x"], data, R=0).cv_predictions
+
+
+def test_a_row_with_a_frequency_has_one_prediction():
+    data = simulated().assign(times=np.arange(80) % 3)
+    expanded = data.loc[data.index.repeat(data["times"])]
+    expected = compare(["y ~ x"], expanded, R=2).cv_predictions.groupby(level=0).mean()
+    found = compare(["y ~ x"], data, R=2, frequency="times").cv_predictions
+    pd.testing.assert_frame_equal(found, expected)

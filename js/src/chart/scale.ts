@@ -1,6 +1,5 @@
 import { extent, tickStep, ticks } from "d3-array";
-import { format, precisionFixed } from "d3-format";
-import type { Num } from "../format";
+import { compact, fixed, type Num } from "../format";
 import { dateTicks } from "./dates";
 import { abbreviated } from "./labels";
 
@@ -45,10 +44,11 @@ export function linear([low, high]: Domain, from: number, to: number): Scale {
 export function numberTicks([low, high]: Domain, wanted: number): Tick[] {
   const step = tickStep(low, high, wanted);
   const size = Math.max(Math.abs(low), Math.abs(high));
-  const digits = Math.max(1, Math.ceil(Math.log10(size / step)) + 1);
-  const specifier =
-    size >= 1e5 ? `.${digits}~s` : size < 1e-3 ? `.${digits}~e` : `.${precisionFixed(step)}f`;
-  return ticks(low, high, wanted).map((value) => [value, value ? format(specifier)(value) : "0"]);
+  const digits = Math.min(Math.max(1, Math.ceil(Math.log10(size / step)) + 1), 17);
+  const decimals = Math.min(Math.max(0, -Math.floor(Math.log10(step) + 1e-9)), 20);
+  const label = (value: number) =>
+    size >= 1e5 || size < 1e-3 ? compact(value, digits) : fixed(value, decimals);
+  return ticks(low, high, wanted).map((value) => [value, value ? label(value) : "0"]);
 }
 
 /** As many labels as fit in `pixels`, at `pixelsEach`. */

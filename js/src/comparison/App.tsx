@@ -76,12 +76,9 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
           excluded={silent ? null : state.excluded}
           onSort={(next) => show({ ...next, page: 0 })}
           onSelect={(name) => {
-            const closing = name === view.selected && view.tab === "model";
-            show(
-              closing
-                ? { selected: null, tab: null }
-                : { selected: name, tab: view.tab === "pair" ? "pair" : "model" },
-            );
+            const tab = view.tab === "pair" || view.tab === "summary" ? view.tab : "model";
+            const closing = name === view.selected && view.tab === tab && tab !== "pair";
+            show(closing ? { selected: null, tab: null } : { selected: name, tab });
           }}
           onExclude={exclude}
         />

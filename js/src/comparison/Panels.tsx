@@ -3,17 +3,21 @@ import { Note } from "../ui/Sheet";
 import { Tabs } from "../ui/Tabs";
 import { Across } from "./panels/Across";
 import { Curves } from "./panels/Curves";
+import { Effects } from "./panels/Effects";
 import { Export } from "./panels/Export";
 import { Model } from "./panels/Model";
 import { Pair } from "./panels/Pair";
+import { Summary } from "./panels/Summary";
 import { Tests } from "./panels/Tests";
 import { Validation } from "./panels/Validation";
 import { agree, type PanelProps, type State, type View } from "./state";
 
 // Each with the parts of the view that it depends on.
 const PANELS: Record<string, [string, ComponentType<PanelProps<never>>, (keyof View)[]]> = {
+  summary: ["Summary", Summary, ["selected"]],
   model: ["Diagnostics", Model, ["selected", "against"]],
   curves: ["Fits", Curves, ["x", "by", "kind", "outcome"]],
+  effects: ["Effects", Effects, []],
   pair: ["Two models", Pair, ["selected", "other"]],
   validation: ["Cross-validation", Validation, []],
   tests: ["Tests", Tests, []],
@@ -30,7 +34,9 @@ export function Panels({ state, stale, silent, show, run }: Props) {
   const { _view: view, _panel: panel, _status: status } = state;
   const tab = view.tab ?? null;
   const open = (key: string) => {
-    const selected = view.selected ?? (key === "model" ? state._overview.rows[0]?.name : null);
+    const selected =
+      view.selected ??
+      (key === "model" || key === "summary" ? state._overview.rows[0]?.name : null);
     show({ tab: key === tab ? null : key, selected: selected ?? null });
   };
   const body = () => {

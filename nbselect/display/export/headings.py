@@ -86,15 +86,21 @@ def key_to(evaluation: Evaluation, columns: list[Column]) -> str:
     )
     sources = {column.source for column in columns}
     names = {column.name for column in columns if column.source == "table"}
+    by_deviance = any(
+        model.design and not (model.traits.least_squares or model.design.is_mixed)
+        for model in evaluation.candidate_set.representatives.values()
+        if model.traits.likelihood
+    )
     gaps = any(column.held is not None and not column.held.all() for column in columns)
     sentences = [
         f"{key}." if key else None,
+        "R² is the share of deviance explained." if "r2" in names and by_deviance else None,
         "A plus marks a term that the model holds." if "term" in sources else None,
         "A blank is a coefficient that the model lacks." if gaps else None,
         wording.question(evaluation) if names & {"cv", "cv_delta"} else None,
     ]
     if (found := evaluation.overdispersion) and criterion.is_quasi:
         sentences.append(f"{criterion.name} is scaled by c-hat = {found.c_hat:.2f}.")
-    elif found and found.notable:
+    elif found and found.notable and not evaluation.dispersion_is_modelled:
         sentences.append(f"{criterion.name} ignores overdispersion (c-hat = {found.c_hat:.2f}).")
     return " ".join(filter(None, sentences))

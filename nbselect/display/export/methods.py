@@ -48,7 +48,7 @@ _ALL = 1000
 
 
 @quiet
-def methods(evaluation: Evaluation, averaging: bool, bootstrap: object) -> str:
+def methods(evaluation: Evaluation, averaging: bool = False, bootstrap: object = None) -> str:
     sentences = [
         *_data(evaluation),
         *_models(evaluation),
@@ -148,7 +148,8 @@ def _ranking(evaluation: Evaluation) -> Iterator[str]:
         )
         if unranked := np.count_nonzero(np.isnan(ranking.values)):
             yield f"Of the models, {unranked:,} had no {criterion.name}, and so no weight."
-    if found and (criterion.is_quasi or found.notable) and ranking.best is not None:
+    ignored = found and found.notable and not evaluation.dispersion_is_modelled
+    if found and (criterion.is_quasi or ignored) and ranking.best is not None:
         how = "set at" if found.source is None else "estimated from Pearson's chi-square as"
         used = "" if criterion.is_quasi else ", and the criterion did not allow for it"
         yield f"The overdispersion (c-hat) was {how} {found.c_hat:.2f}{used}."
@@ -178,6 +179,8 @@ def _cross_validation(evaluation: Evaluation) -> Iterator[str]:
         f"{wording.loss_label(evaluation)}."
     )
     yield (wording.question(evaluation) or "").replace("The CV scores are", "These scores are")
+    if not evaluation.finished:
+        yield f"It was stopped after {counted(validation.scores.repeats, 'repeat')}."
     if skipped := np.count_nonzero(validation.scores.times_skipped):
         yield (
             "An observation went unscored whenever its training set lacked a level that it "

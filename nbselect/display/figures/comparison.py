@@ -11,6 +11,7 @@ from nbselect._utils.phrases import quoted
 from nbselect._utils.progress import finish
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display.figures.canvas import Canvas, Kinds, draw_kind
+from nbselect.display.figures.effects import effects_figure
 from nbselect.display.figures.fits import fit_figure
 from nbselect.display.figures.gallery import gallery_figure
 from nbselect.display.figures.labels import literal
@@ -130,6 +131,7 @@ _KINDS: Kinds = {
     "importance": importance_figure,
     "coefficients": forest_figure,
     "forest": forest_figure,
+    "effects": effects_figure,
     "residuals": _residuals,
     "fit": fit_figure,
     "roc": _roc,

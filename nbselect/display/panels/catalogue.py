@@ -7,10 +7,12 @@ from nbselect._utils.errors import NbselectError
 from nbselect._utils.progress import Task
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display.panels.across import across_panel, bootstrap_job, selection_error_job
+from nbselect.display.panels.effects import effects_panel
 from nbselect.display.panels.export import export_panel
 from nbselect.display.panels.fits.panel import fits_panel
 from nbselect.display.panels.model import model_panel
 from nbselect.display.panels.pair import pair_panel
+from nbselect.display.panels.summary import summary_panel
 from nbselect.display.panels.tests import tests_panel
 from nbselect.display.panels.validation import validation_view
 from nbselect.display.wire import Payload, plain
@@ -34,8 +36,10 @@ class _Key(NamedTuple):
 
 
 _PANELS = {
+    "summary": _Recipe(summary_panel, ("selected",), _RANKING),
     "model": _Recipe(model_panel, ("selected", "against"), _RANKING),
     "curves": _Recipe(fits_panel, ("x", "by", "kind", "outcome"), _RANKING),
+    "effects": _Recipe(effects_panel, (), _RANKING),
     "pair": _Recipe(pair_panel, ("selected", "other"), None),
     "validation": _Recipe(validation_view, (), None),
     "tests": _Recipe(tests_panel, (), _RANKING),

@@ -19,13 +19,16 @@ from nbselect.inference.diagnostics.quantiles import normal_scores
 _MOST_COEFFICIENTS = 250
 
 
-def model_panel(evaluation: Evaluation, name: object = None, against: object = None) -> Payload:
-    """By default, of the best model."""
-    candidate_set = evaluation.candidate_set
+def selected_fit(evaluation: Evaluation, name: object) -> Fit:
+    """By default, the best model."""
     if name is None:
-        name = candidate_set.names(evaluation.order(evaluation.scores())[:1])[0]
-    fit = evaluation.fit(name)
-    notes = evaluation.ranking.remarks.get(candidate_set.index(name))
+        name = evaluation.candidate_set.names(evaluation.order(evaluation.scores())[:1])[0]
+    return evaluation.fit(name)
+
+
+def model_panel(evaluation: Evaluation, name: object = None, against: object = None) -> Payload:
+    fit = selected_fit(evaluation, name)
+    notes = evaluation.ranking.remarks.get(evaluation.candidate_set.index(fit.name))
     panel: Payload = {"name": fit.name, "description": fit.description, "failure": fit.failure}
     if fit.failure:
         return panel

@@ -1,5 +1,7 @@
 """A model's group effects, variance components and smooths."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -139,7 +141,10 @@ def smooths(model: Model) -> Payload | None:
         return None
     curves = model.smooths()
     seen = [smooth.x[smooth.weight != 0] for smooth in model.design.smooths]
-    drawn = list(map(_smooth, curves[:_MOST_SMOOTHS], seen))
+    # One scale, so that their sizes can be compared.
+    ends = (curve.value + side * _Z * curve.se for curve in curves for side in (-1, 1))
+    y = plots.axis("Effect", *ends, *(curve.value for curve in curves))
+    drawn = list(map(partial(_smooth, y), curves[:_MOST_SMOOTHS], seen))
     notes = [
         "Each is its part of the linear predictor. Its effective degrees of freedom (edf) are 1 "
         "for a straight line, and grow as it bends. Its coefficient is only that line's slope.",
@@ -148,9 +153,8 @@ def smooths(model: Model) -> Payload | None:
     return plots.gallery("Smooths", drawn, notes)
 
 
-def _smooth(curve: SmoothCurve, seen: Floats) -> Payload:
+def _smooth(y: Payload, curve: SmoothCurve, seen: Floats) -> Payload:
     lower, upper = curve.value - _Z * curve.se, curve.value + _Z * curve.se
-    y = plots.axis("Effect", lower, upper, curve.value)
     low, high = y["domain"]
     rug = np.unique(np.quantile(seen, np.linspace(0, 1, _MOST_IN_RUG), method="nearest"))
     floor = np.full(len(rug), low)
@@ -160,5 +164,5 @@ def _smooth(curve: SmoothCurve, seen: Floats) -> Payload:
         plots.curve("line", curve.x, curve.value, 0),
         plots.ranges("whiskers", rug, floor, floor + 0.035 * (high - low), "plain", "Data"),
     ]
-    title = f"{curve.name}: {curve.edf:.1f} edf"
+    title = f"{curve.name}, {curve.edf:.1f} edf"
     return plots.plot(title, plots.axis(curve.variable, curve.x), y, layers)

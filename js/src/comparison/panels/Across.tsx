@@ -1,4 +1,4 @@
-import { count, figures, fixed, type Num, pValue } from "../../format";
+import { count, figures, fixed, interval, type Num, pValue } from "../../format";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
 import { type Jobs, Resampling } from "./Resampling";
@@ -22,7 +22,9 @@ interface Content extends Jobs {
   confidence: { count: number; names: string[] };
   simplest: string | null;
   path: Path | null;
-  coefficients: Listed<Named<"estimate" | "se" | "conditional" | "conditional_se">>;
+  coefficients: Listed<
+    Named<"estimate" | "se" | "lower" | "upper" | "conditional" | "conditional_se">
+  >;
 }
 
 function Steps({ steps, criterion, clustered }: Path) {
@@ -112,6 +114,11 @@ function Averages({ rows, notes }: Content["coefficients"]) {
               label: "SE",
               tip: "It includes the disagreement between models.",
               cell: (row) => figures(row.se),
+            },
+            {
+              label: "95% interval",
+              tip: "From the models' tail areas. It can end at zero, where a model leaves it out.",
+              cell: (row) => interval(row.lower, row.upper),
             },
             {
               label: "Conditional",

@@ -8,6 +8,7 @@ const FORMS: [string, string][] = [
   ["latex", "LaTeX"],
   ["csv", "CSV"],
   ["html", "HTML"],
+  ["methods", "Methods paragraph"],
   ["python", "Python"],
 ];
 
@@ -50,7 +51,9 @@ export function Export({
       <Note>{content.note}</Note>
       <div class="nbs-code">
         <Scroller>
-          <pre ref={code}>{content.text}</pre>
+          <pre ref={code} style={content.form === "methods" ? { whiteSpace: "pre-wrap" } : {}}>
+            {content.text}
+          </pre>
         </Scroller>
       </div>
     </>

@@ -15,6 +15,7 @@ from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.fits.facets import Facet
 
 _FEW_SETTINGS = 12
+_MOST_DOSES = 20
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,16 @@ class LogAxis:
             return cls(None, least)
         step = max(float(positions.max() / least) ** 0.12, 1.25)
         return cls(least / step**2, least / step)
+
+    @staticmethod
+    def suits(positions: Floats, scale: Mapping[str, Any]) -> bool:
+        """Whether these are a few doses in about a geometric series, perhaps with a control."""
+        if scale["levels"] or scale["dates"] or len(pd.unique(positions[:1000])) > _MOST_DOSES:
+            return False
+        doses = np.sort(pd.unique(positions))
+        steps = np.diff(np.log(doses[doses > 0]))
+        is_series = 3 <= len(steps) < _MOST_DOSES and steps.max() < 4 * steps.min()
+        return bool(doses[0] >= 0 and is_series and steps.sum() > np.log(30))
 
     def grid(self, positions: Floats, size: int) -> Floats:
         if positions.min() > 0:

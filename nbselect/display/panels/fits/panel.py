@@ -1,5 +1,8 @@
 """The Fits view: which models to draw, against what, and split by what."""
 
+import numpy as np
+
+from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import quoted
 from nbselect._utils.progress import Task
@@ -8,11 +11,11 @@ from nbselect.comparison.fit import Fit
 from nbselect.display.panels.classes import NO_RESIDUALS, class_probabilities, has_residuals
 from nbselect.display.panels.columns import Columns
 from nbselect.display.panels.distributions.views import VIEWS, suitable
-from nbselect.display.panels.fits.choices import Choices
+from nbselect.display.panels.fits.choices import Choices, LogAxis
 from nbselect.display.panels.fits.facets import split
 from nbselect.display.panels.fits.means import mean_curves
 from nbselect.display.panels.fits.survival import survival_curves
-from nbselect.display.wire import Payload
+from nbselect.display.wire import Payload, rounded
 
 NO_SPLIT = ""
 MEAN = ""
@@ -29,7 +32,10 @@ def fits_panel(
     outcome: object = None,
     choices: Choices | None = None,
 ) -> Task[Payload]:
-    """A choice that cannot be used gives way to the default. `NO_SPLIT` gives one plot."""
+    """A choice that cannot be used gives way to the default. `NO_SPLIT` gives one plot.
+
+    Only a figure gives `choices`.
+    """
     fits, failed = leading_fits(evaluation)
     kinds = {key: VIEWS[key].label for key in suitable(evaluation, fits)}
     if evaluation.predictors or not kinds or all(fit.model.traits.lifetime for fit in fits):
@@ -39,9 +45,7 @@ def fits_panel(
     if kind != _CURVES:
         return menu | {"gallery": distributions_of(evaluation, str(kind), fits, failed)}
     notes = _left_out(evaluation, fits, failed, "curve")
-    return menu | (
-        yield from _curves(evaluation, fits, notes, x, by, outcome, choices or Choices())
-    )
+    return menu | (yield from _curves(evaluation, fits, notes, x, by, outcome, choices))
 
 
 def distributions_of(
@@ -58,10 +62,11 @@ def _curves(
     x: object,
     by: object,
     outcome: object,
-    choices: Choices,
+    asked: Choices | None,
 ) -> Task[Payload]:
     if not any(map(has_residuals, fits)):
         raise NbselectError(NO_RESIDUALS)
+    choices = asked or Choices()
     columns = Columns(evaluation, (fit.model for fit in fits))
     against = None
     if not all(fit.model.traits.lifetime for fit in fits):
@@ -80,11 +85,30 @@ def _curves(
     if against is None:
         drawn = yield from survival_curves(evaluation, columns, fits, facets, choices)
     else:
+        positions, scale = columns.axis(against)
+        choices = asked or Choices(log_x=LogAxis.suits(positions, scale))
         drawn = yield from mean_curves(
             evaluation, columns, fits, facets, against, str(by) or None, outcome, choices
         )
+        if choices.log_x and not asked:
+            _in_logs(drawn, np.unique(positions))
     menus = {"by": by, "splits": splits, "outcome": outcome or MEAN, "outcomes": outcomes}
     return drawn | menus | {"notes": [*notes, *left_out, *drawn["notes"]]}
+
+
+def _in_logs(drawn: Payload, doses: Floats) -> None:
+    """The page has only linear axes, so it gets logs, with the doses for ticks."""
+    places = np.log10(LogAxis(**drawn["x"].pop("log")).placed(doses))
+    drawn["x"]["ticks"] = [
+        (at, f"{dose:.3g}" if dose < 1e3 else f"{dose:,.0f}")
+        for at, dose in zip(places, doses, strict=True)
+    ]
+    for facet in drawn["facets"]:
+        facet["grid"] = rounded(np.log10(facet["grid"]))
+        for part in filter(None, (facet["points"], facet.get("faint"))):
+            part["x"] = rounded(np.log10(part["x"]))
+    control = ", with 0 set apart" if doses[0] == 0 else ""
+    drawn["notes"].append(f"{drawn['x']['label']} is on a log scale{control}.")
 
 
 def _outcome(fits: list[Fit], asked: object) -> tuple[str | None, list[tuple[str, str]]]:

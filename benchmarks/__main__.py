@@ -16,6 +16,8 @@ from benchmarks import (
     lifetimes,
     parts,
     reporting,
+    results,
+    results_at_scale,
     scale,
     search,
     timing,
@@ -38,10 +40,10 @@ print(
     f"NumPy {np.__version__}\n"
 )
 print("| Work | nbselect | Peers, fastest first | Ratio | Target |\n|:--|--:|:--|--:|--:|")
-for races in chosen(core, search, wide, families, parts, lifetimes, curves):
+for races in chosen(core, search, wide, families, parts, lifetimes, curves, results):
     for race in races():
         timing.run(race)
 print("\n| Measure | Result | Target |\n|:--|:--|:--|")
-for measures in chosen(scale, reporting, browser):
+for measures in chosen(scale, reporting, results_at_scale, browser):
     for row in measures():
         print(f"| {' | '.join(row)} |", flush=True)

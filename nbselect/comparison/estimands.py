@@ -10,6 +10,7 @@ import pandas as pd
 
 from nbselect._utils.arrays import Floats
 from nbselect._utils.errors import NbselectError, choose, probability, quiet
+from nbselect._utils.phrases import listing
 from nbselect._utils.progress import Task, finish
 from nbselect.comparison.outcomes import OutcomeReader
 from nbselect.comparison.scoring import Scorer
@@ -118,6 +119,9 @@ class Estimands(ABC):
         level: object,
     ) -> pd.DataFrame:
         """A row for each new row and each of some values."""
+        if new is None and any(model.terms for model in ensemble.representatives.values()):
+            names = listing(self._source.sample.predictors)
+            raise NbselectError(f"Say for which rows, as new=: a table that holds {names}.")
         table = self._table_of(pd.DataFrame(index=[0]) if new is None else new)
         rows = self._with_trials(estimate, values, ensemble.se_factor)
         task = averaged_by_row(ensemble, table, rows, probability("level", level), len(values))

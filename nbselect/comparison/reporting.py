@@ -220,7 +220,10 @@ class Reporting(Estimands):
                 {"deviance": "deviance", "r2": "share of deviance explained"} if "r2" in own else {}
             )
         known = (name for name in labels if np.isfinite(own.get(name, np.nan)))
-        return ", ".join(f"{labels[name]} {number(own[name])}" for name in known)
+        return ", ".join(
+            f"{labels[name]} {number(round(own[name], 12) + 0 if name != 'sigma' else own[name])}"
+            for name in known
+        )
 
     def _describe_likelihood(
         self, facts: dict[str, str], tables: dict[str, pd.DataFrame], notes: list[str]

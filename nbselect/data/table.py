@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbselect._utils.arrays import Bools, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.phrases import listing, named_rows, suggestion
 from nbselect.data.kinds import Kind, converted
@@ -38,8 +38,8 @@ class Table:
         )
         self.names = [str(name) for name in self._source.columns]
         self.for_one_model = for_one_model
-        self.offset: float | None = None
-        """Of every new row, for a model whose own offset came as an array."""
+        self.offset: Floats | float | None = None
+        """Of each new row or of all, for a model whose own offset came as an array."""
         self.reserved: set[str] = set()
         """The columns of groups and frequencies, which `.` does not stand for."""
         self.open_ended: set[str] = set()
@@ -72,7 +72,7 @@ class Table:
         source = self._source.iloc[rows] if self._is_pandas else self._source[rows]
         part = Table(source, for_one_model=self.for_one_model)
         part.index = self.index[rows]
-        part.offset = self.offset
+        part.offset = self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset
         return part
 
     def series(self, name: str) -> "pd.Series[Any]":

@@ -192,6 +192,9 @@ def form_of(node: Node, scope: Scope, column: str) -> Form | None:
     if is_affine or (function in ("/", "scale") and on_the_left):
         span = float(np.abs(scope.numbers(varying[0])).max()) or 1.0
         return inner.then_affine((through(span) - through(0)) / span, through(0))
+    if function == "/":
+        reciprocal = inner.then("power", -1.0)
+        return reciprocal and reciprocal.then_affine(through(1), 0)
     if function in _LOG_BASES and on_the_left:
         logged = inner.then_affine(1, function == "log1p").then("log")
         base = constants[0] if constants else _LOG_BASES[function]

@@ -70,7 +70,7 @@ class Profile:
             step = (cutoff - r) * r * self.scale / -(score * path).sum(axis=1)
             below, above = low[going], high[going]
             otherwise = np.where(np.isinf(above), 4 * d, (below + above) / 2)
-            sound = (d + step >= below) & (d + step <= np.minimum(above, 4 * d))
+            sound = (r > _FLAT) & (d + step >= below) & (d + step <= np.minimum(above, 4 * d))
             trial[going] = np.minimum(np.where(sound, d + step, otherwise), most[going])
             close = (sound & (np.abs(cutoff - r) < _CLOSE)) | (above - below < 1e-7 * d)
             endless = short & (d > first[going] * np.where(r < _FLAT, 10, _FAR))

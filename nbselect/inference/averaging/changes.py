@@ -44,6 +44,8 @@ class FittedRows:
     """The rows of the data, as new data in which one column can be changed."""
 
     sample: Sample
+    offset: Floats | None = None
+    """For a model whose own came as an array, and not from a column."""
     _kept: dict[object, list[tuple[Table, Floats]]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -51,6 +53,9 @@ class FittedRows:
         self._distinct = np.arange(len(rows))[self.sample.distinct]
         self._shares = np.diff(self._distinct, append=len(rows)) / len(rows)
         self._names = [name for name in self.sample.predictors if name in rows.columns]
+
+    def with_offset(self, offset: Floats) -> "FittedRows":
+        return FittedRows(self.sample, offset)
 
     def changes(self, models: Iterable[Model]) -> list[Change]:
         models = list(models)
@@ -136,7 +141,9 @@ class FittedRows:
                     name: changed[name][part] if name in changed else rows.plain(name, at)
                     for name in self._names
                 }
-                yield Table(pd.DataFrame(columns, rows.labels[at], copy=False)), weights[part]
+                table = Table(pd.DataFrame(columns, rows.labels[at], copy=False))
+                table.offset = None if self.offset is None else self.offset[at]
+                yield table, weights[part]
 
         def blocks(size: int) -> Iterable[tuple[Table, Floats]]:
             """Small tables are kept for the next model."""

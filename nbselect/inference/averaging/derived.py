@@ -9,6 +9,7 @@ import numpy as np
 from nbselect._utils.arrays import Floats
 from nbselect._utils.differences import jacobian
 from nbselect._utils.errors import NbselectError
+from nbselect._utils.phrases import quoted
 from nbselect.families.links import LINKS
 from nbselect.formula.coefficient_names import Expression
 from nbselect.formula.syntax import Call, is_call
@@ -17,8 +18,10 @@ from nbselect.inference.averaging.estimates import Estimate
 from nbselect.inference.averaging.layout import Layout
 from nbselect.inference.averaging.moments import FORGIVEN, with_weight
 from nbselect.inference.ranking import Ranking
+from nbselect.linalg.basis import arbitrary
 from nbselect.models.model import Model
 from nbselect.models.results.estimates import Coefficients
+from nbselect.models.structure import same
 
 _STEP = 1e-5  # Of a coefficient, or of its error if that is less.
 # The interval of such a function is that of its argument, transformed.
@@ -80,7 +83,22 @@ class Derivation:
                     f"{used} does not mean one thing in all the models. {reason} Give each model "
                     "its own expression in a dict, or use effects()."
                 )
+        if self._rivals and not _is_free_of_scale(expression):
+            raise NoSuchQuantity(
+                f"The coefficients of {quoted(self._rivals)} are on different scales, so {text} "
+                "is not one thing in both. Give each model its own expression in a dict, or use "
+                "effects()."
+            )
         return expression
+
+    @cached_property
+    def _rivals(self) -> list[str]:
+        """Two models that share an expression, if they differ in their link or transform."""
+        if not (self.ranking and self._shared):
+            return []
+        weighty = with_weight(self.ranking.weight, FORGIVEN)
+        (first, one), *others = self.ranking.candidate_set.representing(weighty).items()
+        return next(([first, name] for name, own in others if not _same_scale(one, own)), [])
 
     def estimate(self, member: Member, factor: float) -> Estimate:
         fits = member.fits
@@ -109,6 +127,8 @@ class Derivation:
             point = np.pad(estimate[some], [(0, 0), (0, 1)])[:, used]
             roots = np.pad(root[some], [(0, 0), (0, 1), (0, 0)])[:, used]
             values[some], slopes = _linearised(partial(expression, node=node), point, roots)
+            if member.model.traits.likelihood and not own.clustered:
+                values[some][np.isnan(roots).any(axis=(1, 2))] = np.nan  # A search stopped there.
             se[some] = np.linalg.norm((slopes[:, None] @ roots)[:, 0], axis=1)
             if own.satterthwaite:
                 size = len(own.names)
@@ -119,7 +139,7 @@ class Derivation:
             raise NoSuchQuantity(
                 f"Candidate {member.names()[int(lost.argmax())]!r} has no finite value of "
                 f"{self.name if isinstance(self.expressions, str) else 'its expression'}: a "
-                "coefficient is aliased, absent or out of the function's range."
+                "coefficient is aliased, diverges, is absent or is out of the function's range."
             )
         return Estimate.linked(link, values[:, None], se[:, None] * factor, df)
 
@@ -133,6 +153,23 @@ class Derivation:
             for at, name in enumerate(member.names())
             if name in given or member.weights[at] > FORGIVEN
         ]
+
+
+def _same_scale(one: Model, other: Model) -> bool:
+    """A log link is on the scale of a model of the logarithm."""
+    scales = []
+    for own in filter(None, (one.structure, other.structure)):
+        values, is_log = own.response.values, own.logged or own.link == "log"
+        scales.append(
+            ("identity", np.log(values + (values == 0))) if is_log else (own.link, values)
+        )
+    return scales[0][0] == scales[-1][0] and same(scales[0][1], scales[-1][1])
+
+
+def _is_free_of_scale(expression: Expression) -> bool:
+    """As a ratio of coefficients is, such as the LD50 under a logit or a probit link."""
+    point = np.abs(arbitrary(len(expression.names)))
+    return bool(np.isclose(expression(point), expression(0.37 * point), rtol=1e-9, equal_nan=True))
 
 
 def _linearised(

@@ -90,29 +90,34 @@ def outcome_estimate(
 ) -> Estimate:
     """The mean and its error, with limits for a new outcome."""
     rows, y, form = _distribution(member, table, "prediction interval", trials)
-    mean = mean_estimate(table, member, level, factor)
+    if rows.family.is_linear and form is None:
+        value, se, student = _student(rows, factor)
+        return Estimate(value, se, lambda _: student, of_outcomes=True)
+    if member.conversion.has_mean:
+        mean = mean_estimate(table, member, level, factor)._replace(of_outcomes=True)
+    else:
+        unknown = rows.scattered(np.array(np.nan))
+        mean = Estimate(unknown, unknown, None, of_outcomes=True)
     if rows.family.is_normal:
-        student = _student(rows, factor)
+        student = _student(rows, factor)[2]
         return mean._replace(tails=_undone(lambda _: student, form))
     spread = factor if member.model.traits.unit_dispersion else 1.0
     tails = partial(Calibrated.of_outcomes, rows, y, factor, spread)
     return mean._replace(tails=_undone(tails, form))
 
 
-def _student(rows: Linearised, factor: float) -> Confidence:
-    """Exact for a linear model. Its sigma is that of least squares, as in the mean's error."""
+def _student(rows: Linearised, factor: float) -> tuple[Floats, Floats, Confidence]:
+    """The mean, its error and the outcome's t distribution, which is exact for a linear model."""
     centre, se, df = rows.spread(rows.family.mean)
-    sd = rows.sd(as_arguments(rows.values)[1])
+    sd = rows.sd(rows.less_biased[1])
     assert sd is not None
-    variance = rows.scattered(sd * sd * rows.variance_correction)
-    error = (se * factor) ** 2
-    # Satterthwaite's, for two parts that rest on the same residuals.
-    parts = error / np.sqrt(df) + variance / np.sqrt(rows.scattered(rows.variance_df()))
-    df = np.nan_to_num(((error + variance) / parts) ** 2, nan=np.inf, posinf=np.inf)
-    if (np.abs(df - df[:, :1]) <= 1e-6 * df).all():
-        df = df[:, :1]
+    variance, error = rows.scattered(sd * sd), (se * factor) ** 2
+    if rows.covariance.clustered or not rows.family.has_dispersion:
+        # Satterthwaite's, for two parts that rest on the same residuals.
+        parts = error / np.sqrt(df) + variance / np.sqrt(rows.scattered(rows.variance_df()))
+        df = np.nan_to_num(((error + variance) / parts) ** 2, nan=np.inf, posinf=np.inf)
     spread = np.sqrt(error + variance)
-    return Confidence(LINKS["identity"], centre, spread, spread, df)
+    return centre, se * factor, Confidence(LINKS["identity"], centre, spread, spread, df)
 
 
 def quantile_estimate(

@@ -21,7 +21,7 @@ from nbselect.inference.averaging.variables import variables_in, variables_of
 from nbselect.inference.candidates.sample import Sample
 from nbselect.models.results.prediction import place_of
 
-_NO_MEAN = "No estimate: a model has no finite mean for some rows, once they are changed so."
+_NO_MEAN = "No estimate: in some model it is aliased, or some rows have no finite mean."
 _NO_ERROR = "No standard error: it rests on one group."
 
 
@@ -129,6 +129,8 @@ def _effects(
 ) -> Task[tuple[Totals, Floats]]:
     """Shaped (effects times outcomes, fits, entries)."""
     totals = Totals(member, classes, new_groups=True)
+    if (design := member.model.design) and design.offset.any():
+        rows = rows.with_offset(design.offset)
     used = [change for change in changes if change.variable in uses and not change.note]
     found: dict[Change, Floats] = {}
     if lines := [change for change in used if _is_a_line(member, change, rows.sample)]:

@@ -30,6 +30,8 @@ class Estimate(NamedTuple):
     tails: Callable[[float], Tails] | None
     """What gives the limit at a probability. None if the model has no errors."""
     impossible: Bools | bool = False
+    of_outcomes: bool = False
+    """Whether the limits are an outcome's, which stand even where there is no mean."""
 
     @classmethod
     def linked(cls, link: Link, centre: Floats, spread: Floats, df: Floats) -> "Estimate":
@@ -64,12 +66,12 @@ def averaged(
     probabilities = (1 - level) / 2, (1 + level) / 2
     sides: tuple[list[Weighted], list[Weighted]] = [], []
     heaviest, blamed = np.zeros(1), np.full(1, -1)
-    done = 0
+    done, of_outcomes = 0, False
     for member, own in estimates:
         weights = member.weights[:, None]
-        value = own.value
+        value, of_outcomes = own.value, own.of_outcomes
         if np.any(own.impossible) or not np.isfinite(value.sum()):
-            at_fault = weights * (np.isinf(value) | own.impossible)
+            at_fault = weights * (np.isinf(value) & (not of_outcomes) | own.impossible)
             worst = at_fault.max(axis=0)
             blamed = np.where(worst > heaviest, member.indices[at_fault.argmax(axis=0)], blamed)
             heaviest = np.maximum(heaviest, worst)
@@ -81,7 +83,11 @@ def averaged(
         yield (done := done + len(weights)) / ensemble.size
     estimate, se = moments.estimate, moments.se
     limits = [
-        np.where(np.isnan(se), np.nan, averaged_limit(side, p, se) if side else np.nan)
+        np.where(
+            np.isnan(se) & (not of_outcomes),
+            np.nan,
+            averaged_limit(side, p, se) if side else np.nan,
+        )
         for side, p in zip(sides, probabilities, strict=True)
     ]
     values = np.column_stack([estimate, se, *map(_snapped, limits)])

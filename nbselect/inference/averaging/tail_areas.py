@@ -11,6 +11,7 @@ from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.formula.functions.elementary import normal_density
+from nbselect.inference.averaging.moments import FORGIVEN
 from nbselect.models.results.normal_scores import Calibrated
 
 
@@ -39,12 +40,14 @@ _CLOSE = 1e-4
 def averaged_limit(models: Sequence[Weighted], p: float, se: Floats | float = np.inf) -> Floats:
     """For each row, the least value at which the mean tail area is `p`.
 
-    A model with no distribution for a row counts for nothing there. The averaged `se`, where it
-    is known, shortens the search.
+    A model with no distribution for a row counts for nothing there, if it has next to no
+    weight. The averaged `se`, where it is known, shortens the search.
     """
     weights = np.concatenate([own for own, _ in models])
     limits = np.vstack([confidence.quantile(p) for _, confidence in models])
     low, high = np.fmin.reduce(limits), np.fmax.reduce(limits)
+    if np.isnan(limits.sum()):
+        high = np.where(weights @ np.isnan(limits) > FORGIVEN * weights.sum(), np.nan, high)
     result = high.copy()
     rows = np.flatnonzero(low < high)
     if len(rows) < len(result):
@@ -55,7 +58,7 @@ def averaged_limit(models: Sequence[Weighted], p: float, se: Floats | float = np
         scale = np.broadcast_to(first.lattice, len(result))[rows]
         result[rows] = _least_count(models, p, rows, low * scale, high * scale, scale) / scale
         return np.asarray(result)
-    guess = _start(weights, limits, special.ndtri(p) / se)
+    guess = _start(weights, limits, np.nan_to_num(special.ndtri(p) / se))
     for step in range(_NEWTON_STEPS + _BISECTIONS):
         if not len(rows):
             break

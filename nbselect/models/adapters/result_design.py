@@ -72,5 +72,5 @@ class ResultCoding:
         if not defined.any():
             raise NoCompleteRow
         complete[complete] = defined
-        offset = np.full(defined.sum(), table.offset if self.has_offset else 0, dtype=float)
+        offset = np.full(len(table), table.offset if self.has_offset else 0, dtype=float)[complete]
         return self.design(matrix[defined], offset), complete

@@ -52,6 +52,10 @@ class Covariance:
         """Of two linear functions of some parameters, row by row, shaped (fits, rows)."""
         root = self.root if self.root.ndim == 3 else self.root[None]
         block = root[:, of_left] @ root[:, of_right].mT
+        if len(left) == 1:
+            return np.asarray((left @ block)[:, 0] @ right.T)
+        if len(right) == 1:
+            return self.between(right, of_right, left, of_left)
         if len(root) <= right.shape[1]:
             return np.asarray(np.einsum("...i,...i->...", left @ block, right))
         # For many fits, one product of matrices does it all.

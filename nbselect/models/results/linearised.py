@@ -5,7 +5,7 @@ Any function of a row's predictor and nuisance gets its error from here, row by 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -192,13 +192,14 @@ class Linearised:
         def log_sd(eta: Floats, nuisance: Floats) -> Floats:
             sd = self.sd(nuisance)
             assert sd is not None
-            return np.asarray(np.log(sd) + 0 * eta)
+            return np.log(sd)
 
         return np.asarray(np.clip(0.5 / self.errors(self.slopes(log_sd)).se ** 2, 1, 1e12))
 
     def errors(self, slopes: Sequence[Floats]) -> Errors:
         covariance = self.covariance
-        if covariance.root.ndim == 3:
+        few = len(self.arguments) <= 3 and self.known_variance is None and covariance.lone is None
+        if few or covariance.root.ndim == 3:
             variance = sum(map(np.multiply, slopes, self._pulls(slopes)))
             df = np.broadcast_to(covariance.df, len(self.eta))[:, None]
             return Errors(np.sqrt(np.maximum(variance, 0)), df)
@@ -223,16 +224,18 @@ class Linearised:
 
     def _pulls(self, slopes: Sequence[Floats]) -> list[Floats]:
         """Each argument's covariance with the quantity."""
-        between = self.covariance.between
-        return [
-            np.asarray(
-                sum(
-                    slope * between(own.gradient, own.parameters, other.gradient, other.parameters)
-                    for slope, other in zip(slopes, self.arguments, strict=True)
-                )
-            )
-            for own in self.arguments
+        return [np.asarray(sum(map(np.multiply, slopes, own))) for own in self._between]
+
+    @cached_property
+    def _between(self) -> list[list[Floats]]:
+        """The covariance of each pair of arguments."""
+        sides = [(own.gradient, own.parameters) for own in self.arguments]
+        lower = [
+            [self.covariance.between(*own, *other) for other in sides[: at + 1]]
+            for at, own in enumerate(sides)
         ]
+        places = range(len(sides))
+        return [[lower[max(at, other)][min(at, other)] for other in places] for at in places]
 
     def _errors_of(self, gradient: Floats, known: Floats | float) -> Errors:
         root = self.covariance.of(gradient)

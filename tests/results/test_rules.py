@@ -170,6 +170,35 @@ def test_how_each_kind_of_column_is_changed():
     assert effects.loc[["w", "count"], FOUR].isna().all(axis=None)
 
 
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        "wave ~ g + s(x, by = g)",
+        glm("cbind(hits, trials - hits) ~ x + g + (x | site)", "binomial"),
+        glm("count ~ x + g + offset(log(x))", "poisson"),
+        glm("zeros ~ x + g", "poisson", zero_inflation="~ x + g"),
+    ],
+    ids=str,
+)
+def test_a_variable_acts_through_every_part_that_reads_it(candidate):
+    fit, rows = compared(candidate).best, DATA.drop(columns="site")
+    effects = fit.effects()[FOUR]
+    slope = fit.contrast(*(rows.assign(x=rows["x"] + h) for h in (1e-4, -1e-4))) / 2e-4
+    np.testing.assert_allclose(effects.loc["x"], slope, rtol=1e-3)
+    np.testing.assert_allclose(
+        effects.loc["gc"], fit.contrast(rows.assign(g="c"), rows.assign(g="a"))
+    )
+    assert fit.predict(NEW, "prediction").notna().all(axis=None)
+
+
+def test_a_factor_of_very_many_levels_gets_a_note():
+    rows = pd.concat([DATA.assign(unit=DATA.index.map("u{}".format))] * 2).assign(
+        w=np.sin(range(480))
+    )
+    effects = compared("y ~ w + unit", rows.assign(y=rows["y"] + np.cos(range(480)))).effects()
+    assert effects["note"].tolist() == ["", "It has 240 levels. Compare any two with contrast()."]
+
+
 def test_a_limit_falls_on_the_zero_of_the_models_without_the_variable():
     rows = DATA.assign(y=DATA["y"] + 0.2 * DATA["w"])
     result = compared({"with": "y ~ x + w", "without": "y ~ x"}, rows)

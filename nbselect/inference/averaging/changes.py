@@ -21,6 +21,7 @@ from nbselect.models.model import Model
 _STEP = 1e-4
 _WIDE_STEP = 0.5
 _ROUNDS = re.compile(r"\b(?:floor|ceiling|ceil|round|trunc|sign)\(|%/?%|//")
+_MOST_LEVELS = 200
 _KEPT_CELLS = 1 << 21
 
 
@@ -72,7 +73,7 @@ class FittedRows:
             text: codes
             for model in models
             for text, codes in model.cells.items()
-            if variables_in([text], columns) == [name]
+            if variables_in([text], columns) == [name] and not text.startswith("s(")
         }
         low, high = column.argmin(), column.argmax()
         two_values = bool(((column == column[low]) | (column == column[high])).all())
@@ -120,17 +121,24 @@ class FittedRows:
             for side, end in zip(("above", "below"), ends, strict=True)
         ]
 
+    def each_level(self, name: str, levels: Ints) -> Table:
+        """The first row, at each level in turn."""
+        return self._first_row(len(levels), {name: levels})
+
+    def _first_row(self, count: int, others: Mapping[str, Ints]) -> Table:
+        """So many times, but for some columns, whose values come from other rows."""
+        rows, first = self.sample.rows, np.zeros(count, np.intp)
+        return Table({name: rows.plain(name, others.get(name, first)) for name in self._names})
+
     def one_apart(self, names: list[str]) -> tuple[Table, Floats]:
         """A row with each variable at its least, then with each in turn at its most; the spans."""
-        rows = self.sample.rows
-        frame = {name: rows.plain(name, np.zeros(len(names) + 1, np.intp)) for name in self._names}
-        spans = np.zeros(len(names))
-        for at, name in enumerate(names):
-            column = rows.columns[name]
-            chosen = np.where(np.arange(len(names) + 1) == at + 1, column.argmax(), column.argmin())
-            frame[name] = rows.plain(name, chosen)
-            spans[at] = np.ptp(column)
-        return Table(pd.DataFrame(frame)), spans
+        columns, places = self.sample.rows.columns, np.arange(-1, len(names))
+        chosen = {
+            name: np.where(places == at, columns[name].argmax(), columns[name].argmin())
+            for at, name in enumerate(names)
+        }
+        spans = np.array([np.ptp(columns[name]) for name in names], dtype=float)
+        return self._first_row(len(places), chosen), spans
 
     def _blocks(self, key: object, changed: Mapping[str, Any], weights: Floats) -> Blocks:
         def made(size: int) -> Iterator[tuple[Table, Floats]]:
@@ -161,5 +169,8 @@ class FittedRows:
 def _between_levels(name: str, text: str, factor: Factor, codes: Ints | None = None) -> Change:
     """`codes` give the order of the levels, where a formula has set it."""
     firsts = np.unique(factor.codes if codes is None else codes, return_index=True)[1]
+    if len(firsts) > _MOST_LEVELS:
+        note = f"It has {len(firsts):,} levels. Compare any two with contrast()."
+        return Change(name, [text], note=note)
     labels = [factor.levels[code] for code in factor.codes[firsts]]
     return Change(name, [f"{text}{label}" for label in labels[1:]], firsts)

@@ -133,15 +133,20 @@ def _effects(
         rows = rows.with_offset(design.offset)
     used = [change for change in changes if change.variable in uses and not change.note]
     found: dict[Change, Floats] = {}
-    if lines := [change for change in used if _is_a_line(member, change, rows.sample)]:
-        # The mean's slope is the coefficient times its slope by the predictor: one pass serves all.
+    apart = [change for change in used if _stands_apart(member, change, rows.sample)]
+    if lines := [change for change in apart if change.levels is None]:
         table, spans = rows.one_apart([change.variable for change in lines])
         ends = totals.predictors(table)
-        slopes = yield from totals.of_slopes(rows.as_they_are())
-        for change, own in zip(lines, (ends[1:] - ends[0]) / spans[:, None, None], strict=True):
-            product = own[..., :1] * slopes
-            product[..., 1:] += slopes[..., :1] * own[..., 1:]
-            found[change] = product[None]
+        coefficients = (ends[1:] - ends[0]) / spans[:, None, None]
+        slopes = yield from totals.of_lines(rows.as_they_are(), coefficients)
+        found |= zip(lines, slopes[:, None], strict=True)
+    for change in apart:
+        if change.levels is not None:
+            ends = totals.predictors(rows.each_level(change.variable, change.levels))
+            reference = rows.at_level(change.variable, change.levels[0])
+            found[change] = (
+                yield from totals.of_shifts(reference, ends[1:] - ends[0])
+            ) / change.span
     for change in (change for change in used if change not in found):
         if change.levels is None:
             scenarios = rows.stepped(change.variable, wide=not totals.has_errors)[::-1]
@@ -161,17 +166,23 @@ def _effects(
     return totals, np.concatenate(parts).reshape(-1, len(member.weights), entries)
 
 
-def _is_a_line(member: Member, change: Change, sample: Sample) -> bool:
-    """Whether the variable is a column of the predictor, and has no other part in the model."""
+def _stands_apart(member: Member, change: Change, sample: Sample) -> bool:
+    """Whether it is a term of the predictor, and has no other part in the model.
+
+    It then moves every row's predictor alike, and the design need not be made again.
+    """
     model, name = member.model, change.variable
     design = model.design
-    if change.levels is not None or not (design and model.traits.likelihood):
+    if not (design and model.traits.likelihood) or "" not in model.designs:
         return False
-    if design.offset.any() or design.renamed or "" not in model.designs:
+    if design.offset.any() or design.renamed:
         return False
-    others = [*model.terms, *(slope for term in design.random for slope in term.names)]
+    others = [*model.terms, *(term.text for term in design.random)]
     reading = [term for term in others if name in variables_in([term], sample.rows.columns)]
-    return reading in ([name], [f"`{name}`"]) and reading[0] in design.names
+    if len(reading) != 1 or reading[0] not in design.terms:
+        return False
+    plain = reading[0] in (name, f"`{name}`")
+    return plain or (change.levels is not None and reading[0] == f"factor({name})")
 
 
 def _leading(

@@ -1,17 +1,15 @@
 """Weighted sums of predicted means over rows, with their gradients: effects and contrasts."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from nbselect._utils.arrays import Floats
 from nbselect._utils.differences import derivative
-from nbselect._utils.errors import NbselectError
 from nbselect._utils.progress import Task
-from nbselect.data.table import NoCompleteRow, Table
+from nbselect.data.table import Table
 from nbselect.inference.averaging.ensemble import Member
 from nbselect.inference.averaging.estimates import Estimate
 from nbselect.inference.averaging.predictions import require_mean
@@ -53,16 +51,51 @@ class Totals:
 
     def of_means(self, blocks: Blocks) -> Task[Floats]:
         """NaN if some row has no mean."""
-        return self._summed(blocks, self._means)
+        return self._summed(blocks, partial(self._total, self._means))
 
-    def of_slopes(self, blocks: Blocks) -> Task[Floats]:
-        """Of the mean's slopes by the linear predictor."""
+    def of_lines(self, blocks: Blocks, coefficients: Floats) -> Task[Floats]:
+        """The mean slope by each of some columns, whose `coefficients` are as `predictors` gives.
+
+        It is the coefficient times the mean's slope by the predictor, so one pass serves all.
+        """
+        if self._is_the_predictor:
+            return coefficients[:, None]
 
         def slopes(rows: Linearised, eta: Floats, nuisance: Floats) -> Floats:
             step = 10 * rows.arguments[0].step
             return derivative(lambda moved: self._means(rows, moved, nuisance), eta, step)
 
-        return self._summed(blocks, slopes)
+        mean = yield from self._summed(blocks, partial(self._total, slopes))
+        own = coefficients[:, None]
+        product = own[..., :1] * mean
+        product[..., 1:] += mean[..., :1] * own[..., 1:]
+        return np.asarray(product)
+
+    def of_shifts(self, blocks: Blocks, shifts: Floats) -> Task[Floats]:
+        """How the mean changes when every row's predictor moves by each of some `shifts`."""
+        if self._is_the_predictor:
+            return shifts[:, None]
+
+        def each(rows: Linearised, weights: Floats) -> Floats:
+            eta, *others = rows.arguments
+            found = []
+            for shift in shifts:
+                gradient = eta.gradient + shift[0, 1:][eta.parameters]
+                moved = eta._replace(value=eta.value + shift[:, :1], gradient=gradient)
+                found.append(
+                    self._total(self._means, replace(rows, arguments=[moved, *others]), weights)
+                )
+            return np.asarray(found - self._total(self._means, rows, weights))
+
+        return (yield from self._summed(blocks, each))
+
+    @property
+    def _is_the_predictor(self) -> bool:
+        assert self._rows
+        family = self._rows.family
+        return (
+            family.is_normal and family.link == "identity" and not self.member.conversion.transform
+        )
 
     def predictors(self, table: Table) -> Floats:
         """Each row's linear predictor with its gradient, shaped (rows, fits, entries)."""
@@ -83,26 +116,26 @@ class Totals:
         return Estimate.symmetric(value, se * factor, df)
 
     def _summed(
-        self, blocks: Blocks, function: Callable[[Linearised, Floats, Floats], Floats]
+        self, blocks: Blocks, of_rows: Callable[[Linearised, Floats], Floats]
     ) -> Task[Floats]:
-        total = None
+        total: Floats = np.zeros(())
         cells = len(self.member.weights) * max(len(self.classes), 1)
         for table, weights in blocks(min(max(_BLOCK_CELLS // cells, 1), _MOST_ROWS)):
-            with suppress(NoCompleteRow):
-                if self.has_errors:
-                    rows = self._linearised(table)
-                    own = rows.total(partial(function, rows), weights[rows.complete])
-                    own = own if rows.complete.all() else own * np.nan
-                    own[:, _is_impossible(rows)] = np.nan
-                else:
-                    own = (self._plain(table) @ weights)[:, None, None]
-                total = own if total is None else total + own
-                yield 0.0
-                continue
-            total = None
-            break
-        if total is None:
-            raise NbselectError("some rows lack a predictor.")
+            if self.has_errors:
+                rows = self._linearised(table)
+                own = of_rows(rows, weights[rows.complete])
+                total = total + (own if rows.complete.all() else own * np.nan)
+            else:
+                total = total + (self._plain(table) @ weights)[:, None, None]
+            yield 0.0
+        return total
+
+    @staticmethod
+    def _total(
+        function: Callable[[Linearised, Floats, Floats], Floats], rows: Linearised, weights: Floats
+    ) -> Floats:
+        total = rows.total(partial(function, rows), weights)
+        total[:, _is_impossible(rows)] = np.nan
         return total
 
     def _linearised(self, table: Table) -> Linearised:

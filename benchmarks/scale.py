@@ -52,6 +52,18 @@ def rows_in_groups():
         yield _growth(title, call, "grouped({n}, {n} // 20)")
 
 
+def rows_in_levels():
+    for name, left, family in (("Linear", "y", "gaussian"), ("Poisson", "count", "poisson")):
+        call = f"compare([glm('{left} ~ x + z + factor(g)', {family!r})], data, R=1)"
+        title = f"{name}, a factor with 20 rows a level, K=5, R=1"
+        yield _growth(title, call, "grouped({n}, {n} // 20)")
+
+
+def leave_one_out():
+    call = "compare([glm(formula('positive', 4), 'gamma', 'log')], data, K='loo')"
+    yield _growth("Gamma GLM, leave-one-out", call, "regression({n}, 4)")
+
+
 def subsets_memory():
     call = "compare(all_subsets(formula('y', 20)), data, R=0)"
     _, memory = _python(_MEASURED.format(data="regression(500, 20)", call=call, runs=1))

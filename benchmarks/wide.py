@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from matplotlib.figure import Figure
-from scipy import sparse, stats
+from scipy import stats
 from scipy.optimize import curve_fit
 from sklearn.linear_model import (
     GammaRegressor,
-    LinearRegression,
     LogisticRegression,
-    PoissonRegressor,
 )
 
 from benchmarks.timing import Race, in_python, in_r
@@ -154,38 +152,6 @@ def families():
 
 def nonlinear():
     yield _curve(10_000, fold_labels(10_000, 5, 25), "`nls`, n=10,000, K=5, R=25")
-
-
-def many_levels():
-    n, folds = 10_000, fold_labels(10_000, 5, 5)
-    codes = np.random.default_rng(2).integers(200, size=n)
-    data = regression(n, 2).assign(site=[f"site {code}" for code in codes])
-    dense = np.hstack([data[names(2)], np.eye(200)[codes][:, 1:]])
-    for name, left, family, model in (
-        ("linear", "y", "gaussian", LinearRegression(tol=1e-9)),
-        (
-            "Poisson",
-            "clumped",
-            "poisson",
-            PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-8),
-        ),
-    ):
-        peers = {
-            f"scikit-learn, {form}": in_python(
-                lambda x=x, model=model, left=left: scikit_cv(
-                    model, x, data[left].to_numpy(), folds
-                )
-            )
-            for form, x in (("dense", dense), ("sparse", sparse.csr_array(dense)))
-        }
-        yield _race(
-            f"A factor with 200 levels, {name}, n=10,000, K=5, R=5",
-            glm(f"{left} ~ x0 + x1 + site", family),
-            data,
-            folds,
-            peers,
-            loss="mse",
-        )
 
 
 def many_candidates():

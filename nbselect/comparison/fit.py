@@ -96,7 +96,8 @@ class Fit(Reporting):
     @quiet
     def _coefficients(self) -> Coefficients:
         own = self.model.coefficients()
-        return replace(own, root=own.root * self._se_factor)
+        se = None if own.own_se is None else own.own_se * self._se_factor
+        return replace(own, root=own.root * self._se_factor, own_se=se)
 
     @cached_property
     @quiet

@@ -71,6 +71,8 @@ class Reporting(Estimands):
         wt                -1.006  0.313
         """
         own = self._with_errors("covariance")
+        if self.model.design:
+            self.model.design.require_dense()
         return pd.DataFrame(own.root @ own.root.T, own.names, own.names)
 
     @quiet

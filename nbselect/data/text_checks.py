@@ -30,7 +30,7 @@ _DATE = re.compile(
 
 def check_text(name: str, text: Factor) -> None:
     """Refuse numbers or dates stored as text, and one level spelled two ways."""
-    # Past this many levels the column is refused anyway, and only the reason is in question.
+    # The first levels are enough to tell numbers and dates from labels.
     values = [level.strip() for level in text.levels[:MAX_COLUMNS]]
     counts = np.bincount(text.codes, minlength=len(values))[:MAX_COLUMNS]
     as_labels = f"If they are labels, write factor({name})."
@@ -53,7 +53,7 @@ def check_text(name: str, text: Factor) -> None:
             f"Column {name!r} holds numbers as text, such as {example!r}{beside}. Make it "
             f"numeric (read_csv has decimal=, thousands= and na_values=). {as_labels}"
         )
-    check_spellings(name, text.levels[:MAX_COLUMNS])
+    check_spellings(name, text.levels)
 
 
 def _single_numbers(values: list[str]) -> list[bool]:

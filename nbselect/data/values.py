@@ -9,7 +9,6 @@ import pandas as pd
 
 from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError
-from nbselect._utils.limits import MAX_COLUMNS
 
 EXACT_IN_FLOAT = 2**53
 
@@ -84,12 +83,9 @@ def as_factor(values: Any) -> Factor:
     if not np.ndim(values) or isinstance(values, tuple):
         raise NbselectError("A factor is made from one column of the data.")
     codes, distinct = pd.factorize(values)
-    if len(distinct) > MAX_COLUMNS:
-        # Identifiers: too many for a design, so their order cannot matter.
-        labels = distinct.tolist()
-        if isinstance(labels[0], str):
-            return Factor(codes, tuple(labels))
-        return labelled(codes, labels)
+    if distinct.dtype.kind in "iuf":
+        order = np.argsort(distinct).tolist()
+        return labelled(np.argsort(order)[codes], distinct[order].tolist())
     keys = [(v.casefold(), v.swapcase()) if isinstance(v, str) else v for v in distinct]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     return labelled(np.argsort(order)[codes], [distinct[index] for index in order])

@@ -1,8 +1,9 @@
 """Turn terms into a design matrix with R's coding and names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -10,16 +11,19 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
-from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
+from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, MAX_LEVEL_COLUMNS, check_limit
 from nbselect.data.table import Table
 from nbselect.data.values import Columns, Factor, as_factor, as_numbers
 from nbselect.formula.functions.smooths import Smooth, SmoothColumns
 from nbselect.formula.groupings import GroupCoding, Grouping, RandomEffects, require_groups
+from nbselect.formula.level_columns import LevelColumns
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import Call, Name, Node, is_call, walk
 from nbselect.formula.terms import Term, Terms
 
 INTERCEPT = "(Intercept)"
+_MANY_LEVELS = 50
+_COLUMNS_A_LEVEL = 24
 _Groups = Mapping[tuple[Node, ...], Grouping]
 
 
@@ -28,7 +32,7 @@ class Design:
     """Columns are kept apart so that candidates share them, and stacked only when needed."""
 
     names: list[str]
-    columns: list[Floats]
+    columns: Sequence[Floats]
     terms: list[str]
     """The term that each column belongs to."""
     offset: Floats
@@ -51,13 +55,20 @@ class Design:
     def is_mixed(self) -> bool:
         return bool(self.random or self.smooths)
 
+    def require_dense(self) -> None:
+        if isinstance(self.columns, LevelColumns):
+            self.columns.require_dense()
+
     def matrix(self) -> Floats:
-        return np.array(self.columns, dtype=float).reshape(len(self.columns), len(self.offset)).T
+        return (
+            np.array(list(self.columns), dtype=float).reshape(len(self.columns), len(self.offset)).T
+        )
 
     def take(self, rows: Ints) -> "Design":
+        own = self.columns
         return replace(
             self,
-            columns=[column[rows] for column in self.columns],
+            columns=own.take(rows) if isinstance(own, LevelColumns) else [c[rows] for c in own],
             offset=self.offset[rows],
             cells={name: codes[rows] for name, codes in self.cells.items()},
             random=tuple(term.take(rows) for term in self.random),
@@ -101,10 +112,18 @@ class Coding:
             for term in terms.terms
         }
         self.width = terms.intercept + sum(by_term.values())
-        widest = max(by_term, key=by_term.__getitem__, default=INTERCEPT)
+        self._absorbed = _absorbed_factor(self._levels, by_term, terms)
+        stored = {
+            name: -(-width // (widths[self._absorbed] if self._absorbed in term else 1))
+            for term, (name, width) in zip(terms.terms, by_term.items(), strict=True)
+        }
+        widest = max(stored, key=stored.__getitem__, default=INTERCEPT)
         way_out = f"The widest term is {widest}; drop it or merge its levels."
-        check_limit(self.width, MAX_COLUMNS, "design columns", way_out)
-        check_limit(self.width * len(scope.rows), MAX_DESIGN_CELLS, "design cells", way_out)
+        width = terms.intercept + sum(stored.values())
+        check_limit(width, MAX_COLUMNS, "design columns", way_out)
+        check_limit(width * len(scope.rows), MAX_DESIGN_CELLS, "design cells", way_out)
+        way_out = f"Merge the levels of {self._absorbed}, or write (1 | {self._absorbed})."
+        check_limit(self.width, MAX_LEVEL_COLUMNS, "columns of one factor", way_out)
 
     def design(self, *, span_only: bool = True) -> Design:
         """`span_only` says that the fit depends on the columns only through their span."""
@@ -150,20 +169,10 @@ class Coding:
     def _encode(self, scope: Scope, groups: _Groups) -> Design:
         n = len(scope.rows)
         values = {text: self._value(text, scope) for text in self._terms.variables}
-        names: list[str] = []
-        columns: list[Floats] = []
-        owners: list[str] = []
+        names, columns, owners = self._term_columns(values, n)
         cells: dict[str, Ints] = {}
         for term in self._terms.terms:
-            for name, column in self._product(term, values):
-                names.append(name)
-                columns.append(column)
-                owners.append(":".join(term))
             cells |= _cells({text: values[text] for text in term})
-        if self._terms.intercept:
-            names.insert(0, INTERCEPT)
-            columns.insert(0, constant(1.0, n))
-            owners.insert(0, INTERCEPT)
         offset = sum(map(scope.numbers, self._terms.offsets), constant(0.0, n))
         random = []
         for random_term, coding in self._random:
@@ -182,18 +191,46 @@ class Coding:
             names, columns, owners, offset, self._replay, cells, None, {}, (*random,), (*smooths,)
         )
 
-    def _product(self, term: Term, values: dict[str, Factor | Columns]) -> list[tuple[str, Floats]]:
-        """A term's named columns. Its first variable varies fastest, as in R."""
-        product = self._columns(term, term[0], values[term[0]])
-        for text in term[1:]:
-            product = [
-                (f"{name}:{next_name}", column * next_column)
-                for next_name, next_column in self._columns(term, text, values[text])
-                for name, column in product
-            ]
-        if len(term) > 1 and not all(np.isfinite(column).all() for _, column in product):
+    def _term_columns(
+        self, values: dict[str, Factor | Columns], n: int
+    ) -> tuple[list[str], Sequence[Floats], list[str]]:
+        """Their names, values and terms."""
+        names = [INTERCEPT] * self._terms.intercept
+        owners, columns = names.copy(), [constant(1.0, n)] * len(names)
+        places, by_level, level_places = list(range(len(names))), [], []
+        for term in self._terms.terms:
+            parts = [self._names(term, text, values[text]) for text in term]
+            # The first variable varies fastest, as in R.
+            own = [":".join(labels[::-1]) for labels in product(*parts[::-1])]
+            if self._absorbed in term:
+                by_level += self._product(term, values, n)
+                grid = len(names) + np.arange(len(own)).reshape([*map(len, parts[::-1])])
+                grid = np.moveaxis(grid, -1 - term.index(self._absorbed), 0)
+                missing = [((term, self._absorbed) in self._contrasted, 0), (0, 0)]
+                level_places.append(
+                    np.pad(grid.reshape(len(grid), -1), np.array(missing), constant_values=-1)
+                )
+            else:
+                columns += self._product(term, values, n)
+                places += range(len(names), len(names) + len(own))
+            names += own
+            owners += [":".join(term)] * len(own)
+        if not self._absorbed:
+            return names, columns, owners
+        factor = values[self._absorbed]
+        assert isinstance(factor, Factor)
+        held = factor.codes, np.array(by_level, dtype=float).T, np.hstack(level_places)
+        return names, LevelColumns(self._absorbed, *held, columns, np.array(places, int)), owners
+
+    def _product(self, term: Term, values: dict[str, Factor | Columns], n: int) -> list[Floats]:
+        """A term's columns; or what an absorbed factor's indicators multiply in it."""
+        parts = [self._columns(term, text, values[text]) for text in term if text != self._absorbed]
+        columns = parts[0] if parts else [constant(1.0, n)]
+        for part in parts[1:]:
+            columns = [column * next_column for next_column in part for column in columns]
+        if len(parts) > 1 and not all(np.isfinite(column).all() for column in columns):
             raise NbselectError(f"{':'.join(term)} overflows. Rescale its columns.")
-        return product
+        return columns
 
     def _value(self, text: str, scope: Scope) -> Factor | Columns:
         value = scope.variable(self._terms.variables[text])
@@ -203,12 +240,28 @@ class Coding:
             as_numbers(value, text)
         return _as_columns(value)
 
-    def _columns(self, term: Term, text: str, value: Factor | Columns) -> list[tuple[str, Floats]]:
+    def _columns(self, term: Term, text: str, value: Factor | Columns) -> list[Floats]:
         if isinstance(value, Factor):
-            coded = list(enumerate(value.levels))[(term, text) in self._contrasted :]
-            return [(f"{text}{level}", value.codes == code) for code, level in coded]
-        suffixes = value.suffixes if len(value.suffixes) > 1 else ("",)
-        return [(f"{text}{suffix}", value.matrix[:, i]) for i, suffix in enumerate(suffixes)]
+            first = (term, text) in self._contrasted
+            return [value.codes == code for code in range(first, len(value.levels))]
+        return list(value.matrix.T)
+
+    def _names(self, term: Term, text: str, value: Factor | Columns) -> list[str]:
+        if isinstance(value, Factor):
+            return [f"{text}{level}" for level in value.levels[(term, text) in self._contrasted :]]
+        return (
+            [f"{text}{suffix}" for suffix in value.suffixes] if len(value.suffixes) > 1 else [text]
+        )
+
+
+def _absorbed_factor(
+    levels: Mapping[str, tuple[str, ...]], widths: Mapping[str, int], terms: Terms
+) -> str:
+    """The factor with most levels, if they are many and each has few columns; or else none."""
+    text = max(levels, key=lambda text: len(levels[text]), default="")
+    count = len(levels.get(text, ()))
+    columns = sum(widths[":".join(term)] for term in terms.terms if text in term)
+    return text if count >= _MANY_LEVELS and columns <= _COLUMNS_A_LEVEL * count else ""
 
 
 @lru_cache(maxsize=8)

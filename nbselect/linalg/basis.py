@@ -56,10 +56,13 @@ class Basis:
     As in R, of columns that are aliased the later ones are dropped.
     """
 
-    def __init__(self, space: Space, columns: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, space: Space, columns: Sequence[int] | None = None, norms: Floats | None = None
+    ) -> None:
+        """`norms` are those that the columns had before anything was projected out of them."""
         self.space = space
         small = space.r if columns is None else space.r[:, columns]
-        self.norms = np.hypot.reduce(small, axis=0, initial=0.0)
+        self.norms = np.hypot.reduce(small, axis=0, initial=0.0) if norms is None else norms
         self._scaled = scaled = small / np.where(self.norms > 0, self.norms, 1)
         self.kept, self.rotation, inverse = _independent(scaled)
         self.rank = len(self.kept)
@@ -141,6 +144,12 @@ class Basis:
         dropped = matrix[:, self.dropped]
         size = np.abs(kept) @ np.abs(self._aliases) + self._typical[self.dropped]
         return np.asarray((np.abs(dropped - kept @ self._aliases) <= 1e-7 * size).all(axis=1))
+
+    def null_vectors(self) -> Floats:
+        """For each aliased column, coefficients that give zero in every row."""
+        null = np.eye(len(self.norms))[self.dropped]
+        null[:, self.kept] = -self._aliases.T
+        return null
 
     def determined_coefficients(self) -> Bools:
         return self.determines(np.diag(np.where(self._typical > 0, self._typical, 1)))

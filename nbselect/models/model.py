@@ -16,6 +16,7 @@ from nbselect._utils.errors import NbselectError
 from nbselect.data.table import Table
 from nbselect.formula.design import Design
 from nbselect.formula.groupings import lies_within
+from nbselect.formula.level_columns import LevelColumns
 from nbselect.formula.parts import is_intercept
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
@@ -70,6 +71,12 @@ class Model(ABC):
     """Its model space, from which nesting follows."""
     groupings: Mapping[str, Ints] = MappingProxyType({})
     """Each row's level in the grouping of each random effect, by the grouping's name."""
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has too many coefficients for a matrix of their covariances."""
+        columns = self.design and self.design.columns
+        return isinstance(columns, LevelColumns) and not columns.can_be_dense
 
     @property
     def designs(self) -> dict[str, Design]:

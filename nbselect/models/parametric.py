@@ -131,12 +131,16 @@ class ParametricModel(LikelihoodModel):
         return Prediction(self._mean(), sd=None if sd is None else sd[0], distribution=distribution)
 
     def predict(self, table: Table) -> Prediction:
-        eta, gradient, complete = self._linearised(table)
+        return self._predicted(*self._linearised(table), self.covariance, table)
+
+    def _predicted(
+        self, eta: Floats, gradient: Floats, complete: Bools, covariance: Covariance, table: Table
+    ) -> Prediction:
         shapes = self.shapes.of_table(table)
         eta = np.where(shapes.take(complete).known, eta, np.nan)
         coordinates, rank = self.nuisance[None], self.basis.rank
         batch = self.mean_function.with_errors(
-            eta[None], gradient, coordinates, self.covariance, complete, rank, shapes
+            eta[None], gradient, coordinates, covariance, complete, rank, shapes
         )
         assert batch.se is not None
         nuisance = shapes.values(coordinates)
@@ -170,7 +174,7 @@ class ParametricModel(LikelihoodModel):
         ranks: Ints | int,
     ) -> Linearised:
         """Under a batch of fits in its basis. The `covariance` covers any dispersion."""
-        family, rank = fully_observed(self.family), self.basis.rank
+        family, rank = fully_observed(self.family), gradient.shape[1]
         arguments = [Argument.location(family, eta, gradient, slice(rank), self._unit)]
         values = unstack(shapes.values(nuisance))
         for index, (value, own) in enumerate(zip(values, shapes.gradients, strict=True)):
@@ -200,8 +204,14 @@ class ParametricModel(LikelihoodModel):
     @cached_property
     def whole_covariance(self) -> Covariance:
         """With a GLM's dispersion or shape, which `covariance` leaves out."""
-        covariance = self.covariance
-        if len(covariance.root) >= self.basis.rank + self.shapes.size:
+        return self._with_nuisance(self.covariance, self.basis.rank)
+
+    @property
+    def nuisance_root(self) -> Floats:
+        return self.whole_covariance.root[self.basis.rank :]
+
+    def _with_nuisance(self, covariance: Covariance, rank: int) -> Covariance:
+        if len(covariance.root) >= rank + self.shapes.size:
             return covariance
         if self.family.has_dispersion:
             return extended(covariance, self.nuisance * np.sqrt(2 / self._dispersion_df))
@@ -276,10 +286,10 @@ class ParametricModel(LikelihoodModel):
         def values(coordinates: Floats) -> Floats:
             return np.array(list(self.shapes.named(coordinates).values()))
 
-        named, rank = self.shapes.named(self.nuisance), self.basis.rank
+        named = self.shapes.named(self.nuisance)
         step = STEP * self.nuisance if self.family.has_dispersion else STEP
         slopes = jacobian(values, self.nuisance, step)
-        root = slopes.reshape(len(named), self.shapes.size) @ self.whole_covariance.root[rank:]
+        root = slopes.reshape(len(named), self.shapes.size) @ self.nuisance_root
         return Coefficients(list(named), values(self.nuisance), root)
 
     def shape_restrictions(self, special: Structure) -> tuple[Floats, Floats] | None:

@@ -19,6 +19,7 @@ from nbselect.linalg.basis import Basis
 from nbselect.linalg.sharing import shared_bases
 from nbselect.linalg.sweep import Branching, coefficients, sweep
 from nbselect.linalg.tolerances import ALIASED, exact_fit_tolerance
+from nbselect.models.absorbed.model import absorbs
 from nbselect.models.candidates.specifications import Distribution
 from nbselect.models.regression import Regression
 from nbselect.models.regression.least_squares import normal_loglik, weighted_norm
@@ -84,7 +85,12 @@ class Submodels:
 
     @cached_property
     def full(self) -> Regression:
-        return self.distribution.fit(self.design)
+        return self.distribution.fit(self.design, self._basis if self.share_columns else None)
+
+    @property
+    def _basis(self) -> Basis:
+        weights = Regression.basis_weights(self.distribution.response, self.distribution.family)
+        return Basis.of(self.design.matrix(), weights)
 
     @property
     def n(self) -> int:
@@ -153,10 +159,15 @@ class Submodels:
         designs = [self.whole_design_of(member) for member in members]
         designs = list(map(self.draw.of, designs)) if self.draw else designs
         weights = Regression.basis_weights(self.distribution.response, self.distribution.family)
-        bases = shared_bases([(design, weights) for design in designs])
+        family, sides = self.distribution.family, self.distribution.sides
+        dense = [design for design in designs if not absorbs(design, family, sides)]
+        shared = dict(
+            zip(dense, shared_bases([(design, weights) for design in dense]), strict=True)
+        )
+        bases = map(shared.get, designs)
         return list(map(self._fitted, members, designs, bases))
 
-    def _fitted(self, member: Bools, design: Design, basis: Basis) -> Regression:
+    def _fitted(self, member: Bools, design: Design, basis: Basis | None) -> Regression:
         return self.distribution.fit(design, basis)
 
     def logliks(self, members: Bools, n_jobs: int | None = None) -> Task[tuple[Floats, Floats]]:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -86,10 +87,14 @@ class _Constraints:
         self._sizes = sizes
         self._members = np.concatenate(cells)
         self._starts = np.cumsum([0, *map(len, cells[:-1])])
-        self._cells_of: dict[int, list[int]] = {}
-        for index, cell in enumerate(cells):
+
+    @cached_property
+    def _cells_of(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for index, cell in enumerate(self._cells):
             for unit in cell:
-                self._cells_of.setdefault(unit, []).append(index)
+                found.setdefault(unit, []).append(index)
+        return found
 
     def _broken(self, labels: Ints) -> Ints:
         folds = labels[self._members]

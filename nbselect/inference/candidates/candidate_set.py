@@ -124,11 +124,11 @@ class CandidateSet(ABC):
     def coefficients(self, indices: Ints) -> Iterator[Estimates]:
         for at, name, model in self._one_by_one(indices):
             own = self.spelled(name, model.coefficients())
-            se = np.linalg.norm(own.root, axis=1)
+            se = own.se
             present = ~np.isnan(own.estimate)
             # Where the model itself gives no error, the estimate is wherever the solver stopped.
             plain = model.clustered(None).coefficients() if own.clustered else own
-            estimate = np.where(np.isnan(plain.root).any(axis=1), np.nan, own.estimate)
+            estimate = np.where(np.isnan(plain.se), np.nan, own.estimate)
             yield Estimates(
                 at,
                 estimate[None],

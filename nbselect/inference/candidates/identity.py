@@ -75,6 +75,8 @@ class Identities:
         self._parts = {part: _PartIdentities(models, part) for part in parts}
 
     def column_names(self, model: str) -> list[str]:
+        for design in self._models[model].designs.values():
+            design.require_dense()
         parts = (self._parts[part] for part in self._models[model].designs)
         return [name for part in parts for name in part.column_names(model)]
 
@@ -97,7 +99,8 @@ class _PartIdentities:
         self._models = models
         self._order = {name: position for position, name in enumerate(models)}
         designs = [(n, m.designs[part]) for n, m in models.items() if part in m.designs]
-        self._curves = [] if part else [n for n, m in models.items() if not m.designs]
+        designs = [(name, design) for name, design in designs if not models[name].is_wide]
+        self._curves = [] if part else [n for n, m in models.items() if m.is_wide or not m.designs]
         # Widest first, so that things which some model has side by side are told apart by name.
         self._designs = dict(sorted(designs, key=lambda pair: -len(pair[1].names)))
         rows = len(next(iter(models.values())).response.values)
@@ -130,7 +133,7 @@ class _PartIdentities:
                     known += [n for n in register.named(term) if columns_of[n] & {*columns}]
                 numbers[model][term] = register.enter(model, term, span(columns), known)
                 columns_of.setdefault(numbers[model][term], set()).update(columns)
-        # A curve has no design; its terms are the columns of the data that it uses.
+        # The terms of a curve, which has no design, or of a very wide design go by their names.
         for model in self._curves:
             for term in self._models[model].terms:
                 unknown = np.full(_PROBES, np.nan)

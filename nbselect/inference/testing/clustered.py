@@ -41,22 +41,39 @@ def clustered_test(reduced: Model, full: Model) -> ClusteredTest:
         return ClusteredTest()
     if reduced.failure or full.failure:
         return ClusteredTest()
-    covariance = full.covariance
-    shapes = _shape_restrictions(reduced, full)
-    directions, gaps = _predictor_restrictions(reduced, full)
-    if shapes is None or len(gaps) + len(shapes[0]) != full.k - reduced.k:
+    found = (_added_coefficients if full.is_wide else _restrictions)(reduced, full)
+    if found is None or len(found[0]) != full.k - reduced.k:
         return ClusteredTest(note="No test of this difference allows for the groups.")
-    gaps = np.append(gaps, shapes[0])
-    root = np.vstack([covariance.of(directions), shapes[1]])
+    gaps, root, df = found
     if not len(gaps):
         return ClusteredTest()
     if not (np.linalg.norm(root, axis=1) > 0).all():
         return ClusteredTest(
             note="No test allows for the groups: one of them alone, or separation, decides it."
         )
-    test = wald(gaps, root, len(gaps), float(covariance.df), clustered=True)
+    test = wald(gaps, root, len(gaps), df, clustered=True)
     note = "There are too few groups to test so many parameters." if np.isnan(test.p_value) else ""
     return ClusteredTest(test.statistic, test.p_value, note)
+
+
+def _restrictions(
+    reduced: LikelihoodModel, full: LikelihoodModel
+) -> tuple[Floats, Floats, float] | None:
+    """The gaps, a root of their covariance, and its degrees of freedom."""
+    if (shapes := _shape_restrictions(reduced, full)) is None:
+        return None
+    directions, gaps = _predictor_restrictions(reduced, full)
+    root = np.vstack([full.covariance.of(directions), shapes[1]])
+    return np.append(gaps, shapes[0]), root, float(full.covariance.df)
+
+
+def _added_coefficients(
+    reduced: LikelihoodModel, full: LikelihoodModel
+) -> tuple[Floats, Floats, float] | None:
+    """The same by name, where there are too many levels to work with their span."""
+    own, theirs = full.coefficients(), set(reduced.coefficients().names)
+    added = np.array([name not in theirs for name in own.names]) & ~np.isnan(own.estimate)
+    return (own.estimate[added], own.root[added], own.df) if theirs <= set(own.names) else None
 
 
 def _predictor_restrictions(

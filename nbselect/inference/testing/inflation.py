@@ -15,6 +15,8 @@ def inflation(coefficients: Coefficients, owners: Sequence[str]) -> dict[str, fl
     With R the correlation of one predictor's slopes, it is det R_own det (R^-1)_own. A term that
     is in several predictors, as of several classes, gets that of the first.
     """
+    if coefficients.own_se is not None:
+        return {}
     se = coefficients.se
     names, terms = coefficients.names, coefficients.terms
     intercepts = np.array([is_intercept(term) for term in terms], dtype=bool)

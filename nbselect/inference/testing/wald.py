@@ -11,6 +11,7 @@ from scipy import special
 
 from nbselect._utils.arrays import Bools, Floats
 from nbselect._utils.errors import NbselectError
+from nbselect._utils.limits import MAX_COLUMNS, check_limit
 from nbselect._utils.phrases import listing, suggestion
 from nbselect.formula.coefficient_names import MARK, masked
 from nbselect.formula.parts import is_intercept
@@ -92,14 +93,14 @@ def _restrictions(coefficients: Coefficients, hypothesis: object) -> Floats:
         slopes = [not is_intercept(term) for term in coefficients.terms or names] & ~np.isnan(
             coefficients.estimate
         )
-        return np.eye(len(names) + 1)[:-1][slopes]
+        return _picking(np.flatnonzero(slopes).tolist(), len(names))
     parts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
         raise NbselectError(f'A hypothesis is text such as "x1 = 0, x2 = 1.5", not {hypothesis!r}.')
     # A term's name stands for each of its coefficients.
     places = {
         term: [i for i, own in enumerate(coefficients.terms) if own == term]
-        for term in coefficients.terms
+        for term in dict.fromkeys(coefficients.terms)
     }
     places |= {
         name: [i] for spelling in (coefficients.labels, names) for i, name in enumerate(spelling)
@@ -127,6 +128,14 @@ def _restrictions(coefficients: Coefficients, hypothesis: object) -> Floats:
     restrictions = np.vstack(rows)
     _check_marginal(coefficients, as_terms, np.asarray(restrictions[:, :-1].any(axis=0)))
     return restrictions
+
+
+def _picking(places: list[int], size: int) -> Floats:
+    way_out = "Compare the models with and without them, and read `tests`."
+    check_limit(len(places), MAX_COLUMNS, "coefficients in one test", way_out)
+    rows = np.zeros((len(places), size + 1))
+    rows[np.arange(len(places)), places] = 1
+    return rows
 
 
 def _check_marginal(coefficients: Coefficients, terms: list[str], tested: Bools) -> None:
@@ -163,7 +172,7 @@ def _linear(
         if not node.name.startswith(MARK):
             hint = suggestion(node.name, known) or f" There are {listing(sorted(known), most=12)}."
             raise NbselectError(f"{node.name!r} in {text!r} is not a coefficient.{hint}")
-        return np.eye(size + 1)[places[known[int(node.name[1:])]]]
+        return _picking(places[known[int(node.name[1:])]], size)
     if isinstance(node, Call) and node.function in ("(", "+", "-", "*", "/"):
         *first, last = (_linear(part, text, known, places, size) for part in node.arguments)
         if node.function in ("(", "+", "-"):

@@ -23,6 +23,7 @@ from nbselect.formula.scope import Scope, columns_used
 from nbselect.formula.syntax import Call, Node, is_call, name_node
 from nbselect.formula.terms import Terms, expand
 from nbselect.linalg.basis import Basis
+from nbselect.models.absorbed.model import AbsorbedRegression, absorbs
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.candidates.parts import check_parts, takes, with_parts
 from nbselect.models.categorical.mixed import MixedOrdinal
@@ -232,6 +233,8 @@ class Distribution:
         self, design: Design, basis: Basis | None = None, start: Start | None = None
     ) -> Regression:
         arguments = design, self.response, self.family, basis, self.sides
+        if basis is None and absorbs(design, self.family, self.sides):
+            return AbsorbedRegression(*arguments)
         is_ordinal = isinstance(self.family, Ordinal)
         if self.family.has_classes and not is_ordinal:
             return MultinomialRegression(*arguments)
@@ -240,6 +243,9 @@ class Distribution:
         return (OrdinalRegression if is_ordinal else Regression)(*arguments)
 
     def blueprint(self, design: Design) -> Blueprint:
+        if absorbs(design, self.family, self.sides):
+            return Blueprint(lambda _: self.fit(design))
+        design.require_dense()
         weights = Regression.basis_weights(self.response, self.family)
         return Blueprint(lambda basis: self.fit(design, basis), design, weights)
 

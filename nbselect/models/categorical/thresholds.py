@@ -28,7 +28,7 @@ class Thresholds:
         self.design = replace(
             design,
             names=family.threshold_names + design.names[1:],
-            columns=[design.columns[column] for column in self.columns],
+            columns=[design.columns[column] for column in self.columns.tolist()],
             terms=[design.terms[column] for column in self.columns],
         )
         self.matrix = np.zeros((len(self.columns), len(self.columns)))

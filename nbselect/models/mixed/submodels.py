@@ -10,6 +10,7 @@ from nbselect.formula.design import Coding, Design
 from nbselect.formula.scope import Scope
 from nbselect.formula.terms import Terms
 from nbselect.linalg.basis import Basis
+from nbselect.models.absorbed.model import absorbs
 from nbselect.models.candidates.specifications import Distribution
 from nbselect.models.mixed.marginal import Submodel
 from nbselect.models.mixed.model import MixedModel, Start
@@ -19,6 +20,8 @@ from nbselect.models.submodels import Submodels
 from nbselect.solvers.mixed.problem import Conditional
 
 _MOST_REMEMBERED = 1 << 14
+# Past this, submodels that absorb a factor are quicker one by one than as subspaces.
+_SHARED_COLUMNS = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,7 @@ class MixedSubmodels(Submodels):
                     self._found.update(zip(keys, fit.parameters[sound], strict=True))
         return found
 
-    def _fitted(self, member: Bools, design: Design, basis: Basis) -> Regression:
+    def _fitted(self, member: Bools, design: Design, basis: Basis | None) -> Regression:
         if member.all() and "full" in vars(self):
             return self.full
         parameters = self._found.get(member.tobytes())
@@ -108,4 +111,7 @@ def submodels_of(terms: Terms, scope: Scope, distribution: Distribution) -> Subm
     # Subspaces restrict the location alone.
     tied = any(shape.shares_design for shape in distribution.family.shapes)
     kind = MixedSubmodels if design.is_mixed else Submodels
-    return kind(terms, scope, design, distribution, coding.is_hierarchical and not tied)
+    wide = len(design.names) > _SHARED_COLUMNS and absorbs(
+        design, distribution.family, distribution.sides
+    )
+    return kind(terms, scope, design, distribution, coding.is_hierarchical and not (tied or wide))

@@ -41,6 +41,9 @@ class TrainingFits:
     delicate: Bools
     """Members that are too ill-conditioned for the batch, and must be fitted by themselves."""
     separations: Mapping[int, Limit] = field(default_factory=dict)
+    unpredictable: Bools | bool = False
+    """Held-out rows that need a coefficient which their training set has lost."""
+    aliased: Ints | int = 0
 
 
 class ResampledFits(NamedTuple):

@@ -46,9 +46,17 @@ class LeastSquares:
         return np.asarray(np.sqrt(self._rss / (self._n - rank)) * np.eye(rank))
 
     def without(self, holdouts: Holdouts, *, loglik: bool) -> TrainingFits:
-        y = self._y.take(holdouts.rows)
-        errors = (self._errors[holdouts.rows] * holdouts.valid)[..., None]
+        errors = self._held_errors(holdouts)
         missed, weak = held_out_errors(self._basis, holdouts, errors)
+        return self._fits(holdouts, errors, missed, weak, loglik)
+
+    def _held_errors(self, holdouts: Holdouts) -> Floats:
+        return np.asarray(self._errors[holdouts.rows] * holdouts.valid)[..., None]
+
+    def _fits(
+        self, holdouts: Holdouts, errors: Floats, missed: Floats, weak: Bools, loglik: bool
+    ) -> TrainingFits:
+        y = self._y.take(holdouts.rows)
         # The training rows' sum of squares is the whole one less e' (I - ZZ')^-1 e.
         rss = self._rss - (errors.mT @ missed)[:, 0, 0]
         size = self._n - holdouts.valid.sum(axis=1)

@@ -43,22 +43,26 @@ class MaximumLikelihood:
         self._basis = parts.basis
         self._everyone = np.ones((1, len(y.values)), dtype=bool)
         self._kept: Likelihood | None = None
-        self._repeats = _repeats(parts, y)
+        self._repeats: Repeats | None = None
+        self.separation: Limit | None = None
+        self._maximise(start)
+        self.theta = self.parameters[: parts.basis.rank]
+        self.at_limit = bool(self.limit_notes)
+        self.shape_is_infinite = self.at_limit and bool(family.ladder)
+
+    def _maximise(self, start: Floats | None) -> None:
+        self._repeats = _repeats(self._parts, self._y)
         likelihood = self.likelihood()
         found, self._other_peaks = solve_globally(likelihood, self._everyone, start)
         self.stop = Stop(found.stop[0])
-        self.parameters = found.parameters[0]
-        self.theta = self.parameters[: parts.basis.rank]
-        self.nuisance = likelihood.nuisance(found.parameters, self._everyone)[0]
-        self.separation: Limit | None = None
+        self.parameters: Floats = found.parameters[0]
+        self.nuisance: Floats = likelihood.nuisance(found.parameters, self._everyone)[0]
         if self.stop is Stop.CONVERGED:
             self.separation = self.separations(likelihood, found, self._everyone).get(0)
-        if self.separation and family.is_mixture:
+        if self.separation and self._family.is_mixture:
             # Related fits cannot start there, but may still be highest there.
             self._other_peaks = np.vstack([self.parameters, self._other_peaks])
-        self.limit_notes = likelihood.limit_notes(self.parameters)
-        self.at_limit = bool(self.limit_notes)
-        self.shape_is_infinite = self.at_limit and bool(family.ladder)
+        self.limit_notes: list[str] = likelihood.limit_notes(self.parameters)
 
     def likelihood(self) -> Likelihood:
         """Over the basis as a matrix of its own, which is quickest for repeated use."""

@@ -72,6 +72,9 @@ class Regression(ParametricModel):
             return LeastSquares(self.design, self.response, self.basis)
         return MaximumLikelihood(self.parts, self.response)
 
+    def _fit_from(self, start: Floats) -> RegressionFit:
+        return MaximumLikelihood(self.parts, self.response, start)
+
     def _like(self, design: Design, sides: Sides, rows: Ints) -> Self:
         """The same kind of model, fitted to some rows of these designs."""
         response = self.response.take(rows)
@@ -127,12 +130,12 @@ class Regression(ParametricModel):
         shapes = self.shapes.started_from(lender.shapes, lender.nuisance)
         again = self._copy()
         start = np.append(theta, shapes if self.family.shapes else [])
-        again._adopt(MaximumLikelihood(self.parts, self.response, start))
+        again._adopt(self._fit_from(start))
         return again if again.loglik >= self.loglik else self
 
     def at_unit_dispersion(self) -> Model | None:
         if simpler := self.family.without_overdispersion:
-            return Regression(self.design, self.response, simpler, self.basis)
+            return type(self)(self.design, self.response, simpler, self.basis)
         return super().at_unit_dispersion()
 
     def cost_without(self, held: int, *, relearn: bool = False) -> Cost:
@@ -171,6 +174,8 @@ class Regression(ParametricModel):
         result = self.scored(fits.y, fits.eta, fits.nuisance, wanted.densities)
         result.failed = fits.failed
         result.loglik = fits.loglik
+        result.unpredictable |= fits.unpredictable
+        result.aliased += fits.aliased
         for member, separation in fits.separations.items():
             rows = holdouts.rows[member]
             sides = take_sides(self.shapes.sides, rows)

@@ -10,7 +10,9 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.phrases import listing
+from nbselect.families.family import Family
 from nbselect.formula.design import Design
+from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.grams import is_weak
 from nbselect.models.regression.parts import HeldRows
@@ -53,28 +55,40 @@ class Separation:
         result.separated[member] = True
         if result.log_density is not None:
             densities = result.log_density[member]
-            diverging = ~self.uncertain.determines(held.design.matrix())
+            diverging = ~self._determines(held)
             densities[diverging & (densities < -np.log(2))] = -np.inf
+
+    def _determines(self, held: HeldRows) -> Bools:
+        return self.uncertain.determines(held.design.matrix())
 
     def _finite_rows(self) -> Floats:
         matrix = self.design.matrix()
         return np.asarray(matrix[self.uncertain.determines(matrix)])
 
 
-def find_separations(
-    likelihood: Likelihood, parameters: Floats, rows: Bools, design: Design, basis: Basis
-) -> dict[int, Separation]:
-    """By member, for fits to some `rows` in which only certain rows set some direction."""
-    family = likelihood.family
-    y = likelihood.y
-    if not family.can_separate or not (y.discrete or y.mass_at_zero or y.events is not None):
-        return {}
-    log_probability = family.logpdf(y, likelihood.eta(parameters), likelihood.shapes(parameters))
-    certain = (log_probability > _CERTAIN * y.weight) & rows
+def _can_separate(family: Family, y: Response) -> bool:
+    return family.can_separate and (y.discrete or y.mass_at_zero or y.events is not None)
+
+
+def certain_rows(family: Family, y: Response, eta: Floats, shapes: Floats) -> Bools:
+    if not _can_separate(family, y):
+        return np.zeros(eta.shape, dtype=bool)
+    certain = family.logpdf(y, eta, shapes) > _CERTAIN * y.weight
     if y.events is not None:
         certain &= ~y.events  # Only a censored row has a probability.
     if y.mass_at_zero:
         certain &= y.values == 0
+    return np.asarray(certain)
+
+
+def find_separations(
+    likelihood: Likelihood, parameters: Floats, rows: Bools, design: Design, basis: Basis
+) -> dict[int, Separation]:
+    """By member, for fits to some `rows` in which only certain rows set some direction."""
+    if not _can_separate(likelihood.family, likelihood.y):
+        return {}
+    at = likelihood.eta(parameters), likelihood.shapes(parameters)
+    certain = certain_rows(likelihood.family, likelihood.y, *at) & rows
     suspects = np.flatnonzero(certain.any(axis=1))
     if not len(suspects):
         return {}

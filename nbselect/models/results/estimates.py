@@ -28,9 +28,13 @@ class Coefficients:
     """Whether `root` is from leaving out each of df + 1 groups."""
     satterthwaite: Callable[[Floats], Floats] | None = None
     """The degrees of freedom of each row of some contrasts, if they take the place of `df`."""
+    own_se: Floats | None = None
+    """The standard errors, if there are too many for `root` to hold the covariances of all."""
 
     @property
     def se(self) -> Floats:
+        if self.own_se is not None:
+            return self.own_se
         return np.asarray(np.hypot.reduce(self.root, axis=-1, initial=0.0))
 
     @classmethod

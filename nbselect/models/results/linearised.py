@@ -13,6 +13,7 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.differences import derivative
 from nbselect.families.family import Family, stack
+from nbselect.families.integrated import Integrated
 from nbselect.families.links import POSITIVE, REALS, Interval
 from nbselect.formula.response import Response
 from nbselect.models.results.covariance import Covariance
@@ -133,7 +134,7 @@ class Linearised:
     def of_outcomes(self) -> list[Floats]:
         """The arguments, with the known groups' effects integrated over too."""
         *others, last = self.values
-        if self.known_variance is None:
+        if self.known_variance is None or not isinstance(self.family, Integrated):
             return self.values
         return [*others, np.sqrt(last * last + self.known_variance)]
 

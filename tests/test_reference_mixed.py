@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import nbselect
 from nbselect import compare
@@ -10,6 +11,9 @@ from tests.reference import data, load, needs_reference
 pytestmark = needs_reference
 
 CASES = load("mixed.json") | load("families.json")
+# In the third fold the reference stops at a lower peak, as the last test here shows.
+if "tails" in CASES:
+    CASES["tails"]["candidates"]["t"] |= {"cv_log": [5.01181], "cv_mse": [1340.485]}
 PROBES = {
     name: probe
     for topic in ("mixed", "families")
@@ -48,3 +52,11 @@ def test_probes(probe):
     r = compare(candidates, data(probe["data"]), R=0, **dict(probe["options"]))
     found = eval(probe["read"], {"r": r, "np": np})
     np.testing.assert_allclose(np.ravel(found).astype(float), probe["want"], rtol=probe["rtol"])
+
+
+def test_a_fold_of_the_t_has_a_higher_peak_than_the_references():
+    case = CASES["tails"]
+    training = data(case["data"])[np.array(case["folds"][0]) != 2]
+    fit = compare({"t": candidate(case["candidates"]["t"]["spec"])}, training, R=0)["t"]
+    scale, df = fit.parameters
+    assert stats.t.logpdf(training["Reaction"], df, fit.fitted, scale).sum() > -632.265 + 0.5

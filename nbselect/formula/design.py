@@ -112,7 +112,7 @@ class Coding:
             for term in terms.terms
         }
         self.width = terms.intercept + sum(by_term.values())
-        self._absorbed = _absorbed_factor(self._levels, by_term, terms)
+        self._absorbed = _absorbed_factor(self._levels, by_term, terms, len(scope.rows))
         stored = {
             name: -(-width // (widths[self._absorbed] if self._absorbed in term else 1))
             for term, (name, width) in zip(terms.terms, by_term.items(), strict=True)
@@ -255,13 +255,14 @@ class Coding:
 
 
 def _absorbed_factor(
-    levels: Mapping[str, tuple[str, ...]], widths: Mapping[str, int], terms: Terms
+    levels: Mapping[str, tuple[str, ...]], widths: Mapping[str, int], terms: Terms, rows: int
 ) -> str:
     """The factor with most levels, if they are many and each has few columns; or else none."""
     text = max(levels, key=lambda text: len(levels[text]), default="")
     count = len(levels.get(text, ()))
     columns = sum(widths[":".join(term)] for term in terms.terms if text in term)
-    return text if count >= _MANY_LEVELS and columns <= _COLUMNS_A_LEVEL * count else ""
+    # A level for each row is a label that was taken for a predictor.
+    return text if _MANY_LEVELS <= count < rows and columns <= _COLUMNS_A_LEVEL * count else ""
 
 
 @lru_cache(maxsize=8)

@@ -2,6 +2,8 @@ PYTHON ?= python3
 RSCRIPT ?= Rscript
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Each core runs tests of its own.
+PYTEST_THREADS := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: lab test lint test-js test-python test-lowest chromium latex bundle bench notebooks screenshots r-values
 
@@ -20,14 +22,15 @@ test-js: js/node_modules/.package-lock.json
 	npm --prefix js test
 
 test-python: $(VENV)/.test js/node_modules/.package-lock.json chromium latex
-	$(BIN)/pytest
+	$(PYTEST_THREADS) $(BIN)/pytest -n auto --ignore tests/browser
+	$(BIN)/pytest tests/browser
 
 # The oldest release of each direct dependency that pyproject.toml allows, without the browser.
 test-lowest: $(VENV)/.test
 	$(BIN)/python tests/lowest_versions.py > $(VENV)/lowest.txt
 	$(PYTHON) -m venv $(VENV)/lowest
-	$(VENV)/lowest/bin/pip install --quiet -r $(VENV)/lowest.txt pytest polars pyarrow "dask[distributed]"
-	$(VENV)/lowest/bin/pytest -q --ignore tests/browser
+	$(VENV)/lowest/bin/pip install --quiet -r $(VENV)/lowest.txt pytest pytest-xdist polars pyarrow "dask[distributed]"
+	$(PYTEST_THREADS) $(VENV)/lowest/bin/pytest -q -n auto --ignore tests/browser
 
 chromium: $(VENV)/.test
 	@if command -v chromium || command -v chromium-browser; then :; \

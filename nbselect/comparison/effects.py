@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from nbselect.formula.design import INTERCEPT
 from nbselect.models.model import Model, Multilevel
 
 STATISTICS = ("deviance", "sigma", "r2", "adj_r2")
@@ -27,10 +28,13 @@ def variance_components(model: Multilevel, sigma: float | None) -> pd.DataFrame:
         for at, name in enumerate(own.names):
             earlier = np.flatnonzero(own.estimated[at, :at])
             rows[group, name] = {"sd": own.sd[at], "variance": own.sd[at] ** 2} | {
-                f"cor({own.names[other].strip('()')})": own.correlation[at, other]
-                for other in earlier
+                f"cor({_bare(own.names[other])})": own.correlation[at, other] for other in earlier
             }
     if sigma is not None:
         rows["Residual", ""] = {"sd": sigma, "variance": sigma**2}
     index = pd.MultiIndex.from_tuples(list(rows), names=["group", "effect"])
     return pd.DataFrame(list(rows.values()), index)
+
+
+def _bare(name: str) -> str:
+    return "Intercept" if name == INTERCEPT else name

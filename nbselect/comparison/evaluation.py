@@ -262,8 +262,7 @@ class Evaluation:
         known = {
             index: sum(model.edf.values())
             for index, model in self.ranking.detailed.items()
-            if model.design and model.design.smooths
-            if isinstance(model, Multilevel) and not model.failure
+            if isinstance(model, Multilevel) and not model.failure and model.edf
         }
         return _spread(known, indices, np.nan)
 

@@ -17,6 +17,8 @@ from nbselect.formula.response import Response
 from nbselect.linalg.blocks import Predictor
 
 _STEP = 1e-4
+LOCATION: tuple[int, ...] = (0,)
+"""Some predictors by their places, where the location is first and the shapes follow."""
 
 
 class Derivatives(NamedTuple):
@@ -27,6 +29,9 @@ class Derivatives(NamedTuple):
     first: list[Floats]
     second: list[list[Floats]]
     """The lower triangle, row by row."""
+
+    def bend(self, one: int, other: int) -> Floats:
+        return self.second[max(one, other)][min(one, other)]
 
     def times(self, weights: Floats | None) -> "Derivatives":
         if weights is None:
@@ -233,7 +238,7 @@ class Family(ABC):
 
         def by_predictor(*shapes: Floats) -> Derivatives:
             at = stack(shapes) if shapes else nuisance
-            around = Stencil(lambda moved: self.logpdf(y, moved, at), eta, _STEP)
+            around = Stencil(lambda value: self.logpdf(y, value, at), eta, _STEP)
             return Derivatives(around.centre, [around.slope()], [[around.second()]])
 
         return with_shapes(by_predictor, unstack(nuisance)[: len(self.shapes)])
@@ -249,8 +254,8 @@ class Family(ABC):
         """`derivatives`, and those of `second[0][0]` by the predictor and then by each shape."""
         at = [eta, *unstack(nuisance)[: len(self.shapes)]]
 
-        def bend(index: int, moved: Floats) -> Floats:
-            predictor, *shapes = (moved if i == index else part for i, part in enumerate(at))
+        def bend(index: int, value: Floats) -> Floats:
+            predictor, *shapes = (value if i == index else part for i, part in enumerate(at))
             found = self.by_predictor(y, predictor, stack(shapes) if shapes else nuisance)
             return found.second[0][0]
 
@@ -259,6 +264,34 @@ class Family(ABC):
         steps = [_STEP * np.abs(eta) if relative else _STEP, *[_STEP] * len(self.shapes)]
         third = [derivative(partial(bend, i), at[i], step) for i, step in enumerate(steps)]
         return self.derivatives(y, eta, nuisance), third
+
+    def trace_slopes(
+        self,
+        y: Response,
+        eta: Floats,
+        nuisance: Floats,
+        third: list[Floats],
+        places: tuple[int, ...],
+        matrices: Floats,
+    ) -> list[Floats]:
+        """Of sum(V_ab l_ab) by each predictor, for a and b among the `places`.
+
+        `matrices` holds each row's V on its first two axes. `third` is of `laplace_derivatives`.
+        """
+        slopes = [matrices[0, 0] * each if places[0] == 0 else 0 * eta for each in third]
+        for place, row in zip(places, matrices, strict=True):
+            if place == 0:
+                continue
+            above, below = (
+                self.derivatives(y, *moved(eta, nuisance, (place,), [step]))
+                for step in (_STEP, -_STEP)
+            )
+            for other, entry in zip(places, row, strict=True):
+                # A pair with the location stands for its mirror image too.
+                share = entry / (2 * _STEP if other else _STEP)
+                for by, slope in enumerate(slopes):
+                    slope += share * (above.bend(other, by) - below.bend(other, by))
+        return slopes
 
     def scores(self, y: Response, eta: Floats, nuisance: Floats) -> list[Floats]:
         """The first derivatives alone, where that is quicker. It may overwrite `eta`."""
@@ -355,6 +388,19 @@ def _is_constant(values: Floats) -> bool:
 def stack(parameters: Sequence[Floats]) -> Floats:
     """The reverse of `unstack`."""
     return np.stack(np.broadcast_arrays(*parameters), axis=1)
+
+
+def moved(
+    eta: Floats, nuisance: Floats, places: Sequence[int], moves: Sequence[Floats | float]
+) -> tuple[Floats, Floats]:
+    """A family's arguments, with something added to the predictors at some places."""
+    predictors = [eta, *by_row(nuisance).swapaxes(0, 1)]
+    for place, move in zip(places, moves, strict=True):
+        predictors[place] = predictors[place] + move
+    shapes = stack(predictors[1:]) if any(places) else nuisance
+    if len(predictors[0]) < len(shapes):
+        predictors[0] = predictors[0].repeat(len(shapes), axis=0)
+    return predictors[0], shapes
 
 
 def with_shapes(derivatives: Callable[..., Derivatives], shapes: Sequence[Floats]) -> Derivatives:

@@ -4,7 +4,7 @@ The integrals are by the trapezoid rule, whose error falls exponentially with th
 integrands as smooth as these (Trefethen and Weideman, 2014).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from nbselect._utils.arrays import Floats
 from nbselect.families.classes import Classes
 from nbselect.families.continuous import Normal
 from nbselect.families.derived import Derived
-from nbselect.families.family import Family, by_row
+from nbselect.families.family import LOCATION, Family, by_row, stack
 from nbselect.families.special import LOG_ROOT_TWO_PI
 from nbselect.formula.response import Response
 
@@ -27,12 +27,29 @@ _SHORT_OF_LIMIT = 0.9
 class Integrated(Derived):
     """The last row of `nuisance` is the standard deviation of the predictor."""
 
-    @staticmethod
-    def nuisance(shapes: Floats, sd: Floats) -> Floats:
-        """From the base's, and the deviations shaped (members, rows)."""
-        shapes = by_row(shapes)
-        shapes = np.broadcast_to(shapes, (len(sd), shapes.shape[1], sd.shape[1]))
-        return np.concatenate([shapes, sd[:, None]], axis=1)
+    places = LOCATION
+    """The predictors that are normal."""
+
+    @property
+    def spreads(self) -> int:
+        """How many rows of `nuisance` follow the base's."""
+        return len(self.places) * (len(self.places) + 1) // 2
+
+    def spreads_of(self, covariances: Floats) -> list[Floats]:
+        """Those rows, from covariances shaped (places, places, members, rows).
+
+        A complex step passes through, which gives their derivatives.
+        """
+        return [np.sqrt(np.where(covariances[0, 0].real <= 0, 0, covariances[0, 0]))]
+
+    def widened(self, spreads: Sequence[Floats], covariances: Floats) -> list[Floats]:
+        return self.spreads_of(spreads[0] ** 2 + covariances)
+
+    def nuisance(self, shapes: Floats, covariances: Floats) -> Floats:
+        """From the base's, and the covariances of its predictors."""
+        shapes, spreads = by_row(shapes), stack(self.spreads_of(covariances))
+        shapes = np.broadcast_to(shapes, (len(spreads), shapes.shape[1], spreads.shape[2]))
+        return np.concatenate([shapes, spreads], axis=1)
 
     def mean(self, eta: Floats, nuisance: Floats) -> Floats:
         return self.expected(self.base.mean, eta, nuisance)
@@ -175,7 +192,7 @@ class IntegratedClasses(Integrated):
 _NORMAL = Normal()
 
 
-def integrated(family: Family) -> Integrated:
+def over_location(family: Family) -> Integrated:
     if isinstance(family, Classes):
         return IntegratedClasses(family)
     is_linear = family.is_normal and family.link == "identity"

@@ -67,6 +67,28 @@ class Multinomial(Classes):
         found = Derivatives(chosen(logs, codes), [(codes == 1) - chance], [[chance * (chance - 1)]])
         return found.times(y.weights)
 
+    def laplace_derivatives(
+        self, y: Response, eta: Floats, nuisance: Floats
+    ) -> tuple[Derivatives, list[Floats]]:
+        """Its `trace_slopes` need no third derivatives."""
+        return self.derivatives(y, eta, nuisance), []
+
+    def trace_slopes(
+        self,
+        y: Response,
+        eta: Floats,
+        nuisance: Floats,
+        third: list[Floats],
+        places: tuple[int, ...],
+        matrices: Floats,
+    ) -> list[Floats]:
+        """All logits have effects. The trace is p'Vp - p'diag(V), and dp = (diag(p) - pp') deta."""
+        chances = self.probabilities(eta, nuisance)[1:]
+        by_chance = 2 * np.einsum("ab...,b...->a...", matrices, chances)
+        by_chance -= np.einsum("aa...->a...", matrices)
+        by_chance -= np.einsum("a...,a...->...", chances, by_chance)
+        return list(chances * by_chance * y.weight)
+
     def information(
         self, y: Response, eta: Floats, nuisance: Floats, weights: Floats, location: Predictor
     ) -> Floats | None:

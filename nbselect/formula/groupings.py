@@ -48,6 +48,9 @@ class RandomEffects:
     correlated: bool = True
     alike: bool = False
     """Whether independent effects share one variance."""
+    predictors: tuple[int, ...] = (0,)
+    """The places of the family's predictors that it enters. Its columns take them in turn, and the
+    effects of one turn are always correlated."""
 
     def take(self, rows: Ints) -> "RandomEffects":
         return replace(self, grouping=self.grouping.take(rows), values=self.values[rows])

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from nbselect._utils.errors import NbselectError
 from nbselect.formula.design import INTERCEPT, Design
-from nbselect.formula.syntax import Call, Name, Node, is_call, parse
+from nbselect.formula.syntax import Call, Name, Node, parse
 from nbselect.formula.terms import Terms
 
 PARTS = ("zero_inflation", "hurdle", "dispersion")
@@ -23,22 +23,14 @@ def parse_part(part: str, formula: object) -> Node:
         raise NbselectError(
             f"{part} is a one-sided formula such as '~ 1' or '~ x', not {formula!r:.80}."
         )
-    pending = list(node.arguments)
-    while pending:
-        if is_call(term := pending.pop(), "|", "||", "s"):
-            raise NbselectError(
-                f"{part} takes no random effects or smooths ({term.text}). Put them in the "
-                "model's own formula, or use a factor or ns() here."
-            )
-        if isinstance(term, Call) and term.function in _OPERATORS:
-            pending += term.arguments
     return node.arguments[0]
 
 
 def with_dot_as(terms: Terms, node: Node) -> Node:
     """As in glmmTMB, `.` stands for the terms of the model's own formula."""
     if isinstance(node, Name) and node.name == ".":
-        return parse(f"({' + '.join(map(':'.join, terms.terms)) or 1})")
+        texts = [*map(":".join, terms.terms), *(term.text for term in terms.random)]
+        return parse(f"({' + '.join(texts) or 1})")
     if isinstance(node, Call) and node.function in _OPERATORS:
         return replace(node, arguments=tuple(with_dot_as(terms, each) for each in node.arguments))
     return node
@@ -48,7 +40,13 @@ def marked(design: Design, part: str) -> Design:
     def mark(name: str) -> str:
         return f"{part}{name}" if name == INTERCEPT else f"{part}({name})"
 
-    return replace(design, names=[*map(mark, design.names)], terms=[*map(mark, design.terms)])
+    return replace(
+        design,
+        names=[*map(mark, design.names)],
+        terms=[*map(mark, design.terms)],
+        random=tuple(replace(term, names=[*map(mark, term.names)]) for term in design.random),
+        smooths=tuple(replace(smooth, term=mark(smooth.term)) for smooth in design.smooths),
+    )
 
 
 def part_and_term(name: str) -> tuple[str, str]:

@@ -89,6 +89,11 @@ class Model(ABC):
         return [term for term in dict.fromkeys(owners) if not is_intercept(term)]
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether any part has random effects or smooths."""
+        return any(design.is_mixed for design in self.designs.values())
+
+    @property
     def cells(self) -> dict[str, Ints]:
         """Levels, interaction cells and classes that every training set should hold."""
         cells = (cell for design in self.designs.values() for cell in design.cells.items())

@@ -280,7 +280,7 @@ class ParametricModel(LikelihoodModel):
         }
 
     def parameter_estimates(self) -> Coefficients:
-        if self.design and self.design.is_mixed:
+        if self.is_mixed:
             return super().parameter_estimates()
 
         def values(coordinates: Floats) -> Floats:

@@ -20,6 +20,8 @@ class RandomBlock:
     grouping: Grouping | None
     columns: Floats
     """Shaped (rows, effects). One column stands for a smooth, and is equal when smooths are."""
+    predictors: tuple[str, ...] = ("",)
+    """Each of which has an effect for every column: the location, or shapes by their names."""
 
     @cached_property
     def _basis(self) -> Basis:
@@ -30,6 +32,7 @@ class RandomBlock:
             alike = self.grouping is other.grouping
         else:
             alike = self.grouping.is_same(other.grouping)
+        alike &= self.predictors == other.predictors
         return alike and self._basis.holds(other.columns.T, _EXACT)
 
 
@@ -47,4 +50,5 @@ def variances_at_zero(full: Sequence[RandomBlock], reduced: Sequence[RandomBlock
             return None
         held[place].append(block.columns)
     ranks = (Basis.of(np.hstack(parts)).rank if parts else 0 for parts in held)
-    return sum(own.columns.shape[1] for own in full) - sum(ranks)
+    pairs = zip(full, ranks, strict=True)
+    return sum((own.columns.shape[1] - rank) * len(own.predictors) for own, rank in pairs)

@@ -14,11 +14,13 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.data.table import Table
 from nbselect.families.family import Family, stack, unstack
 from nbselect.formula.design import INTERCEPT, Design, constant
+from nbselect.formula.groupings import RandomEffects
 from nbselect.formula.parts import marked
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.blocks import Block, Dense, Predictor, consecutive
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.models.results.prediction import scatter
+from nbselect.models.results.resamples import Draw
 
 Sides = tuple[Design | None, ...]
 """One for each of a family's shapes, or empty if all are constant."""
@@ -26,6 +28,14 @@ Sides = tuple[Design | None, ...]
 
 def take_sides(sides: Sides, rows: Ints) -> Sides:
     return tuple(side and side.take(rows) for side in sides)
+
+
+def drawn_sides(sides: Sides, draw: Draw) -> Sides:
+    return tuple(side and draw.of(side) for side in sides)
+
+
+def are_mixed(sides: Sides) -> bool:
+    return any(side and side.is_mixed for side in sides)
 
 
 def relearned_sides(sides: Sides, training: Ints) -> Sides:
@@ -103,16 +113,36 @@ class Shapes:
     @cached_property
     def designs(self) -> dict[str, Design]:
         """By the name of their part, and with the names that users see."""
-        named = {}
-        for index, design in enumerate(self._designs):
-            parameter = self._parameters[index]
-            if design and parameter.shares_design:
-                named[parameter.name] = of_class(design, parameter.name)
-            elif design:
-                is_dispersion = index == 0 and self._family.takes_dispersion
-                part = "dispersion" if is_dispersion else parameter.name
-                named[part] = marked(design, part)
-        return named
+        return dict(self._named(at, own) for at, own in enumerate(self._designs) if own)
+
+    def _named(self, index: int, design: Design) -> tuple[str, Design]:
+        parameter = self._parameters[index]
+        if parameter.shares_design:
+            return parameter.name, of_class(design, parameter.name)
+        part = "dispersion" if index == 0 and self._family.takes_dispersion else parameter.name
+        return part, marked(design, part)
+
+    def design_at(self, place: int, location: Design) -> Design:
+        """That of the predictor at a place, with the terms that users see."""
+        design = self._designs[place - 1] if place else None
+        return self._named(place - 1, design)[1] if design else location
+
+    def joined(self, location: Design, sides: Sides) -> Design:
+        """The location's design, with the random effects and smooths of every predictor."""
+        name = self._family.location_name
+        if not (name or are_mixed(sides)):
+            return location
+        random, smooths = list(location.random), list(of_class(location, name).smooths)
+        for index, design in enumerate(self._completed(sides, location)):
+            if design:
+                _, own = self._named(index, design)
+                smooths += [replace(smooth, predictor=index + 1) for smooth in own.smooths]
+                if not name:
+                    random += [replace(term, predictors=(index + 1,)) for term in own.random]
+        if name:
+            classes = [name, *(parameter.name for parameter in self._parameters)]
+            random = [_of_classes(term, classes) for term in random]
+        return replace(location, random=tuple(random), smooths=tuple(smooths))
 
     @property
     def learn(self) -> bool:
@@ -271,8 +301,18 @@ class Shapes:
 
 def of_class(design: Design, name: str) -> Design:
     """Columns that several predictors share are named as in nnet, and keep their terms."""
-    return (
-        replace(design, names=[f"{name}:{column}" for column in design.names]) if name else design
+    if not name:
+        return design
+    smooths = tuple(replace(smooth, prefix=f"{name}:") for smooth in design.smooths)
+    return replace(design, names=[f"{name}:{column}" for column in design.names], smooths=smooths)
+
+
+def _of_classes(term: RandomEffects, classes: list[str]) -> RandomEffects:
+    return replace(
+        term,
+        names=[f"{name}:{column}" for column in term.names for name in classes],
+        values=term.values.repeat(len(classes), axis=1),
+        predictors=tuple(range(len(classes))),
     )
 
 
@@ -285,7 +325,7 @@ def refitted_predictor(design: Design, complete: Bools, coefficients: Floats) ->
 
 
 def is_constant(design: Design) -> bool:
-    return design.names == [INTERCEPT] and not design.offset.any()
+    return design.names == [INTERCEPT] and not (design.offset.any() or design.is_mixed)
 
 
 def _basis(design: Design | None) -> Basis | None:

@@ -143,7 +143,7 @@ class Structure:
 
     def _saturates(self, other: "Structure") -> Nesting | None:
         """Nested if each set of rows that the other's predictor treats alike has a column here."""
-        if other.random_effects or not isinstance(self.predictors, Span):
+        if self.random_effects or other.random_effects or not isinstance(self.predictors, Span):
             return None
         basis, probe = self.predictors.basis, other.predictors.probes()[0]
         ordered = np.sort(probe)

@@ -73,11 +73,7 @@ class Submodels:
 
     @cached_property
     def distribution(self) -> Distribution:
-        return (
-            self.whole_distribution
-            if self.rows is None
-            else self.whole_distribution.take(self.rows)
-        )
+        return self.whole_distribution.drawn(self.draw) if self.draw else self.whole_distribution
 
     @cached_property
     def labels(self) -> list[str]:

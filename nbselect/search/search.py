@@ -84,7 +84,7 @@ def _approximated(
     submodels: Submodels, lattice: Lattice, quadrature: int | str
 ) -> tuple[Submodels, list[str]]:
     """The variance, and so Laplace's error, is greatest in the smallest model or near it."""
-    if submodels.are_least_squares or not submodels.design.is_mixed:
+    if submodels.are_least_squares or not submodels.distribution.is_mixed_with(submodels.design):
         return submodels, []
     models = {"the full model": submodels.full}
     if quadrature == "auto" and approximated(models):

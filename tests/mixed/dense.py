@@ -15,7 +15,7 @@ def clustered(n=150, groups=12, seed=1):
     eta += 0.5 * np.sin(2 * z)
     mean, chance = np.exp(eta), special.expit(eta - 0.4)
     count, positive = rng.negative_binomial(3, 3 / (3 + mean)), rng.gamma(4, mean / 4)
-    return pd.DataFrame(
+    data = pd.DataFrame(
         {
             **{"g": g, "h": h, "x": x, "z": z, "f": rng.choice(list("abc"), n)},
             **{"sub": rng.integers(0, 3, n), "w": rng.uniform(0.5, 2, n)},
@@ -29,6 +29,12 @@ def clustered(n=150, groups=12, seed=1):
             "event": rng.binomial(1, 0.8, n),
             "wait": rng.wald(mean, 60),
         }
+    )
+    other = rng.normal(size=groups)[g]
+    return data.assign(
+        patchy=rng.poisson(4 * mean) * rng.binomial(1, special.expit(0.8 + other)),
+        uneven=eta + rng.normal(0, 0.5 * np.exp(0.5 * other)),
+        choice=rng.gumbel([0 * eta, eta - 0.4, other]).argmax(axis=0),
     )
 
 
@@ -85,6 +91,36 @@ def laplace(logpdf, eta, z):
         hessian = np.eye(len(u)) - z.T * (low - 2 * middle + high) / step**2 @ z
         u += np.linalg.solve(hessian, z.T @ (high - low) / (2 * step) - u) / 2
     return middle.sum() - u @ u / 2 - np.linalg.slogdet(hessian)[1] / 2
+
+
+def joint_laplace(logpdf, etas, zs):
+    """For several predictors eta_a + z_a u: the likelihood, and the mode and covariance of u."""
+    u, units = np.zeros(zs.shape[2]), 1e-3 * np.eye(len(etas))[..., None]
+    for _ in range(40):
+        at = etas + zs @ u
+        first = np.array([logpdf(*at + a) - logpdf(*at - a) for a in units]) / 2e-3
+        ends = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
+        second = [
+            [sum(i * j * logpdf(*at + i * a + j * b) for i, j in ends) / 4e-6 for a in units]
+            for b in units
+        ]
+        weighted = np.einsum("abr,brq->arq", second, zs)
+        hessian = np.eye(len(u)) - np.tensordot(zs, weighted, ((0, 1), (0, 1)))
+        step = np.linalg.solve(hessian, np.tensordot(first, zs) - u)
+        if np.abs(step).max() < 1e-8:
+            break
+        u += step / max(np.abs(step).max(), 1)
+    loglik = logpdf(*at).sum() - u @ u / 2 - np.linalg.slogdet(hessian)[1] / 2
+    return loglik, u, np.linalg.inv(hessian)
+
+
+def normal_average(function, means, covariances, nodes=30):
+    """Of a function of each row's predictors, by Gauss-Hermite nodes along the principal axes."""
+    z, weights = special.roots_hermitenorm(nodes)
+    grid = np.indices([nodes] * len(means)).reshape(len(means), -1)
+    sizes, axes = np.linalg.eigh(covariances)
+    moves = np.einsum("rab,rb,bk->akr", axes, np.sqrt(np.maximum(sizes, 0)), z[grid])
+    return (weights / weights.sum())[grid].prod(axis=0) @ function(*means[:, None] + moves)
 
 
 GRID = np.linspace(-8, 8, 801)[:, None]

@@ -1,6 +1,7 @@
 """What must change nothing, and the batched shortcuts against one fit at a time."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -28,13 +29,18 @@ KINDS = {
     "tweedie": lambda right: glm(f"amount ~ {right}", "tweedie"),
     "t": lambda right: glm(f"y ~ {right}", "student_t"),
     "ordinal": lambda right: glm(f"rating ~ {right}", "ordinal"),
+    "hurdle with groups": lambda right: glm(f"sparse ~ {right}", "poisson", hurdle="~ (1 | g)"),
+    "inflated with groups": lambda right: glm(
+        f"patchy ~ {right}", "poisson", zero_inflation="~ x + (1 | g)"
+    ),
+    "variances with groups": lambda right: lm(f"uneven ~ {right}", dispersion="~ (1 | g)"),
+    "multinomial": lambda right: glm(f"choice ~ {right}", "multinomial"),
     "weibull": lambda right: aft(f"Surv(positive, event) ~ {right}", "weibull"),
 }
 STRUCTURES = ["x + (x | g)", "x + (1 | g) + (1 | h)", "x + (1 | g/sub)", "x + s(z) + (1 | g)"]
 every_kind = pytest.mark.parametrize("make", KINDS.values(), ids=KINDS)
-some_kinds = pytest.mark.parametrize(
-    "make", [KINDS[name] for name in ("linear", "negative binomial", "ordinal")]
-)
+SOME = ["linear", "negative binomial", "ordinal", "hurdle with groups", "variances with groups"]
+some_kinds = pytest.mark.parametrize("make", [KINDS[name] for name in SOME], ids=SOME)
 
 
 @every_kind
@@ -69,9 +75,11 @@ def test_folds_equal_refitting(make, right):
     assert result.table.loc["m", "cv"] == pytest.approx(np.mean(np.square(errors)), rel=1e-3)
 
 
-@some_kinds
-@pytest.mark.parametrize("nodes", [1, 7])
-def test_a_group_drawn_twice_is_two_groups(make, nodes):
+@pytest.mark.parametrize(
+    ("kind", "nodes"), [*product([*SOME, "multinomial"], [1]), *product(SOME[:3], [7])]
+)
+def test_a_group_drawn_twice_is_two_groups(kind, nodes):
+    make = KINDS[kind]
     drawn = np.array([[2, 0, 1, 3, 0, 1, 1, 0, 2, 1, 0, 1]], dtype=float)
     right = "x + (1 | g)" if nodes > 1 else "x + (x | g)"
     model = compare({"m": make(right)}, DATA, R=0, quadrature=nodes)["m"].model
@@ -108,7 +116,8 @@ def test_a_kind_gets_tests_intervals_and_the_bootstrap(make):
     candidates = {"flat": make("x"), "groups": make("x + (1 | g)")}
     result = compare(candidates, DATA, R=1, K=3)
     test = result.tests.iloc[0]
-    assert (test["reduced"], test["df"], test["boundary"]) == ("flat", 1, True)
+    df = 3 if result["flat"].model.family.name == "multinomial" else 1
+    assert (test["reduced"], test["df"], test["boundary"]) == ("flat", df, True)
     new = DATA.head(3).assign(g=[0, 1, 99])
     outcome = {"outcome": 1} if result["flat"].model.response.classes else {}
     for means in (result.predict(new, **outcome), result.bootstrap(20).predict(new, **outcome)):

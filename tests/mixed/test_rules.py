@@ -97,7 +97,11 @@ def test_intervals_cover_the_mean_of_new_and_known_groups(family):
         ("y ~ s(yes)", "three different values"),
         ("y ~ s(x, k = 5000)", "columns in a smooth"),
         ("y ~ s(g, bs = 're')", r"\(1 \| g\)"),
-        (glm("f ~ x + (1 | g)", "multinomial"), "multinomial model takes no random effects"),
+        (glm("g ~ x + (1 | h)", "multinomial"), "classes in a multinomial model with random"),
+        (glm("f ~ x + (1 | row)", "multinomial"), "as many levels as there are rows"),
+        (glm("count ~ x", "poisson", hurdle="~ (1 | row)"), "as many levels as there are rows"),
+        (glm("count ~ x", "poisson", zero_inflation="~ (1 | one)"), "only one level"),
+        (lm("y ~ x", dispersion="~ (size | g)"), "never varies within"),
     ],
 )
 def test_refusals_name_the_cause(candidate, cause):
@@ -107,14 +111,9 @@ def test_refusals_name_the_cause(candidate, cause):
         compare({"m": candidate}, data, R=0)
 
 
-def test_other_formulas_refuse_random_effects_by_name():
-    for make in (
-        lambda: lm("y ~ x", dispersion="~ (1 | g)"),
-        lambda: glm("count ~ x", "poisson", zero_inflation="~ s(z)"),
-        lambda: nls("y ~ a * x + (1 | g)", ["a"]),
-    ):
-        with pytest.raises(NbselectError, match=r"[Rr]andom effect|smooth"):
-            compare({"m": make()}, DATA, R=0)
+def test_a_curve_refuses_random_effects_by_name():
+    with pytest.raises(NbselectError, match=r"[Rr]andom effect"):
+        compare({"m": nls("y ~ a * x + (1 | g)", ["a"])}, DATA, R=0)
 
 
 def test_too_many_crossed_effects_are_refused():

@@ -300,8 +300,6 @@ def test_a_binomial_hurdle_knows_each_rows_trials(data):
         (lambda: counts(hurdle="sparse ~ z"), "one-sided formula"),
         (lambda: counts(hurdle=True), "one-sided formula"),
         (lambda: counts(hurdle="~ 0"), "no terms"),
-        (lambda: counts(hurdle="~ z + (1 | site)"), "no random effects or smooths"),
-        (lambda: lm("y ~ x", dispersion="~ s(z)"), "no random effects or smooths"),
         (lambda: counts(hurdle="~ sparse"), "both sides"),
         (lambda: counts(hurdle="~ zz"), "no column 'zz'"),
     ],

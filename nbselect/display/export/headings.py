@@ -87,7 +87,7 @@ def key_to(evaluation: Evaluation, columns: list[Column]) -> str:
     sources = {column.source for column in columns}
     names = {column.name for column in columns if column.source == "table"}
     by_deviance = any(
-        model.design and not (model.traits.least_squares or model.design.is_mixed)
+        model.design and not (model.traits.least_squares or model.is_mixed)
         for model in evaluation.candidate_set.representatives.values()
         if model.traits.likelihood
     )

@@ -88,7 +88,7 @@ def _models(evaluation: Evaluation) -> Iterator[str]:
     else:
         counts = (f"{_lowered(kind)} ({count})" for kind, count in kinds.items())
         yield f"They were of these kinds: {'; '.join(counts)}."
-    designs = [model.design for model in models if model.design]
+    designs = [design for model in models for design in model.designs.values()]
     if any(model.traits.likelihood for model in models):
         every = all(model.traits.likelihood for model in models)
         marginal = " (not REML)" if any(design.is_mixed for design in designs) else ""

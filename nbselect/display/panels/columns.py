@@ -41,7 +41,7 @@ class Columns:
     def used_by(self, models: Iterable[Model]) -> list[str]:
         names: list[str] = []
         for model in models:
-            random = model.design.random if model.design else ()
+            random = (term for design in model.designs.values() for term in design.random)
             slopes = (term.text.rpartition("|")[0] for term in random)
             names += [*variables_of(model, self.predictors), *variables_in(slopes, self.predictors)]
         return list(dict.fromkeys(names))

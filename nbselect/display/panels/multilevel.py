@@ -1,7 +1,5 @@
 """A model's group effects, variance components and smooths."""
 
-from functools import partial
-
 import numpy as np
 from scipy import special
 
@@ -12,6 +10,7 @@ from nbselect.display import plots
 from nbselect.display.panels import points
 from nbselect.display.wire import Payload
 from nbselect.formula.design import INTERCEPT
+from nbselect.formula.parts import part_and_term
 from nbselect.inference.diagnostics.quantiles import normal_envelope, normal_scores
 from nbselect.models.model import Model, Multilevel
 from nbselect.models.results.effects import GroupEffects, SmoothCurve
@@ -137,14 +136,10 @@ def _quantile_plot(title: str, effects: GroupEffects, standardized: Floats) -> P
 
 
 def smooths(model: Model) -> Payload | None:
-    if not (isinstance(model, Multilevel) and model.design and model.design.smooths):
+    if not (isinstance(model, Multilevel) and model.edf):
         return None
     curves = model.smooths()
-    seen = [smooth.x[smooth.weight != 0] for smooth in model.design.smooths]
-    # One scale, so that their sizes can be compared.
-    ends = (curve.value + side * _Z * curve.se for curve in curves for side in (-1, 1))
-    y = plots.axis("Effect", *ends, *(curve.value for curve in curves))
-    drawn = list(map(partial(_smooth, y), curves[:_MOST_SMOOTHS], seen))
+    drawn = [_smooth(_shared_axis(curve, curves), curve) for curve in curves[:_MOST_SMOOTHS]]
     notes = [
         "Each is its part of the linear predictor. Its effective degrees of freedom (edf) are 1 "
         "for a straight line, and grow as it bends. Its coefficient is only that line's slope.",
@@ -153,10 +148,18 @@ def smooths(model: Model) -> Payload | None:
     return plots.gallery("Smooths", drawn, notes)
 
 
-def _smooth(y: Payload, curve: SmoothCurve, seen: Floats) -> Payload:
+def _shared_axis(curve: SmoothCurve, curves: list[SmoothCurve]) -> Payload:
+    """One scale for the smooths of a part, so that their sizes can be compared."""
+    part = part_and_term(curve.term)[0]
+    alike = [own for own in curves if part_and_term(own.term)[0] == part]
+    ends = (own.value + side * _Z * own.se for own in alike for side in (-1, 1))
+    return plots.axis("Effect", *ends, *(own.value for own in alike))
+
+
+def _smooth(y: Payload, curve: SmoothCurve) -> Payload:
     lower, upper = curve.value - _Z * curve.se, curve.value + _Z * curve.se
     low, high = y["domain"]
-    rug = np.unique(np.quantile(seen, np.linspace(0, 1, _MOST_IN_RUG), method="nearest"))
+    rug = np.unique(np.quantile(curve.seen, np.linspace(0, 1, _MOST_IN_RUG), method="nearest"))
     floor = np.full(len(rug), low)
     layers = [
         plots.ranges("band", curve.x, lower, upper, 0, "95% band"),

@@ -41,7 +41,7 @@ def summary_panel(evaluation: Evaluation, name: object = None) -> Task[Payload]:
 def _tests_of_terms(model: Model, se_factor: float) -> Task[dict[str, pd.DataFrame]]:
     """Only where a term has several coefficients, and so no test in their table."""
     owners = [term for design in model.designs.values() for term in design.terms]
-    smooth = model.design and model.design.smooths
+    smooth = any(design.smooths for design in model.designs.values())
     if not (model.traits.likelihood and (smooth or len(owners) > len(set(owners)))):
         return {}
     own = model.coefficients()

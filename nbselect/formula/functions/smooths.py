@@ -28,10 +28,13 @@ class Smooth:
     is_centred: bool = True
     term: str = ""
     variable: str = ""
+    predictor: int = 0
+    """The place of the family's predictor that it enters."""
+    prefix: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.term}:{self.level}" if self.level else self.term
+        return self.prefix + (f"{self.term}:{self.level}" if self.level else self.term)
 
     def lines(self) -> Floats:
         line = self.x - self.spline.centre

@@ -177,7 +177,8 @@ def _stands_apart(member: Member, change: Change, sample: Sample) -> bool:
         return False
     if design.offset.any() or design.renamed:
         return False
-    others = [*model.terms, *(term.text for term in design.random)]
+    random = [term for own in model.designs.values() for term in own.random]
+    others = [*model.terms, *(term.text for term in random)]
     reading = [term for term in others if name in variables_in([term], sample.rows.columns)]
     if len(reading) != 1 or reading[0] not in design.terms:
         return False

@@ -33,8 +33,8 @@ def term_tests(model: Model, own: Coefficients, factor: float) -> Task[pd.DataFr
     terms = model.terms
     wider = {t: frozenset(o for o in terms if term_key(t) < term_key(o)) for t in terms}
     plain = model.clustered(None).coefficients() if own.clustered else own
-    smooths = {smooth.term for smooth in model.design.smooths}
-    by_wald = own.clustered or model.design.is_mixed
+    smooths = {smooth.term for design in model.designs.values() for smooth in design.smooths}
+    by_wald = own.clustered or model.is_mixed
     refitted = [t for t in terms if not own.clustered and (t in smooths or not by_wald)]
     tests = {}
     if refitted:

@@ -5,7 +5,8 @@ follow, in independent blocks if they are nested. Smooths come last.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +94,19 @@ class Layout:
         vector = slice(self.size, self.size + width * length)
         self.slots.append(Slot(vector, width, slice(first, first + len(free[0])), free, places))
 
+    def of_first(self, count: int) -> "Layout":
+        """The same effects on the first rows alone."""
+        if count == self.n:
+            return self
+        first = copy(self)
+        for name in ("design", "design_transposed"):
+            vars(first).pop(name, None)
+        first.n, first.smooths = count, self.smooths[:count]
+        first.effects = [
+            replace(own, codes=own.codes[:count], values=own.values[:count]) for own in self.effects
+        ]
+        return first
+
     @cached_property
     def diagonal(self) -> Any:
         """Which parameters lie on the diagonal of Lambda."""
@@ -134,7 +148,7 @@ class Layout:
         """Each slot's block of Lambda, (width, width, members), from (members, parameters)."""
         factors = []
         for slot in self.slots:
-            factors.append(np.zeros((slot.width, slot.width, len(theta))))
+            factors.append(np.zeros((slot.width, slot.width, len(theta)), dtype=theta.dtype))
             factors[-1][slot.free] = theta[:, slot.parameters].T
         return factors
 

@@ -3,6 +3,7 @@
 A level's coordinates are an error of their own, less `falls` times that of the other parameters.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,9 +89,10 @@ class KnownLevels:
     levels: Indicators
     errors: LevelErrors
 
-    def loadings(self, slopes: Floats) -> Floats:
-        flat = self.levels.rmatvec(slopes.reshape(-1, slopes.shape[-1]))
-        return flat.reshape(*slopes.shape[:-1], -1)
+    def loadings(self, slopes: Sequence[Floats]) -> Floats:
+        own = slopes[0]
+        flat = self.levels.rmatvec(own.reshape(-1, own.shape[-1]))
+        return flat.reshape(*own.shape[:-1], -1)
 
     def variance(self, loadings: Floats) -> Floats:
         own = loadings.reshape(len(loadings), self.levels.levels, -1, 1)

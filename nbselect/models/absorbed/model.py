@@ -192,4 +192,5 @@ class AbsorbedRegression(Regression):
             if self.clusters is None
             else replace(self._errors, own=self._errors.own * np.nan)
         )
-        return replace(found, known_variance=known, groups=KnownLevels(rows.levels, errors))
+        groups = KnownLevels(rows.levels, errors)
+        return replace(found, known_variance=np.reshape(known, (1, 1, 1, -1)), groups=groups)

@@ -13,6 +13,7 @@ from nbselect.families.relinked import Relinked
 from nbselect.families.zeros import Hurdle, ZeroInflated
 from nbselect.formula.design import Design
 from nbselect.formula.response import Response
+from nbselect.models.mixed.identifiability import check_effects
 from nbselect.models.shapes import Sides, is_constant
 
 _OF_ZEROS = ("zero_inflation", "hurdle")
@@ -40,6 +41,8 @@ def check_parts(kind: type[Family], parts: Collection[str]) -> None:
 def with_parts(
     family: Family, y: Response, designs: Mapping[str, Design], zero_link: str
 ) -> tuple[Family, Sides]:
+    for part, design in designs.items():
+        check_effects(design, has_residual=part in _OF_ZEROS)
     sides: list[Design | None] = [None] * len(family.shapes)
     if (dispersion := designs.get("dispersion")) and not is_constant(dispersion):
         family = with_log_dispersion(family)

@@ -1,6 +1,6 @@
 """`lm`, `glm` and `aft`: candidates that are a formula of terms and a family."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,12 +26,13 @@ from nbselect.linalg.basis import Basis
 from nbselect.models.absorbed.model import AbsorbedRegression, absorbs
 from nbselect.models.candidates.candidate import Blueprint, FormulaCandidate
 from nbselect.models.candidates.parts import check_parts, takes, with_parts
-from nbselect.models.categorical.mixed import MixedOrdinal
+from nbselect.models.categorical.mixed import MixedMultinomial, MixedOrdinal
 from nbselect.models.categorical.model import MultinomialRegression, OrdinalRegression
 from nbselect.models.mixed.identifiability import check_identified
 from nbselect.models.mixed.model import MixedModel, Start
 from nbselect.models.regression import Regression
-from nbselect.models.shapes import Sides, relearned_sides, take_sides
+from nbselect.models.results.resamples import Draw
+from nbselect.models.shapes import Sides, are_mixed, drawn_sides, relearned_sides, take_sides
 
 
 def lm(
@@ -225,6 +226,14 @@ class Distribution:
     def take(self, rows: Ints) -> "Distribution":
         return replace(self, response=self.response.take(rows), sides=take_sides(self.sides, rows))
 
+    def drawn(self, draw: Draw) -> "Distribution":
+        """A group that is drawn twice is two groups."""
+        response = self.response.take(draw.rows)
+        return replace(self, response=response, sides=drawn_sides(self.sides, draw))
+
+    def is_mixed_with(self, design: Design) -> bool:
+        return design.is_mixed or are_mixed(self.sides)
+
     def relearned(self, training: Ints) -> "Distribution":
         """With any knots and summaries of the sides taken from the `training` rows."""
         return replace(self, sides=relearned_sides(self.sides, training))
@@ -235,12 +244,15 @@ class Distribution:
         arguments = design, self.response, self.family, basis, self.sides
         if basis is None and absorbs(design, self.family, self.sides):
             return AbsorbedRegression(*arguments)
-        is_ordinal = isinstance(self.family, Ordinal)
-        if self.family.has_classes and not is_ordinal:
-            return MultinomialRegression(*arguments)
-        if design.is_mixed:
-            return (MixedOrdinal if is_ordinal else MixedModel)(*arguments, self.nodes, start)
-        return (OrdinalRegression if is_ordinal else Regression)(*arguments)
+        kinds: tuple[type[Regression], Callable[..., MixedModel]] = Regression, MixedModel
+        if isinstance(self.family, Ordinal):
+            kinds = OrdinalRegression, MixedOrdinal
+        elif self.family.has_classes:
+            kinds = MultinomialRegression, MixedMultinomial
+        plain, mixed = kinds
+        if self.is_mixed_with(design):
+            return mixed(*arguments, self.nodes, start)
+        return plain(*arguments)
 
     def blueprint(self, design: Design) -> Blueprint:
         if absorbs(design, self.family, self.sides):
@@ -283,7 +295,7 @@ class RegressionCandidate(FormulaCandidate):
         for part, node in self._parts.items():
             right = with_dot_as(self.terms(table), node)
             found[part] = terms = expand(right, [], table.series)
-            if not (terms.terms or terms.intercept or terms.offsets):
+            if not (terms.terms or terms.intercept or terms.offsets or terms.random):
                 raise NbselectError(f"{part} has no terms. For a model without it, leave it out.")
         return found
 

@@ -1,5 +1,6 @@
 """Ordinal and multinomial regressions, which predict a probability for each class."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -143,11 +144,6 @@ class OrdinalRegression(ClassRegression):
 
 class MultinomialRegression(ClassRegression):
     def _check(self, design: Design, family: Classes) -> None:
-        if design.is_mixed:
-            raise NbselectError(
-                "A multinomial model takes no random effects or smooths, since each class has a "
-                "predictor of its own. Use ns(x, df) for a curve, and groups= for clusters."
-            )
         if design.offset.any():
             raise NbselectError(
                 "A multinomial model takes no offset: one that is added to every class cancels."
@@ -167,22 +163,27 @@ class MultinomialRegression(ClassRegression):
         columns = self.basis.matrix().T
         return Influence(self.basis, *pearson, [own[0] * x for own in scores for x in columns])
 
+    def _logit_covariances(self) -> Iterator[tuple[Ints, Floats]]:
+        """Some rows at a time, with the covariance of each one's estimated logits."""
+        count, rank = len(self.family.classes) - 1, self.basis.rank
+        matrix = self.basis.matrix()
+        roots = self._root.reshape(count, rank, len(self._root))
+        for rows in batches(np.arange(self.n), count * count * (rank + 4)):
+            own = (matrix[rows] @ roots).swapaxes(0, 1)
+            yield rows, own @ own.mT
+
     def diagnostics(self) -> Diagnostics:
         """A row has the information W on its logits, whose estimates have the covariance H.
 
         Its leverage is the mean eigenvalue of W H. Leaving it out moves its logits by about
         H (I - W H)^-1 r, for the residuals r of its classes.
         """
-        count, rank = len(self.family.classes) - 1, self.basis.rank
-        matrix = self.basis.matrix()
-        roots = self._root.reshape(count, rank, len(self._root))
+        count = len(self.family.classes) - 1
         chances = self.family.probabilities(self.eta[None], self.row_nuisance)[1:, 0].T
         weights = np.broadcast_to(self.response.weight, self.n)[:, None]
         errors = ((self.response.codes[:, None] == np.arange(1, count + 1)) - chances) * weights
         leverage, influence = np.empty((2, self.n))
-        for rows in batches(np.arange(self.n), count * count * (rank + 4)):
-            own = (matrix[rows] @ roots).swapaxes(0, 1)
-            spread = own @ own.mT
+        for rows, spread in self._logit_covariances():
             p = chances[rows, :, None]
             hat = (weights[rows, None] * p * (np.eye(count) - p.mT)) @ spread
             leverage[rows] = np.trace(hat, axis1=1, axis2=2) / count

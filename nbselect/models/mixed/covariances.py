@@ -4,17 +4,20 @@ A correlated term's columns are made orthonormal, so that shifting or scaling a 
 nothing, and a slope on calendar years is as easy as a centred one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nbselect._utils.arrays import Floats, Ints
-from nbselect._utils.limits import MAX_EFFECTS_A_GROUP, check_limit
+from nbselect._utils.limits import MAX_DESIGN_CELLS, MAX_EFFECTS_A_GROUP, check_limit
+from nbselect.families.family import LOCATION
 from nbselect.formula.design import Design
 from nbselect.formula.groupings import Grouping, RandomEffects
 from nbselect.linalg.basis import Basis
 from nbselect.linalg.blocks import consecutive
+from nbselect.linalg.random_effects import pairs
 from nbselect.linalg.random_effects.layout import Effects, Layout
+from nbselect.solvers.mixed.predictors import RandomPredictors
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Covariance:
     free: tuple[Ints, Ints]
     tied: list[slice]
     """Runs of the solver's effects that share one variance."""
+    owners: Ints
+    """The predictor that each of the solver's effects enters."""
 
     @classmethod
     def of(cls, design: Design, terms: list[int]) -> "Covariance":
@@ -50,9 +55,10 @@ class Covariance:
         rows_free, columns_free = np.nonzero(np.tril(pattern))
         widths = [sum(part.shape[1] for part in some) for some in by_term]
         tied = [run for term, run in zip(own, consecutive(widths), strict=True) if term.alike]
-        return cls(
-            own[0].grouping, terms, names, whitening, across, (rows_free, columns_free), tied
-        )
+        turns = zip(own, widths, strict=True)
+        owners = np.concatenate([np.resize(term.predictors, width) for term, width in turns])
+        free = rows_free, columns_free
+        return cls(own[0].grouping, terms, names, whitening, across, free, tied, owners)
 
     def effects(self, design: Design) -> Effects:
         own = [design.random[at] for at in self.terms]
@@ -79,9 +85,28 @@ def covariances_of(design: Design) -> list[Covariance]:
     return sorted(covariances, key=lambda own: -len(own.grouping.levels) * own.whitening.shape[1])
 
 
-def layout_of(design: Design, covariances: list[Covariance]) -> Layout:
-    effects = [own.effects(design) for own in covariances]
-    return Layout(effects, [smooth.wiggles() for smooth in design.smooths])
+def predictors_of(design: Design, covariances: list[Covariance]) -> RandomPredictors:
+    owners = [own.owners for own in covariances]
+    owners += [np.array([smooth.predictor]) for smooth in design.smooths]
+    places = tuple(sorted({int(place) for own in owners for place in own}))
+    sets = pairs.sets_of(places)
+    if len(places) > 1:
+        _check_size(design, len(sets))
+    effects = [pairs.spread_effects(own.effects(design), own.owners, sets) for own in covariances]
+    smooths = [pairs.spread(own.wiggles(), own.predictor, sets) for own in design.smooths]
+    return RandomPredictors(Layout(effects, smooths), places, owners)
+
+
+def _check_size(design: Design, runs: int) -> None:
+    """Before the pseudo-rows are made."""
+    width = sum(len(term.names) for term in design.random)
+    wiggles = sum(own.take(np.arange(1)).wiggles().size for own in design.smooths)
+    check_limit(
+        3 * runs * len(design.offset) * (width**2 + wiggles),
+        MAX_DESIGN_CELLS,
+        "cross-products of random effects and smooths",
+        "Use fewer of them, or merge some classes.",
+    )
 
 
 def ties_of(layout: Layout, covariances: list[Covariance]) -> Floats | None:
@@ -98,6 +123,9 @@ def ties_of(layout: Layout, covariances: list[Covariance]) -> Floats | None:
 
 def _whitenings(term: RandomEffects) -> list[Floats]:
     """For each block. Its columns get a mean square of one; aliased ones are left out."""
+    if (count := len(term.predictors)) > 1:
+        one = replace(term, values=term.values[:, ::count], predictors=LOCATION)
+        return [np.kron(part, np.eye(count)) for part in _whitenings(one)]
     values = term.values / np.sqrt(len(term.values))
     if term.correlated and values.shape[1] > 1:
         basis = Basis.of(values)

@@ -29,13 +29,21 @@ class Errors:
         return np.asarray(np.minimum(2 * variance**2 / np.square(changes).sum(axis=0), 1e12))
 
 
+def coefficient_covariance(fit: Conditional) -> Floats:
+    """Over `scale`, were the variances known. The predictors may be in very different units."""
+    sizes = np.sqrt(np.abs(np.diagonal(fit.information, axis1=1, axis2=2)))
+    sizes = np.where(sizes > 0, sizes, 1)
+    units = sizes[:, :, None] * sizes[:, None]
+    return np.asarray(np.linalg.pinv(fit.information / units, 1e-15, hermitian=True) / units)
+
+
 def curve_covariance(fit: Conditional) -> Floats:
     """Of the coordinates and the smooths' effects, were the variances known."""
     members, rank, _ = fit.information.shape
     grouped = fit.elimination.layout.grouped
     falls = np.moveaxis(fit.by_coefficients[grouped:], -1, 0)
     moves = np.hstack([np.broadcast_to(np.eye(rank), (members, rank, rank)), -falls])
-    covariance = moves @ np.linalg.pinv(fit.information, 1e-15, hermitian=True) @ moves.mT
+    covariance = moves @ coefficient_covariance(fit) @ moves.mT
     covariance[:, rank:, rank:] += fit.elimination.smooth_covariance
     return np.asarray(covariance * fit.scale[:, None, None])
 
@@ -80,7 +88,7 @@ def generalized(marginal: Marginal, fit: Conditional, information: Floats) -> Er
     falls = fit.by_coefficients[marginal.layout.grouped :, :, 0]
     wiggles = _root(fit.elimination.smooth_covariance[0])
     beside = np.zeros((len(root), len(wiggles)))
-    return Errors(np.block([[root, beside], [-falls @ root[: marginal.rank], wiggles]]))
+    return Errors(np.block([[root, beside], [-falls @ root[: falls.shape[1]], wiggles]]))
 
 
 def _inverse_root(information: Floats, *, drop_flat: bool) -> Floats:

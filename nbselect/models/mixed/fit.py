@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from nbselect._utils.arrays import Floats, Ints
-from nbselect.families.integrated import Integrated
+from nbselect.families.jointly import integrated
+from nbselect.formula.design import Design
 from nbselect.formula.response import Response
 from nbselect.linalg.holdouts import Holdouts
 from nbselect.linalg.random_effects.crossproducts import Pattern
 from nbselect.models.mixed import errors
-from nbselect.models.mixed.covariances import Covariance, layout_of, ties_of
+from nbselect.models.mixed.covariances import Covariance, predictors_of, ties_of
 from nbselect.models.mixed.marginal import (
     GeneralizedMarginal,
     LinearMarginal,
@@ -20,6 +21,7 @@ from nbselect.models.mixed.marginal import (
     Maximum,
     Submodel,
 )
+from nbselect.models.regression.divergence import find_divergences
 from nbselect.models.regression.fit import Limit, RegressionFit, ResampledFits, TrainingFits
 from nbselect.models.regression.least_squares import LeastSquares
 from nbselect.models.regression.maximum_likelihood import MaximumLikelihood
@@ -37,22 +39,22 @@ _EXACT = 1e-13
 
 
 def marginal_of(
-    parts: Parts, y: Response, pooled: RegressionFit, covariances: list[Covariance]
+    parts: Parts, design: Design, y: Response, pooled: RegressionFit, covariances: list[Covariance]
 ) -> Marginal:
-    """`pooled` is the fit of the same columns without random effects."""
-    design, basis, family = parts.design, parts.basis, parts.family
-    pattern = Pattern(layout := layout_of(design, covariances))
+    """`design` has the effects of all predictors, and `pooled` is the fit without them."""
+    basis, family = parts.basis, parts.family
+    predictors = predictors_of(design, covariances)
     if isinstance(pooled, LeastSquares):
-        matrix = basis.expand(np.eye(basis.rank)).T
-        rows = LinearRows(pattern, matrix, y.values - design.offset, y.weights)
-        return LinearMarginal(rows, ties_of(layout, covariances))
+        matrix, layout = basis.expand(np.eye(basis.rank)).T, predictors.layout
+        rows = LinearRows(Pattern(layout), matrix, y.values - design.offset, y.weights)
+        return LinearMarginal(rows, predictors, ties_of(layout, covariances))
     assert isinstance(pooled, MaximumLikelihood)
     likelihood, start = pooled.likelihood(), pooled.parameters
     if family.has_dispersion:
         free = family.with_free_dispersion()
         likelihood = Likelihood.over(free, y, likelihood.location)
         start = np.append(start, family.freed(pooled.nuisance))
-    return GeneralizedMarginal(GeneralizedRows(pattern, likelihood, start), start)
+    return GeneralizedMarginal(GeneralizedRows(predictors, likelihood, start), start)
 
 
 class MixedFit:
@@ -68,6 +70,8 @@ class MixedFit:
         self._y = y
         self.pooled = pooled
         self.marginal = marginal
+        self.family = integrated(parts.family, marginal.predictors.grouped)
+        """That of a row whose outcome it has not seen."""
         self.maximum = self._no_lower_than_pooled(marginal.maximum(starts))
         self.conditional = fit = self.maximum.fit
         self.stop = self.maximum.stop
@@ -115,6 +119,12 @@ class MixedFit:
         pooled = self.pooled
         if not isinstance(pooled, MaximumLikelihood) or self._parts.family.has_dispersion:
             return {}
+        if not self.marginal.predictors.is_location:
+            # Without its effects, a shape's likelihood may bend the wrong way at these values.
+            sizes, vectors = np.linalg.eigh(np.nan_to_num(fit.information))
+            information = vectors * np.abs(sizes)[:, None] @ vectors.mT
+            at = pooled.likelihood(), fit.coefficients, counts
+            return find_divergences(*at, self._parts, information)
         solution = Solution.at(fit.coefficients, Stop.CONVERGED)
         return pooled.separations(pooled.likelihood(), solution, counts)
 
@@ -141,7 +151,11 @@ class MixedFit:
     def _peaks(self) -> list[Floats]:
         """Where related fits begin. A diverging fit would leak the held-out outcomes."""
         peaks = [self.maximum.parameters, *self.maximum.rivals]
-        return [*map(self.marginal.afresh, peaks)] if self.separation else peaks
+        if not self.separation:
+            return peaks
+        # Inflation that has vanished may be where they are highest too.
+        may_vanish = self.marginal.has_poles and self._parts.family.is_mixture
+        return [*map(self.marginal.afresh, peaks), *peaks[:may_vanish]]
 
     @cached_property
     def _correction(self) -> Floats | None:
@@ -183,7 +197,8 @@ class MixedFit:
         parts = self._parts
         weak = parts.basis.without(holdouts).weak | parts.shapes.weak(holdouts)
         eta = np.full(holdouts.rows.shape, np.nan)
-        nuisance = np.zeros((len(eta), parts.family.nuisance_count + 1, holdouts.rows.shape[1]))
+        count = parts.family.nuisance_count + self.family.spreads
+        nuisance = np.zeros((len(eta), count, holdouts.rows.shape[1]))
         logliks = np.full(len(holdouts), np.nan)
         separations: dict[int, Limit] = {}
         for members in self.marginal.batches(np.flatnonzero(~weak)):
@@ -200,25 +215,23 @@ class MixedFit:
 
     def predictive(self, fit: Conditional, rows: Ints) -> tuple[Floats, Floats]:
         """The `eta` and `Integrated` nuisance of some rows for each member."""
-        shapes = self._parts.shapes.fitted.values(self.nuisance_of(fit))
+        eta, shapes = self.at(fit, fit.effects)
         if shapes.ndim == 3:
             shapes = np.take_along_axis(shapes, rows[:, None], axis=2)
-        eta, sd = (np.take_along_axis(own, rows, 1) for own in (self.eta_of(fit), self.sd_of(fit)))
-        return eta, Integrated.nuisance(shapes, sd)
+        covariances = np.take_along_axis(self.covariances_of(fit), rows[None, None], axis=3)
+        return np.take_along_axis(eta, rows, 1), self.family.nuisance(shapes, covariances)
 
-    def eta_of(self, fit: Conditional) -> Floats:
-        """Of the fitted rows, at the modes of the effects."""
-        fixed = self._parts.basis.expand(fit.coefficients[:, : self.marginal.rank])
-        return np.asarray(
-            fixed + self._parts.design.offset + self.marginal.layout.matvec(fit.effects)
-        )
+    def at(self, fit: Conditional, effects: Floats) -> tuple[Floats, Floats]:
+        """The `eta` and `nuisance` of the fitted rows, under some effects."""
+        parts = self._parts
+        fixed = parts.basis.expand(fit.coefficients[:, : self.marginal.rank]) + parts.design.offset
+        shapes = parts.shapes.fitted.values(self.nuisance_of(fit))
+        return self.marginal.predictors.at(fixed, shapes, effects)
 
-    @staticmethod
-    def sd_of(fit: Conditional) -> Floats:
-        """Of each fitted row's random effects, given the rows that have weight."""
-        return np.asarray(
-            np.sqrt(np.maximum(fit.elimination.group_variances() * fit.scale[:, None], 0))
-        )
+    def covariances_of(self, fit: Conditional) -> Floats:
+        """Of each fitted row's predictors through its groups, given the rows that have weight."""
+        forms = fit.elimination.group_variances() * fit.scale[:, None]
+        return self.marginal.predictors.grouped_covariances(forms)
 
     def resampled(
         self, counts: Floats, grams: Floats, copies: Floats | None = None

@@ -21,10 +21,15 @@ _SOME_GROUPS = 200
 def check_identified(design: Design, y: Response, family: Family) -> None:
     single_trials = y.trials is None and y.weights is None and y.discrete and is_binary(y.values)
     has_residual = family.is_normal or single_trials or len(y.classes) > 2
+    precision = np.broadcast_to(y.weight, len(y.values)) if family.is_normal else None
+    check_effects(design, precision, has_residual=has_residual)
+
+
+def check_effects(design: Design, precision: Floats | None = None, *, has_residual: bool) -> None:
+    """Of one predictor. `precision` is that of each row, if its residuals are normal."""
     for term in design.random:
         _check_term(term, has_residual)
     if design.random and (len(design.random) > 1 or design.random[0].values.shape[1] > 1):
-        precision = np.broadcast_to(y.weight, len(y.values)) if family.is_normal else None
         # What some groups can tell apart, all can.
         finest = max((term.grouping for term in design.random), key=lambda own: len(own.levels))
         some = np.flatnonzero(finest.codes < _SOME_GROUPS)

@@ -9,12 +9,14 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.families.family import Family
+from nbselect.linalg.random_effects import pairs
 from nbselect.linalg.random_effects.crossproducts import Pattern
 from nbselect.models.regression.least_squares import normal_loglik
 from nbselect.solvers.likelihood import Likelihood, projected, restricted
 from nbselect.solvers.mixed import variances
 from nbselect.solvers.mixed.laplace import GeneralizedProblem, GeneralizedRows
 from nbselect.solvers.mixed.linear import LinearProblem, LinearRows
+from nbselect.solvers.mixed.predictors import RandomPredictors
 from nbselect.solvers.mixed.problem import Conditional, Problem
 from nbselect.solvers.mixed.search import climb, inside, near_zero, observed_information
 from nbselect.solvers.newton import ascent
@@ -45,6 +47,8 @@ class Maximum:
     stop: Stop
     rivals: Floats
     """The parameters of lower peaks, which may be the highest for other weights."""
+    met_pole: bool = False
+    """Whether some search ran off towards one, and was set aside."""
 
     @property
     def parameters(self) -> Floats:
@@ -57,13 +61,18 @@ class Marginal(ABC):
     reml = False
     ties: Floats | None = None
     """A projection that makes some variance parameters equal."""
+    has_poles = False
+    """Whether a group's mode can flatten, where Laplace's approximation rises without limit."""
 
-    def __init__(self, pattern: Pattern, start: Floats, rank: int) -> None:
+    def __init__(
+        self, pattern: Pattern, predictors: RandomPredictors, start: Floats, rank: int
+    ) -> None:
+        self.predictors = predictors
         self.pattern = pattern
         self.layout = pattern.layout
         self.start = start
         self.rank = rank
-        self.everyone = np.ones((1, self.layout.n))
+        self.everyone = np.ones((1, predictors.n))
 
     @abstractmethod
     def problem(
@@ -138,7 +147,8 @@ class Marginal(ABC):
         heights = np.where(found.converged & np.isfinite(fit.loglik), fit.loglik, -np.inf)
         best = int(heights.argmax())
         stop = Stop(found.stop[best] or (0 if np.isfinite(heights[best]) else Stop.UNDEFINED))
-        if np.nanmax(fit.loglik, initial=-np.inf) > heights[best] + 1e-3 and stop is Stop.CONVERGED:
+        is_passed = np.nanmax(fit.loglik, initial=-np.inf) > heights[best] + 1e-3
+        if is_passed and stop is Stop.CONVERGED and not self.has_poles:
             stop = Stop.STALLED
         order = np.argsort(-heights, kind="stable")
         lower = (-np.diff(heights[order]) > _SAME_PEAK) & (
@@ -146,7 +156,9 @@ class Marginal(ABC):
         )
         if len(starts) > 1:
             fit = problem.of(np.array([best])).conditional(ends[[best]])
-        return Maximum(fit, stop, ends[order[1:][lower]])
+        return Maximum(
+            fit, stop, ends[order[1:][lower]], self.has_poles and not found.converged.all()
+        )
 
     def _scattered(self) -> Floats:
         layout = self.layout
@@ -205,8 +217,14 @@ class Marginal(ABC):
 
 
 class LinearMarginal(Marginal):
-    def __init__(self, rows: LinearRows, ties: Floats | None = None, reml: bool = False) -> None:
-        super().__init__(rows.pattern, np.zeros(0), len(rows.least_squares))
+    def __init__(
+        self,
+        rows: LinearRows,
+        predictors: RandomPredictors,
+        ties: Floats | None = None,
+        reml: bool = False,
+    ) -> None:
+        super().__init__(rows.pattern, predictors, np.zeros(0), len(rows.least_squares))
         self.rows = rows
         self.ties = ties
         self.reml = reml
@@ -250,9 +268,10 @@ class LinearMarginal(Marginal):
 
 class GeneralizedMarginal(Marginal):
     def __init__(self, rows: GeneralizedRows, start: Floats, nodes: int = 1) -> None:
-        super().__init__(rows.pattern, start, rows.likelihood.rank)
+        super().__init__(rows.pattern, rows.predictors, start, rows.likelihood.rank)
         self.rows = rows
         self.nodes = nodes
+        self.has_poles = not (rows.predictors.is_location or rows.likelihood.family.has_classes)
 
     def with_nodes(self, nodes: int) -> "GeneralizedMarginal":
         return GeneralizedMarginal(self.rows, self.start, nodes)
@@ -263,9 +282,20 @@ class GeneralizedMarginal(Marginal):
 
     def afresh(self, parameters: Floats) -> Floats:
         fresh = parameters.copy()
-        level = np.full((1, self.layout.n), self._rough_predictor.mean())
+        level = np.full(self.everyone.shape, self._rough_predictor.mean())
         fresh[: self.rank] = self.likelihood.location.least_squares(level)[0]
-        return fresh
+        return fresh if self.predictors.is_location else self._responsive(fresh)
+
+    def _responsive(self, parameters: Floats) -> Floats:
+        """With the shapes back from any limit, at which their effects would do nothing."""
+        likelihood, found = self.likelihood, parameters.copy()
+        for place in filter(None, self.predictors.places):
+            shape, span = likelihood.family.shapes[place - 1], likelihood.spans[place]
+            predictor = likelihood.shape_predictors[place - 1]
+            values = predictor(parameters[None, span])
+            values = 0 * values if shape.shares_design else np.clip(values, *shape.responsive)
+            found[span] = predictor.least_squares(predictor.without_offset(values))[0]
+        return found
 
     @property
     def _rough_predictor(self) -> Floats:
@@ -275,6 +305,9 @@ class GeneralizedMarginal(Marginal):
     def _scattered(self) -> Floats:
         """The pooled fit of a likelihood that is not concave may lie far from the mixed one."""
         starts = super()._scattered()
+        if self.has_poles and not np.allclose(near := self._responsive(self.start), self.start):
+            starts = np.vstack([starts[0], starts])
+            starts[1:, : len(near)] = near
         if self.likelihood.family.is_concave or len(starts) == 1:
             return starts
         plain = starts[:2].copy()
@@ -296,7 +329,7 @@ class GeneralizedMarginal(Marginal):
         free = None
         if submodel:
             members, size = len(submodel.movable), len(self.start)
-            counts = np.broadcast_to(counts, (members, self.layout.n))
+            counts = np.broadcast_to(counts, (members, self.predictors.n))
             moving = np.hstack([np.ones((members, size)), submodel.movable])
             free = moving[:, None] * np.eye(moving.shape[1])
             free[:, : self.rank, : self.rank] = submodel.subspaces
@@ -312,24 +345,27 @@ class GeneralizedMarginal(Marginal):
     def _rough(self) -> tuple[Floats, Floats]:
         likelihood = self.likelihood
         family: Family = likelihood.family
+        predictors = self.predictors
         eta = likelihood.eta(self.start[None])
-        _, (first,), ((second,),) = family.by_predictor(
-            likelihood.y, eta, likelihood.shapes(self.start[None])
-        )
-        moments = variances.Moments.of(self.layout, first[0], np.abs(second[0]))
-        deviations = moments.deviations()
+        differentiate = family.by_predictor if predictors.is_location else family.derivatives
+        found = differentiate(likelihood.y, eta, likelihood.shapes(self.start[None]))
+        scores = pairs.side_by_side([found.first[place] for place in predictors.places])
+        bends = pairs.side_by_side([found.bend(place, place) for place in predictors.places])
+        moments = variances.Moments.of(predictors.singles, scores[0], np.abs(bends[0]))
+        units, deviations = moments.units, moments.deviations()
+        # As for a lognormal, whose own deviation grows exponentially.
+        on_log_scale = np.minimum(units, 2), np.sqrt(np.log1p(np.minimum(deviations, 50) ** 2))
         if not family.link_function.power:
-            # As for a lognormal, whose own deviation grows exponentially.
-            return np.minimum(moments.units, 2), np.sqrt(np.log1p(np.minimum(deviations, 50) ** 2))
-        bounded = np.isfinite(family.mean_range).any()
-        return moments.units, np.minimum(
-            deviations, 0.2 * np.abs(eta).mean() if bounded else np.inf
-        )
+            return on_log_scale
+        if np.isfinite(family.mean_range).any():
+            deviations = np.minimum(deviations, 0.2 * np.abs(eta).mean())
+        units, deviations = np.where(predictors.parameter_owners, on_log_scale, (units, deviations))
+        return units, deviations
 
     def confined(self, start: Floats, submodel: Submodel, full: Conditional) -> Floats:
         """(PHP)^+ PHb: the best of each subspace P, were the likelihood quadratic."""
         starts = super().confined(start, submodel, full)
-        information = full.information[0]
+        information = full.information[0, : self.rank, : self.rank]
         information = information + 1e-6 * np.trace(information) * np.eye(self.rank) / self.rank
         pull = projected(submodel.subspaces, starts[:, : self.rank] @ information)
         starts[:, : self.rank] = ascent(restricted(information[None], submodel.subspaces), pull)

@@ -10,18 +10,21 @@ from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.errors import NbselectError
 from nbselect._utils.randomness import stream
 from nbselect.data.table import Table
-from nbselect.families.family import Family
-from nbselect.families.integrated import Integrated, integrated
+from nbselect.families.family import Family, by_row, moved
+from nbselect.families.integrated import Integrated
+from nbselect.families.jointly import cholesky
 from nbselect.formula.design import Design
 from nbselect.formula.groupings import UNKNOWN, RandomEffects, lies_within
 from nbselect.formula.response import Response
 from nbselect.linalg.basis import Basis
+from nbselect.linalg.blocks import consecutive
 from nbselect.linalg.grams import is_weak, weighted_grams
 from nbselect.models.influence import Influence
 from nbselect.models.mixed import explained, prediction
 from nbselect.models.mixed.components import Components
 from nbselect.models.mixed.covariances import Covariance as GroupCovariance
 from nbselect.models.mixed.covariances import covariances_of
+from nbselect.models.mixed.errors import coefficient_covariance
 from nbselect.models.mixed.fit import MixedFit, marginal_of
 from nbselect.models.mixed.marginal import GeneralizedMarginal, LinearMarginal
 from nbselect.models.mixed.rows import MixedRows
@@ -32,17 +35,26 @@ from nbselect.models.regression.parts import HeldRows
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.effects import GroupEffects, SmoothCurve, VarianceComponent
 from nbselect.models.results.estimates import Coefficients
-from nbselect.models.results.linearised import Argument, Linearised
+from nbselect.models.results.linearised import Linearised, as_arguments
 from nbselect.models.results.prediction import Prediction, scatter
 from nbselect.models.results.refits import Refits
 from nbselect.models.results.resamples import Draw, Resamples
-from nbselect.models.shapes import Sides, take_sides
+from nbselect.models.shapes import Sides, drawn_sides
+from nbselect.solvers.solution import Stop
 
 # A fit with more numbers than this takes long enough to be a step of work by itself.
 _HEAVY_CELLS = 1 << 19
 # Rows times sets that the jackknife refits. Past that it leaves out several groups at a time.
 _JACKKNIFE_CELLS = 1 << 23
 _FEWEST_SETS = 100
+_BESIDE_POLE = (
+    "This is the highest peak of Laplace's approximation, which breaks down at other variances."
+)
+_FLATTENED = (
+    "The fit did not converge. Laplace's approximation has no maximum where a group's effects in "
+    "two parts can explain the same rows, or where an effect barely changes the likelihood. Keep "
+    "the random effects in one part, or use a hurdle in place of zero inflation."
+)
 
 
 class Start(NamedTuple):
@@ -57,7 +69,10 @@ class Start(NamedTuple):
 
 
 class MixedModel(Regression):
-    """`eta` is at the modes of the effects. `nodes` are for quadrature; one is Laplace's method."""
+    """`eta` and `row_nuisance` are at the modes of the effects.
+
+    `nodes` are for quadrature; one is Laplace's method.
+    """
 
     fit: MixedFit
 
@@ -73,18 +88,19 @@ class MixedModel(Regression):
     ) -> None:
         self._nodes = nodes
         self._start = start
-        self._covariances = (start and start.covariances) or covariances_of(design)
-        self.groupings = {term.grouping.name: term.grouping.codes for term in design.random}
         super().__init__(design, response, family, basis, sides)
         self.traits = replace(self.traits, least_squares=False)
         self._cost = Cost.SEPARATE if self.fit.marginal.cells > _HEAVY_CELLS else Cost.BATCHED
-        kind = "mixed" if design.random else "additive"
-        plain = f"{family.description}, {kind} model"
+        kind = "mixed" if self.groupings else "additive"
+        plain = f"{self.description}, {kind} model"
         self.description = f"Linear {kind} model" if family.is_linear else plain
 
     def _first_fit(self) -> RegressionFit:
+        self._joined = design = self.shapes.joined(self.design, self.shapes.sides)
+        self._covariances = (self._start and self._start.covariances) or covariances_of(design)
+        self.groupings = {term.grouping.name: term.grouping.codes for term in design.random}
         pooled = super()._first_fit()
-        marginal = marginal_of(self.parts, self.response, pooled, self._covariances)
+        marginal = marginal_of(self.parts, design, self.response, pooled, self._covariances)
         self.k += marginal.variance_count
         if self._nodes > 1 and isinstance(marginal, GeneralizedMarginal):
             marginal = marginal.with_nodes(self._nodes)
@@ -98,14 +114,18 @@ class MixedModel(Regression):
 
     def _adopt(self, fit: RegressionFit) -> None:
         assert isinstance(fit, MixedFit)
+        predictors, units = fit.marginal.predictors, fit.marginal.units
         self.components = Components(
-            self.design, self.basis, self._covariances, fit.conditional, fit.marginal.units
+            self._joined, self.parts, predictors, self._covariances, fit.conditional, units
         )
         super()._adopt(fit)
+        if fit.marginal.has_poles and fit.stop in (Stop.STALLED, Stop.EXHAUSTED):
+            self.failure = _FLATTENED
         assert self.structure
         self.structure = replace(self.structure, random_effects=self.components.blocks())
         if not self.failure:
             limits = [*(fit.separation.notes if fit.separation else ()), *fit.limit_notes]
+            limits += [_BESIDE_POLE] * fit.maximum.met_pole
             self.notes += dict.fromkeys([*limits, *self.components.singular_notes()])
 
     def _refitted(self, fit: MixedFit) -> Self:
@@ -114,7 +134,12 @@ class MixedModel(Regression):
         return twin
 
     def _predictor(self) -> Floats:
-        return np.asarray(self.fit.eta_of(self.fit.conditional)[0])
+        eta, self._at_modes = self.fit.at(self.fit.conditional, self.fit.conditional.effects)
+        return np.asarray(eta[0])
+
+    @property
+    def row_nuisance(self) -> Floats:
+        return self._at_modes
 
     def _maximum(self) -> float:
         return self.fit.loglik
@@ -125,22 +150,23 @@ class MixedModel(Regression):
 
     def training_log_loss(self) -> float:
         """Of rows of known groups, as cross-validation would score them."""
-        sd = self.fit.sd_of(self.fit.conditional)
-        nuisance = self.predictive_family.nuisance(self.row_nuisance, sd)
+        covariances = self.fit.covariances_of(self.fit.conditional)
+        nuisance = self.predictive_family.nuisance(self.row_nuisance, covariances)
         return -float(self.predictive_family.logpdf(self.response, self.eta[None], nuisance).mean())
 
     @property
     def predictive_family(self) -> Integrated:
-        return integrated(self.family)
+        return self.fit.family
 
     def _like(self, design: Design, sides: Sides, rows: Ints) -> Self:
         return self._drawn(design, sides, Draw(rows))
 
     def _drawn(self, design: Design, sides: Sides, draw: Draw) -> Self:
-        taken = draw.of(design)
-        widths = [[len(term.names) for term in own.random] for own in (taken, self.design)]
+        taken, sides = draw.of(design), drawn_sides(sides, draw)
+        both = self.shapes.joined(taken, sides), self._joined
+        widths = [[len(term.names) for term in own.random] for own in both]
         start = Start(self.fit.variances, self._covariances) if widths[0] == widths[1] else None
-        response, sides = self.response.take(draw.rows), take_sides(sides, draw.rows)
+        response = self.response.take(draw.rows)
         return type(self)(taken, response, self.family, None, sides, self._nodes, start)
 
     @property
@@ -157,6 +183,10 @@ class MixedModel(Regression):
         start = np.append(own[: len(own) - len(variances)], variances)
         if len(start) > len(variances):
             start[: self.basis.rank] = self.basis.project(smaller.fixed_eta - self.design.offset)
+        alike = smaller.family.nuisance_parameters == self.family.nuisance_parameters
+        if alike and self.shapes.vary:
+            shapes = self.shapes.started_from(smaller.shapes, smaller.nuisance)
+            start[self.basis.rank : -len(variances)] = shapes
         again = self._refitted(self.fit.again(starts=start[None]))
         return again if again.loglik >= self.loglik else self
 
@@ -174,7 +204,7 @@ class MixedModel(Regression):
     @property
     def has_one_scalar_effect(self) -> bool:
         layout = self.fit.marginal.layout
-        return layout.row_width == 1 and not self.design.smooths
+        return layout.row_width == 1 and not self._joined.smooths
 
     def gain_with(self, nodes: int) -> float:
         return self.fit.height_with(nodes) - self.loglik
@@ -192,7 +222,9 @@ class MixedModel(Regression):
         if not isinstance(marginal, LinearMarginal):
             raise NbselectError("REML is only for linear mixed models with a constant variance.")
         twin = self._refitted(
-            self.fit.again(LinearMarginal(marginal.rows, marginal.ties, reml=True))
+            self.fit.again(
+                LinearMarginal(marginal.rows, marginal.predictors, marginal.ties, reml=True)
+            )
         )
         # The restricted likelihood depends on the units of the columns; these are lme4's.
         twin.loglik += float(np.linalg.slogdet(self.basis.to_coefficients)[1])
@@ -219,12 +251,14 @@ class MixedModel(Regression):
         return self.components.edf
 
     def statistics(self) -> dict[str, float]:
-        fit = self.fit.conditional
-        layout = fit.elimination.layout
-        curve = self.fixed_eta + layout.smooths @ fit.effects[layout.grouped :, 0]
-        pairs = zip(layout.effects, fit.elimination.factors, strict=False)
-        spreads = (own.values @ factor[..., 0] for own, factor in pairs)
-        random = sum(float((spread**2).sum()) for spread in spreads) * fit.scale[0] / self.n
+        """The shares of variance are those of the location."""
+        fit, predictors = self.fit.conditional, self.fit.marginal.predictors
+        layout, curve, random = predictors.layout, self.fixed_eta, 0.0
+        if predictors.places[0] == 0:
+            curve = curve + layout.smooths[: self.n] @ fit.effects[layout.grouped :, 0]
+            pairs = zip(layout.effects, fit.elimination.factors, strict=False)
+            spreads = (own.values[: self.n] @ factor[..., 0] for own, factor in pairs)
+            random = sum(float((spread**2).sum()) for spread in spreads) * fit.scale[0] / self.n
         residual = explained.observation_variance(
             self.family, self.response, self.eta, self.row_nuisance
         )
@@ -260,14 +294,25 @@ class MixedModel(Regression):
 
     def _leverage(self, rows: Influence) -> Floats:
         """As in lme4: of the hat matrix that holds the random effects too."""
-        fit = self.fit.conditional
+        if self.fit.marginal.predictors.places[0] != 0:
+            return super()._leverage(rows)
         weights = rows.weights / (1 if self.family.is_linear else self._scale**2)
-        falls = fit.by_coefficients[..., 0]
-        left = self.basis.expand(np.eye(self.basis.rank)) - fit.elimination.layout.matvec(falls)
-        fixed = (np.linalg.pinv(fit.information[0], 1e-15, hermitian=True) @ left * left).sum(
-            axis=0
-        )
-        return np.asarray(np.clip(weights * (fixed + fit.elimination.logdet_by_weights()[0]), 0, 1))
+        return np.asarray(np.clip(weights * self._predictor_covariances()[:, 0, 0], 0, 1))
+
+    def _predictor_covariances(self) -> Floats:
+        """Of each fitted row's predictors that have effects, shaped (rows, places, places).
+
+        They are over the scale, and as if the variances were known.
+        """
+        fit, predictors = self.fit.conditional, self.fit.marginal.predictors
+        left = -np.array(predictors.matvec(fit.by_coefficients[..., 0]))
+        columns = [self.basis.expand(np.eye(self.basis.rank)).T, *self.shapes.fitted.gradients]
+        spans = consecutive([own.shape[1] for own in columns])
+        for own, place in zip(left, predictors.places, strict=True):
+            own[spans[place]] += columns[place].T
+        fixed = np.einsum("air,bir->rab", coefficient_covariance(fit) @ left, left)
+        random = predictors.covariances(fit.elimination.logdet_by_weights())[:, :, 0]
+        return np.asarray(fixed + np.moveaxis(random, -1, 0))
 
     def _jackknife(self, groups: Ints) -> Covariance:
         groups = groups % max(_JACKKNIFE_CELLS // self.n, _FEWEST_SETS)
@@ -293,33 +338,33 @@ class MixedModel(Regression):
 
     # Predictions.
 
-    def _rows(self, design: Design) -> MixedRows:
-        return MixedRows(design, self.basis, self._covariances, self.fit.conditional)
-
-    def _at(self, held: HeldRows) -> tuple[Floats, Floats]:
-        rows = self._rows(held.design)
-        unknown = rows.unknown_variance(self.fit.variances[None], self.fit.conditional.scale)
-        shapes = self.shapes.on(held.sides, held.design).values(self.nuisance[None])
-        sd = np.sqrt(rows.known_variance + unknown)
-        return rows.eta[None], self.predictive_family.nuisance(shapes, sd)
-
-    def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
-        design, complete = self.design.replay(table)
-        rows = self._rows(design)
-        return rows.eta, rows.fixed_gradient, complete
-
-    def linearised(self, table: Table, *, new_groups: bool = False) -> Linearised:
-        design, complete = self.design.replay(table)
+    def _rows(self, design: Design, sides: Sides, *, new_groups: bool = False) -> MixedRows:
+        shapes, design = self.shapes.on(sides, design), self.shapes.joined(design, sides)
         if new_groups:
             design = replace(design, random=tuple(map(_of_new_groups, design.random)))
-        fit, covariance, rows = self.fit, self.covariance, self._rows(design)
-        shapes = self.shapes.of_table(table).take(complete)
-        eta = np.where(rows.determined & shapes.known, rows.eta, np.nan)[None]
-        curve = prediction.curve_rows(fit, len(covariance.root))
-        arguments = [
-            Argument.location(self.family, eta, rows.gradient, curve, self._unit),
-            *prediction.nuisance_arguments(fit, self.family, rows, shapes, covariance),
-        ]
+        return MixedRows(design, shapes, self.basis, self._covariances, self.fit)
+
+    def _new_rows(self, table: Table, *, new_groups: bool = False) -> tuple[MixedRows, Bools]:
+        """Those that have what every predictor needs, and which these are."""
+        replayed = [own and own.replay(table) for own in (self.design, *self.shapes.sides)]
+        complete = np.all([own[1] for own in replayed if own], axis=0)
+        design, *sides = (own and _on_rows(own[0], complete[own[1]]) for own in replayed)
+        assert design
+        return self._rows(design, tuple(sides), new_groups=new_groups), complete
+
+    def _at(self, held: HeldRows) -> tuple[Floats, Floats]:
+        rows = self._rows(held.design, held.sides)
+        unknown = rows.unknown_variance(self.fit.variances[None], self.fit.conditional.scale)
+        return rows.eta, self.fit.family.nuisance(rows.nuisance, rows.known_variance + unknown)
+
+    def _linearised(self, table: Table) -> tuple[Floats, Floats, Bools]:
+        rows, complete = self._new_rows(table)
+        return rows.eta[0], rows.fixed_gradient, complete
+
+    def linearised(self, table: Table, *, new_groups: bool = False) -> Linearised:
+        rows, complete = self._new_rows(table, new_groups=new_groups)
+        fit, covariance = self.fit, self.covariance
+        arguments = prediction.arguments_of(fit, rows, covariance, self._unit)
         has_df = not covariance.clustered and fit.errors.slopes is not None
         return Linearised(
             self.predictive_family,
@@ -328,7 +373,7 @@ class MixedModel(Regression):
             complete,
             self._typical,
             rows.known_variance,
-            rows if design.random and not new_groups else None,
+            rows if self.groupings and not new_groups else None,
             fit.errors.df if has_df else None,
         )
 
@@ -344,10 +389,10 @@ class MixedModel(Regression):
         extras = len(fit.variances) + fit.marginal.layout.smooths.shape[1]
         refits = self._blank_refits(len(resamples), extras)
         copied = [
-            (at, drawn[:, _owners(own.codes, own.count, units)])
+            (at, drawn[:, _owners(own.codes[: self.n], own.count, units)])
             for at, own in enumerate(fit.marginal.layout.effects)
             for units, drawn in zip(resamples.units, resamples.draws, strict=True)
-            if lies_within(own.codes, units)
+            if lies_within(own.codes[: self.n], units)
         ]
         # Only the leading grouping's levels can stand for several groups each.
         alone = np.full(len(resamples), any(at for at, _ in copied))
@@ -378,23 +423,37 @@ class MixedModel(Regression):
         self, table: Table, coefficients: Floats, nuisance: Floats
     ) -> tuple[Floats, Floats]:
         """A known group's effects follow each refit's coefficients, with their error drawn."""
-        design, complete = self.design.replay(table)
-        rows, basis = self._rows(design), self.basis
-        own, others = np.hsplit(coefficients, [len(self.design.names)])
-        count = self.family.nuisance_count
-        constants, variances, wiggles = np.hsplit(
-            nuisance, [count, count + len(self.fit.variances)]
-        )
-        lost = np.isnan(own)
-        own = np.where(lost, basis.coefficients(self.theta), own)
-        coordinates = np.linalg.solve(basis.to_coefficients, own[:, basis.kept].T).T
-        eta = rows.eta + (np.hstack([coordinates, wiggles]) - rows.estimates) @ rows.gradient.T
-        eta += stream("effects").standard_normal((len(eta), 1)) * np.sqrt(rows.known_variance)
-        eta[lost @ (design.matrix() != 0).T | ~rows.determined] = np.nan
+        rows, complete = self._new_rows(table)
+        fit, basis, count = self.fit, self.basis, self.family.nuisance_count
+        constants, variances, wiggles = np.hsplit(nuisance, [count, count + len(fit.variances)])
+        width = len(self.design.names)
+        own, others = np.hsplit(coefficients, [width])
+        lost = np.isnan(coefficients)
+        fitted = self.shapes.to_coefficients @ self.nuisance
+        filled = np.where(lost[:, width:], fitted, others)
+        own = np.where(lost[:, :width], basis.coefficients(self.theta), own)
+        theta = np.linalg.solve(basis.to_coefficients, own[:, basis.kept].T).T
+        coordinates = np.hstack([theta, self.shapes.coordinates(filled, constants)])
+        followed = len(rows.estimates) - wiggles.shape[1]
+        change = np.hstack([coordinates[:, :followed], wiggles]) - rows.estimates
+        eta = theta @ rows.fixed_gradient.T + rows.design.offset
+        shapes = by_row(self.shapes.of_refits(table, others, constants))
+        predictors = [eta, *(shapes[..., complete] if self.shapes.vary else shapes).swapaxes(0, 1)]
+        at_modes = [rows.eta, *by_row(rows.nuisance).swapaxes(0, 1)]
+        for place, gradient in rows.gradients.items():
+            # Adding zero keeps what is undefined so.
+            predictors[place] = at_modes[place] + change @ gradient.T + 0 * predictors[place]
+        errors = stream("effects").standard_normal((len(fit.family.places), len(eta), 1))
+        drawn = (cholesky(rows.known_variance) * errors).sum(axis=1)
+        eta, shapes = moved(*as_arguments(predictors), fit.family.places, list(drawn))
+        eta[lost[:, :width] @ (rows.design.matrix() != 0).T | ~rows.determined] = np.nan
         scale = constants[:, 0] if self.family.is_linear else np.ones(len(eta))
-        sd = scatter(np.sqrt(rows.unknown_variance(variances, scale)), complete)
-        shapes = self.shapes.of_refits(table, others, constants)
-        return scatter(eta, complete), Integrated.nuisance(shapes, sd)
+        both = fit.family.nuisance(shapes, rows.unknown_variance(variances, scale))
+        return scatter(eta, complete), scatter(both, complete)
+
+
+def _on_rows(design: Design, kept: Bools) -> Design:
+    return design if kept.all() else design.take(np.flatnonzero(kept))
 
 
 def _of_new_groups(term: RandomEffects) -> RandomEffects:

@@ -10,8 +10,8 @@ import numpy as np
 
 from nbselect._utils.arrays import Ints
 from nbselect._utils.differences import derivative
-from nbselect.families.family import Family, unstack
-from nbselect.families.links import POSITIVE
+from nbselect.families.family import unstack
+from nbselect.families.links import POSITIVE, REALS
 from nbselect.models.means import MeanFunction
 from nbselect.models.mixed.fit import MixedFit
 from nbselect.models.mixed.rows import MixedRows
@@ -19,35 +19,45 @@ from nbselect.models.results.confidence import Confidence
 from nbselect.models.results.covariance import Covariance
 from nbselect.models.results.linearised import STEP, Argument, Linearised, as_arguments
 from nbselect.models.results.prediction import Prediction, Predictive, VarianceError, scatter
-from nbselect.models.shapes import ShapeRows
 
 
 def curve_rows(fit: MixedFit, size: int) -> Ints:
     """Of a covariance's root: those of the coordinates and of the smooths' effects."""
-    wiggles = fit.marginal.layout.smooths.shape[1]
-    return np.append(np.arange(fit.marginal.rank), np.arange(size - wiggles, size))
+    followed, wiggles = fit.conditional.information.shape[1], fit.marginal.layout.smooths.shape[1]
+    return np.append(np.arange(followed), np.arange(size - wiggles, size))
 
 
-def nuisance_arguments(
-    fit: MixedFit, family: Family, rows: MixedRows, shapes: ShapeRows, covariance: Covariance
+def arguments_of(
+    fit: MixedFit, rows: MixedRows, covariance: Covariance, unit: float
 ) -> list[Argument]:
-    """The shapes, and the predictor's deviation through the groups that were not seen."""
-    arguments = []
-    first = fit.marginal.rank
-    values = unstack(shapes.values(fit.nuisance[None]))
-    for index, (value, gradient) in enumerate(zip(values, shapes.gradients, strict=True)):
+    """The predictors, and their spreads through the groups that were not seen."""
+    family, first = fit.family.base, fit.marginal.rank
+    eta = np.where(rows.determined, rows.eta, np.nan)
+    arguments = [Argument.location(family, eta, rows.fixed_gradient, slice(first), unit)]
+    values = unstack(rows.nuisance)
+    for index, (value, gradient) in enumerate(zip(values, rows.shapes.gradients, strict=True)):
         if family.has_dispersion and not (family.is_linear or covariance.clustered):
             # The solver's information is of the log of the dispersion.
             gradient = derivative(family.unfreed, family.freed(value), STEP)
         arguments.append(Argument.nuisance(family, index, value, gradient, first))
         first += gradient.shape[1]
+    curve = curve_rows(fit, len(covariance.root))
+    for place, gradient in rows.gradients.items():
+        value = np.broadcast_to(arguments[place].value, eta.shape)
+        arguments[place] = arguments[place]._replace(
+            value=value, gradient=gradient, parameters=curve
+        )
     variance = rows.unknown_variance(fit.variances[None], fit.conditional.scale)
-    slopes, end = rows.unknown_slopes, first + len(fit.variances)
+    spreads, gradients = fit.family.spreads_of(variance), list(rows.spread_slopes(fit.variances))
+    end = first + len(fit.variances)
     if family.is_linear:  # Its variance parameters are relative to sigma.
-        slopes, first = np.column_stack([variance[0] / fit.nuisance[0], slopes]), first - 1
-    sd = np.sqrt(variance)
-    gradient = slopes / np.where(sd > 0, 2 * sd, np.inf).T
-    return [*arguments, Argument(sd, gradient, slice(first, end), 1e-3 * sd, POSITIVE)]
+        gradients = [np.column_stack([spreads[0][0] / (2 * fit.nuisance[0]), *gradients])]
+        first -= 1
+    bounds = POSITIVE if len(spreads) == 1 else REALS
+    return arguments + [
+        Argument(value, gradient, slice(first, end), 1e-3 * np.abs(value), bounds)
+        for value, gradient in zip(spreads, gradients, strict=True)
+    ]
 
 
 def with_errors(rows: Linearised, means: MeanFunction) -> Prediction:

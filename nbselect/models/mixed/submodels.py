@@ -43,9 +43,13 @@ class MixedSubmodels(Submodels):
         return self.full
 
     def _movable(self, members: Bools) -> Bools:
+        """The location's smooths follow the groupings, and those of other predictors come last."""
+        layout = self._mixed.fit.marginal.layout
         owners = [self.labels.index(smooth.term) for smooth in self.design.smooths]
-        always = self._mixed.fit.marginal.layout.parameters - len(owners)
-        return np.hstack([np.ones((len(members), always), dtype=bool), members[:, owners]])
+        first = layout.groupings[-1].parameters.stop if layout.groupings else 0
+        movable = np.ones((len(members), layout.parameters), dtype=bool)
+        movable[:, first : first + len(owners)] = members[:, owners]
+        return movable
 
     def _fits(
         self, members: Bools, counts: Floats | None = None
@@ -110,7 +114,7 @@ def submodels_of(terms: Terms, scope: Scope, distribution: Distribution) -> Subm
     design = coding.design()
     # Subspaces restrict the location alone.
     tied = any(shape.shares_design for shape in distribution.family.shapes)
-    kind = MixedSubmodels if design.is_mixed else Submodels
+    kind = MixedSubmodels if distribution.is_mixed_with(design) else Submodels
     wide = len(design.names) > _SHARED_COLUMNS and absorbs(
         design, distribution.family, distribution.sides
     )

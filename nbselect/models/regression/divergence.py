@@ -89,13 +89,19 @@ class Divergence:
 
 
 def find_divergences(
-    likelihood: Likelihood, parameters: Floats, weights: Floats, parts: Parts
+    likelihood: Likelihood,
+    parameters: Floats,
+    weights: Floats,
+    parts: Parts,
+    information: Floats | None = None,
 ) -> dict[int, Divergence]:
     """By member. A density's information has units, and a density cannot separate."""
     y = likelihood.y
     if not (y.discrete or y.mass_at_zero):
         return {}
-    information = np.nan_to_num(likelihood.evaluate(parameters, weights).information)
+    if information is None:
+        information = likelihood.evaluate(parameters, weights).information
+    information = np.nan_to_num(information)
     # With these scales, each direction moves its predictor by one in the average row.
     scales = np.full(likelihood.size, np.sqrt(likelihood.n))
     held = np.zeros(parameters.shape, dtype=bool)

@@ -73,12 +73,13 @@ def _highest(fit: MaximumLikelihood, subspaces: Floats) -> Floats:
 def _refitted(model: Regression, terms: Collection[str]) -> Regression:
     def part(design: Design, owners: Sequence[str]) -> Design:
         kept = [owner not in terms for owner in owners]
+        left = set(compress(design.terms, kept))
         return replace(
             design,
             names=list(compress(design.names, kept)),
             columns=list(compress(design.columns, kept)),
             terms=list(compress(design.terms, kept)),
-            smooths=tuple(smooth for smooth in design.smooths if smooth.term not in terms),
+            smooths=tuple(smooth for smooth in design.smooths if smooth.term in left),
         )
 
     marked = iter(model.shapes.designs.values())

@@ -43,7 +43,7 @@ def draw(model: Model, count: int, random: np.random.Generator) -> Floats:
         spherical = random.standard_normal((layout.size, count, 1)) * np.sqrt(fit.scale)
         effects = layout.scaled(fit.elimination.factors, spherical)[..., 0]
         effects[layout.grouped :] = fit.effects[layout.grouped :]
-        eta = model.fixed_eta + layout.matvec(effects)
+        return model.family.sample(model.response, *model.fit.at(fit, effects), random)
     return model.family.sample(model.response, eta, model.row_nuisance, random)
 
 

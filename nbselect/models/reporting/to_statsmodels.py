@@ -38,7 +38,8 @@ _TO_THE_END = {"method": "bfgs", "maxiter": 1000, "disp": False}
 def to_statsmodels(model: Model, labels: "pd.Index[Any]", c_hat: float) -> Any:
     """Its search starts from the estimates. Declared groups give it cluster-robust errors."""
     result = None
-    if isinstance(model, Regression) and not (model.family.is_lifetime or model.design.smooths):
+    smooths = any(design.smooths for design in model.designs.values())
+    if isinstance(model, Regression) and not (model.family.is_lifetime or smooths):
         with recorded_warnings():
             result = _Translation(model, labels, c_hat).result()
     if result is None:
@@ -75,7 +76,7 @@ class _Translation:
     def result(self) -> Any:
         model = self._model
         family, unweighted = model.family, model.response.weights is None
-        if model.design.random:
+        if model.groupings:
             return self._mixed() if family.is_linear and unweighted else None
         if family.is_linear and self._offset is None:
             sm, weights = self._sm, model.response.weights

@@ -52,3 +52,5 @@ class SmoothCurve:
     se: Floats
     """Bayesian, so that it allows for the bias of smoothing (Nychka, 1988)."""
     edf: float
+    seen: Floats
+    """The values of the variable in its rows."""

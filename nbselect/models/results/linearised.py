@@ -12,7 +12,7 @@ import numpy as np
 
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.differences import derivative
-from nbselect.families.family import Family, stack
+from nbselect.families.family import LOCATION, Family, stack
 from nbselect.families.integrated import Integrated
 from nbselect.families.links import POSITIVE, REALS, Interval
 from nbselect.formula.response import Response
@@ -85,8 +85,8 @@ class Errors(NamedTuple):
 class KnownGroups(Protocol):
     """The effects of the groups that a fit has seen, whose errors rows of one group share."""
 
-    def loadings(self, slopes: Floats) -> Floats:
-        """Z'a, for each row a of `slopes`."""
+    def loadings(self, slopes: Sequence[Floats]) -> Floats:
+        """Z'a, for each row a of the `slopes` by each argument."""
 
     def variance(self, loadings: Floats) -> Floats: ...
 
@@ -103,7 +103,8 @@ class Linearised:
     typical: Response
     """One row with the average precision, since new rows come without weights."""
     known_variance: Floats | None = None
-    """Of the predictor through known groups. The last argument is its sd through the others."""
+    """Of the predictors through known groups, shaped (places, places, 1, rows). The last arguments
+    of an `Integrated` family are their spreads through the other groups."""
     groups: KnownGroups | None = None
     satterthwaite: Callable[[Floats, Floats], Floats] | None = None
     """The degrees of freedom, from a gradient by the predictor's parameters and a variance."""
@@ -133,10 +134,21 @@ class Linearised:
     @property
     def of_outcomes(self) -> list[Floats]:
         """The arguments, with the known groups' effects integrated over too."""
-        *others, last = self.values
+        values = self.values
         if self.known_variance is None or not isinstance(self.family, Integrated):
-            return self.values
-        return [*others, np.sqrt(last * last + self.known_variance)]
+            return values
+        first = len(values) - self.family.spreads
+        return [*values[:first], *self.family.widened(values[first:], self.known_variance)]
+
+    def _known_pulls(self, slopes: Sequence[Floats]) -> dict[int, Floats]:
+        """By argument, its covariance with a quantity through the known groups."""
+        if self.known_variance is None:
+            return {}
+        places = self.family.places if isinstance(self.family, Integrated) else LOCATION
+        return {
+            place: np.asarray(sum(slopes[other] * v for other, v in zip(places, row, strict=True)))
+            for place, row in zip(places, self.known_variance, strict=True)
+        }
 
     def repeated(self, times: int) -> "Linearised":
         """Each row so many times in a run."""
@@ -145,7 +157,7 @@ class Linearised:
         rows = np.repeat(np.arange(self.eta.shape[1]), times)
         eta, *others = (argument.take(rows) for argument in self.arguments)
         eta = eta._replace(value=self.eta[:, rows])
-        known = None if self.known_variance is None else self.known_variance[rows]
+        known = None if self.known_variance is None else self.known_variance[..., rows]
         complete = np.repeat(self.complete, times)
         return replace(
             self, arguments=[eta, *others], complete=complete, known_variance=known, groups=None
@@ -205,15 +217,15 @@ class Linearised:
             df = np.broadcast_to(covariance.df, len(self.eta))[:, None]
             return Errors(np.sqrt(np.maximum(variance, 0)), df)
         gradient = self._gradient(slopes)
-        known = 0 if self.known_variance is None else slopes[0][0] ** 2 * self.known_variance
+        known = sum((slopes[at] * pull)[0] for at, pull in self._known_pulls(slopes).items())
         se, df = self._errors_of(gradient, known)
         return Errors(se[None], df[None])
 
     def steepest(self, slopes: Sequence[Floats]) -> list[Floats]:
         """How far each argument moves when the quantity rises by its standard error."""
         pulls = self._pulls(slopes)
-        if self.known_variance is not None:
-            pulls[0] = pulls[0] + slopes[0] * self.known_variance
+        for at, pull in self._known_pulls(slopes).items():
+            pulls[at] = pulls[at] + pull
         se = np.sqrt(np.maximum(sum(map(np.multiply, slopes, pulls)), 1e-300))
         return [pull / se for pull in pulls]
 
@@ -256,7 +268,7 @@ class Linearised:
         for slope, own in zip(slopes, self.arguments, strict=True):
             summed = slope.sum(axis=-1, keepdims=True) if len(own.gradient) == 1 else slope
             gradient[..., own.parameters] += summed @ own.gradient
-        by_groups = [self.groups.loadings(slopes[0])] if self.groups else []
+        by_groups = [self.groups.loadings(slopes)] if self.groups else []
         return np.concatenate([value[..., None], gradient, *by_groups], axis=-1)
 
     def errors_of_totals(self, totals: Floats) -> Errors:

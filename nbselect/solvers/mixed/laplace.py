@@ -3,7 +3,8 @@
     loglik = sum(l) - u'u / 2 - log det H / 2   at the modes, with W = -l'' in H.
 
 A parameter moves log det H through each row's weight, by z'Cz, and again through the modes. One
-more solve, of the adjoint system, gives the second for all parameters at once.
+more solve, of the adjoint system, gives the second for all parameters at once. Where several
+predictors have effects, a row's weight and z'Cz are matrices.
 """
 
 from copy import copy
@@ -15,10 +16,12 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect.families.family import Derivatives
 from nbselect.formula.response import Response
+from nbselect.linalg.random_effects import pairs
 from nbselect.linalg.random_effects.crossproducts import Moments, Pattern, matmul, of_members
-from nbselect.solvers.likelihood import Likelihood, projected, restricted, weighted
+from nbselect.solvers.likelihood import Likelihood, projected, restricted
 from nbselect.solvers.mixed import variances
 from nbselect.solvers.mixed.modes import Joint
+from nbselect.solvers.mixed.predictors import RandomPredictors
 from nbselect.solvers.mixed.problem import OPTIONS, Conditional
 from nbselect.solvers.mixed.quadrature import averages
 from nbselect.solvers.newton import Evaluation
@@ -30,14 +33,18 @@ _FINAL_GAIN = 1e-8
 
 
 class GeneralizedRows:
-    def __init__(self, pattern: Pattern, likelihood: Likelihood, start: Floats) -> None:
+    def __init__(self, predictors: RandomPredictors, likelihood: Likelihood, start: Floats) -> None:
         """`start` holds any coefficients at which every row has a density."""
-        self.pattern = pattern
+        self.predictors = predictors
+        self.pattern = pattern = Pattern(predictors.layout)
         self.likelihood = likelihood
+        self.followed = likelihood.rank if predictors.is_location else likelihood.size
+        """How many of the coefficients a `Conditional` covers."""
         rows = np.ones(likelihood.n)
+        columns = (own.matvec(np.eye(own.size)) * rows for own in likelihood.predictors.values())
         self.moments = [
-            Moments(pattern.layout, (predictor.matvec(np.eye(predictor.size)) * rows).T)
-            for predictor in likelihood.predictors.values()
+            Moments(predictors.singles, pairs.side_by_side([own] * len(predictors.places)).T)
+            for own in columns
         ]
         family = likelihood.family
         arguments = likelihood.y, likelihood.eta(start[None]), likelihood.shapes(start[None])
@@ -108,6 +115,7 @@ class GeneralizedProblem:
             likelihood.family,
             self.outcomes.take(members) if self.outcomes else likelihood.y,
             self._rows.pattern,
+            self._rows.predictors,
             likelihood.eta(coefficients),
             likelihood.shapes(coefficients),
             parameters[:, likelihood.size :],
@@ -150,15 +158,15 @@ class GeneralizedProblem:
     ) -> tuple[Evaluation, Conditional, Floats, Floats]:
         """Also the modes' slopes, and the gain of one more step, for which all is corrected."""
         rows, counts = self._rows, joint.counts
-        likelihood, layout = rows.likelihood, rows.pattern.layout
-        derivatives, third = joint.family.laplace_derivatives(
-            joint.y, joint.eta(spherical), joint.shapes
-        )
+        likelihood, layout, predictors = rows.likelihood, rows.pattern.layout, rows.predictors
+        at = joint.y, *joint.at(spherical)
+        derivatives, third = joint.family.laplace_derivatives(*at)
         value, first, second = derivatives
-        crossed = [-weighted(row[0], counts) for row in second]
-        elimination = joint.eliminated(crossed[0])
+        crossed = [predictors.crossed(derivatives, other, counts) for other in range(len(first))]
+        weights = crossed[0] if predictors.is_location else predictors.weights(derivatives, counts)
+        elimination = joint.eliminated(weights)
         moments = np.hstack([own(each) for own, each in zip(rows.moments, crossed, strict=True)])
-        scores = layout.rmatvec(weighted(first[0], counts))[:, None]
+        scores = predictors.rmatvec(first, counts)[:, None]
         pull = joint.pull(spherical)[:, None]
         step = elimination.solve(scores, pull)
         gain = (step.effects * scores + step.spherical * pull).sum(axis=(0, 1))
@@ -175,9 +183,9 @@ class GeneralizedProblem:
             first, shares, slope = mean.first, mean.shares, mean.slope[:, None]
             direct = [mean.by_factor.sum(axis=0)[None, None]]
             shift = 0 * shift
-        half_variances = elimination.logdet_by_weights(shares) / 2
-        through_weights = [half_variances * each for each in third]
-        pushes = layout.rmatvec(weighted(through_weights[0], counts))[:, None]
+        halves = predictors.covariances(elimination.logdet_by_weights(shares) / 2)
+        through_weights = joint.family.trace_slopes(*at, third, predictors.places, halves)
+        pushes = predictors.rmatvec(through_weights, counts)[:, None]
         adjoint = elimination.solve(pushes, slope)
         if slope is None:
             extra += gain / 2 + (pushes * step.effects).sum(axis=(0, 1))
@@ -204,7 +212,7 @@ class GeneralizedProblem:
         information[:, :size, :size] = fixed.information - absorbed
         information[:, size:, size:] = response.information + variances.bend(elimination, gradients)
         loglik = fixed.value + counts @ rows.constants + extra
-        rank = likelihood.rank
+        followed = rows.followed
         fit = Conditional(
             parameters,
             loglik,
@@ -213,8 +221,8 @@ class GeneralizedProblem:
             joint.effects(modes[:, 0]),
             elimination,
             np.ones(len(parameters)),
-            solved.effects[:, :rank],
-            information[:, :rank, :rank],
+            solved.effects[:, :followed],
+            information[:, :followed, :followed],
         )
         here = Evaluation(loglik, np.hstack([score, layout.free_entries(gradients)]), information)
         return here, fit, np.hstack([-solved.spherical, response.spherical]), gain

@@ -9,7 +9,7 @@ from nbselect.families.family import Family, total
 from nbselect.formula.response import Response
 from nbselect.linalg.random_effects.crossproducts import Pattern, of_members
 from nbselect.linalg.random_effects.elimination import Elimination
-from nbselect.solvers.likelihood import weighted
+from nbselect.solvers.mixed.predictors import RandomPredictors
 
 _STEPS = 80
 _SHORTEST_STEP = 1e-9
@@ -24,9 +24,10 @@ class Joint:
     family: Family
     y: Response
     pattern: Pattern
+    predictors: RandomPredictors
     fixed: Floats
-    """The predictor without the effects."""
     shapes: Floats
+    """The family's arguments without the effects."""
     theta: Floats
     counts: Floats
     copies: Floats | None
@@ -48,10 +49,8 @@ class Joint:
         layout = self.pattern.layout
         return layout.scaled(layout.factors(self.theta), spherical[:, None])[:, 0]
 
-    def eta(self, spherical: Floats) -> Floats:
-        eta = self.pattern.layout.matvec(self.effects(spherical))
-        eta += self.fixed
-        return eta
+    def at(self, spherical: Floats) -> tuple[Floats, Floats]:
+        return self.predictors.at(self.fixed, self.shapes, self.effects(spherical))
 
     def pull(self, spherical: Floats) -> Floats:
         """The prior's gradient."""
@@ -65,16 +64,18 @@ class Joint:
 
     def newton(self, spherical: Floats) -> tuple[Floats, Floats, Floats]:
         """The value, the step, and twice the gain that it predicts."""
-        value, (first,), ((second,),) = self.family.by_predictor(
-            self.y, self.eta(spherical), self.shapes
-        )
+        family, predictors = self.family, self.predictors
+        differentiate = family.by_predictor if predictors.is_location else family.derivatives
+        derivatives = differentiate(self.y, *self.at(spherical))
+        value, first, _ = derivatives
         pull = self.pull(spherical)
-        weights = -weighted(second, self.counts)
+        weights = predictors.weights(derivatives, self.counts)
         elimination = self.eliminated(weights)
-        if not self.family.is_concave and (bent := np.isnan(elimination.logdet)).any():
-            weights[bent] = np.abs(weights[bent])
+        is_concave = family.is_concave and predictors.is_location
+        if not is_concave and (bent := np.isnan(elimination.logdet)).any():
+            weights[bent] = predictors.safe_weights(derivatives, self.counts)[bent]
             elimination = self.eliminated(weights)
-        moments = self.pattern.layout.rmatvec(weighted(first, self.counts))
+        moments = predictors.rmatvec(first, self.counts)
         effects, step, _ = (
             each[:, 0] for each in elimination.solve(moments[:, None], pull[:, None])
         )

@@ -25,9 +25,10 @@ class Conditional:
     scale: Floats
     """What multiplies the elimination's covariances: a linear model's variance, or one."""
     by_coefficients: Floats
-    """How the effects fall as each coefficient of the location rises."""
+    """How the effects fall as each of the first coefficients rises: those of the location, or all
+    if a shape has effects."""
     information: Floats
-    """Of the location's coefficients times `scale`, were the other parameters known."""
+    """Of those coefficients times `scale`, were the other parameters known."""
 
 
 class Problem(Protocol):

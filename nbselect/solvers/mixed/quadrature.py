@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from nbselect._utils.arrays import Floats
-from nbselect.families.family import Derivatives
+from nbselect.families.family import Derivatives, moved
 from nbselect.solvers.likelihood import weighted
 from nbselect.solvers.mixed.modes import Joint
 
@@ -43,21 +43,22 @@ class Averages(NamedTuple):
 def averages(
     joint: Joint, spherical: Floats, inverse_precision: Floats, at_mode: Derivatives, nodes: int
 ) -> Averages:
-    layout = joint.pattern.layout
-    codes = layout.effects[0].codes
+    predictors = joint.predictors
+    codes = predictors.layout.effects[0].codes
     groups = joint.pattern.indicators
     copies = 1 if joint.copies is None else joint.copies
     spread = np.sqrt(copies * inverse_precision)
-    eta = joint.eta(spherical)
-    reach = layout.matvec(joint.effects(spread))
+    eta, shapes = joint.at(spherical)
+    (reach,) = predictors.matvec(joint.effects(spread))
     mass, by_factor, slope, tilt = np.zeros((4, *spherical.shape))
     first = [np.zeros(eta.shape) for _ in at_mode.first]
     for z, log_weight in zip(*hermite(nodes), strict=True):
         u = spherical + spread * z
-        value, scores, _ = joint.family.derivatives(joint.y, eta + reach * z, joint.shapes)
+        at = moved(eta, shapes, predictors.places, [reach * z])
+        value, scores, _ = joint.family.derivatives(joint.y, *at)
         gain = groups @ weighted(value - at_mode.value, joint.counts).T / copies
         weight = np.exp(gain + (spherical * spherical - u * u) / 2 + log_weight)
-        moments = layout.rmatvec(weighted(scores[0], joint.counts))
+        moments = predictors.rmatvec(scores, joint.counts)
         # A node at which the family has no density carries no weight.
         usable = np.isfinite(weight + moments)
         weight, moments = np.where(usable, weight, 0), np.where(usable, moments, 0)

@@ -55,7 +55,7 @@ def _updated(correction: Floats, assumed: Floats, step: Floats, change: Floats) 
     share = np.where(bend < 0.2 * length, 0.8 * length / (length - bend), 1)
     change = expected + share * (change - expected)
     gained = change / np.sqrt(np.maximum(bend, 0.2 * length))
-    lost = expected / np.sqrt(length)
+    lost = expected / np.sqrt(np.abs(length))
     update = gained[:, :, None] * gained[:, None] - lost[:, :, None] * lost[:, None]
     # A long step says little of the curvature at its end.
     local = (length > 0) & (length < 4 * step.shape[1] + 8)

@@ -1,7 +1,6 @@
 """What a paper reports of one fit: its summary, limits and tests of terms."""
 
 from abc import abstractmethod
-from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -9,27 +8,15 @@ import numpy as np
 import pandas as pd
 
 from nbselect._utils.errors import NbselectError, blaming, probability, quiet
-from nbselect._utils.phrases import counted, listing
 from nbselect._utils.progress import finish
-from nbselect.comparison import effects
+from nbselect.comparison.description import Description
 from nbselect.comparison.estimands import Estimands
-from nbselect.comparison.summary import Summary, number, p_text
-from nbselect.formula.parts import is_intercept
+from nbselect.comparison.summary import Summary
 from nbselect.inference.testing.terms import term_tests
-from nbselect.inference.testing.wald import wald_test
-from nbselect.models.model import Model, Multilevel, Wrapped
-from nbselect.models.reporting.limits import confidence_limits, wald_limits
+from nbselect.models.model import Model, Wrapped
+from nbselect.models.reporting.limits import confidence_limits
 from nbselect.models.reporting.to_statsmodels import to_statsmodels
 from nbselect.models.results.estimates import Coefficients
-
-_STATISTICS = {
-    "sigma": "residual sd",
-    "r2": "R²",
-    "adj_r2": "adjusted R²",
-    "r2_marginal": "marginal R²",
-    "r2_conditional": "conditional R²",
-    "icc": "ICC",
-}
 
 
 class Reporting(Estimands):
@@ -202,103 +189,18 @@ class Reporting(Estimands):
         'residual sd 3.046, R² 0.7528, adjusted R² 0.7446'
         """
         model, source = self.model, self._source
-        formula = self.name if source.is_search else source.written(self.name).formula
-        facts = {"Formula": formula, "Rows": f"{len(model.response.values):,}"}
-        tables: dict[str, pd.DataFrame] = {}
-        notes = list(model.notes)
+        written = source.written(self.name)
+        formula = self.name if source.is_search else written.formula
+        page = Description(model, {"Formula": formula, "Weights": written.weights or ""})
         if isinstance(model, Wrapped):
-            self._describe_estimator(model, facts, tables)
+            page.add_estimator(model, self.coefficients["estimate"])
         else:
-            self._describe_likelihood(facts, tables, notes)
-        title = model.description if self.name == formula else f"{self.name}: {model.description}"
-        return Summary(title, {label: text for label, text in facts.items() if text}, tables, notes)
-
-    def _fit_text(self) -> str:
-        model = self.model
-        own = model.statistics()
-        labels = _STATISTICS
-        if model.structure and not (model.traits.least_squares or isinstance(model, Multilevel)):
-            labels = (
-                {"deviance": "deviance", "r2": "share of deviance explained"} if "r2" in own else {}
+            page.add_likelihood(self.loglik, self._coefficients, self.coefficients)
+        if (c_hat := self._se_factor**2) != 1:
+            page.notes.append(f"Standard errors allow for overdispersion: c-hat {c_hat:.3g}.")
+        if model.traits.likelihood and self.loglik != model.loglik:
+            page.notes.append(
+                f"The log-likelihood is that of {source.scale.response.text}, with the Jacobian. "
+                f"All else is on the scale of {model.response.text}."
             )
-        known = (name for name in labels if np.isfinite(own.get(name, np.nan)))
-        return ", ".join(
-            f"{labels[name]} {number(round(own[name], 12) + 0 if name != 'sigma' else own[name])}"
-            for name in known
-        )
-
-    def _describe_likelihood(
-        self, facts: dict[str, str], tables: dict[str, pd.DataFrame], notes: list[str]
-    ) -> None:
-        model, own = self.model, self._coefficients
-        if (y := model.response).events is not None:
-            facts["Rows"] += f", with {counted(int(y.ended.sum()), 'event')}"
-        groups = [f"{codes.max() + 1:,} of {name}" for name, codes in model.groupings.items()]
-        facts["Groups"] = ", ".join(groups)
-        facts["Likelihood"] = (
-            f"log-likelihood {self.loglik:,.2f}, with {counted(int(self.k), 'parameter')}"
-        )
-        facts["Fit"] = self._fit_text()
-        shapes = model.parameter_estimates().names or model.parameters().keys() & {
-            "theta",
-            "phi",
-            "shape",
-        }
-        shown = (name for name in shapes if name != "sigma" or "residual sd" not in facts["Fit"])
-        facts["Parameters"] = ", ".join(
-            f"{name} {number(model.parameters()[name])}" for name in shown
-        )
-        if model.traits.least_squares and own.terms and any(map(is_intercept, own.terms)):
-            with suppress(NbselectError):
-                test = wald_test(own, None)
-                facts["All slopes"] = (
-                    (
-                        f"F = {number(test['statistic'])} on {test['df']:g} and "
-                        f"{test['df_residual']:,.0f} df, p {p_text(test['p_value'])}"
-                    )
-                    .replace("p ", "p = ")
-                    .replace("= <", "<")
-                )
-        table = self.coefficients.drop(columns="vif").set_axis(own.labels or own.names)
-        for at, (name, limit) in enumerate(
-            zip(("lower", "upper"), wald_limits(own, 0.95).T, strict=True)
-        ):
-            table.insert(2 + at, name, limit)
-        tables["Coefficients, with 95% Wald limits"] = table
-        if isinstance(model, Multilevel):
-            if model.groupings:
-                sigma = model.parameters().get("sigma")
-                tables["Random effects"] = effects.variance_components(model, sigma)
-            if model.edf:
-                tables["Smooths"] = pd.Series(model.edf).to_frame("edf")
-                notes.append(
-                    "A smooth's coefficient is only its straight part. anova() tests it whole."
-                )
-        if own.clustered:
-            notes.append(f"Standard errors are cluster-robust, from {own.df + 1:,.0f} groups.")
-        if self._se_factor != 1:
-            notes.append(
-                f"Standard errors allow for overdispersion: c-hat {self._se_factor**2:.3g}."
-            )
-        if self.loglik != model.loglik:
-            notes.append(
-                f"The log-likelihood is that of {self._source.scale.response.text}, with the "
-                f"Jacobian. All else is on the scale of {y.text}."
-            )
-
-    def _describe_estimator(
-        self, model: Wrapped, facts: dict[str, str], tables: dict[str, pd.DataFrame]
-    ) -> None:
-        facts["Estimator"] = " ".join(repr(model.estimator).split())
-        facts["Tuned"] = ", ".join(
-            f"{name} {number(value) if isinstance(value, float) else value}"
-            for name, value in model.tuned.items()
-        )
-        facts["Fit"] = self._fit_text()
-        estimates = self.coefficients["estimate"]
-        if dropped := list(estimates.index[1:][estimates.iloc[1:] == 0]):
-            count = len(estimates) - 1
-            facts["Kept"] = f"{count - len(dropped):,} of {counted(count, 'column')}"
-            facts["Dropped"] = listing(dropped, most=30)
-        if len(estimates):
-            tables["Coefficients"] = estimates.drop(dropped).to_frame()
+        return page.summary(f"{self.name}: " * (self.name != formula) + model.description)

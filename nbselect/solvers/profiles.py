@@ -12,11 +12,11 @@ from nbselect._utils.arrays import Floats, Ints
 from nbselect.solvers.likelihood import projected, restricted
 from nbselect.solvers.newton import Evaluation, NewtonOptions, Objective, maximise
 
-_STEPS = 60
+_STEPS = 120
 # In r. The Newton step that follows leaves about its square.
 _CLOSE = 2e-3
-# A limit this many first steps away is taken as infinite; so is one on a profile that stays flat.
-_FAR = 1e4
+# A profile has levelled off if, at its present slope, the cutoff is this many times as far again.
+_FAR = 100
 _FLAT = 1e-2
 
 
@@ -36,47 +36,46 @@ class Profile:
         """For each row a of `functions`, the d at which r is `cutoff`, or `most` if that is less.
 
         A path is how the parameters move with d, to first order, and `first` is a d to try.
+        NaN where the search does not end.
         """
-        count = len(functions)
-        outer = functions[:, :, None] * functions[:, None]
-        free = self.free - outer / (functions * functions).sum(axis=1)[:, None, None]
-        found = np.full(count, np.nan)
-        low, high = np.zeros(count), np.full(count, np.inf)
-        inside = np.tile(self.mle, (count, 1))
-        trial, going = np.minimum(first, most), np.arange(count)
-        found[most <= 0] = 0
-        going = going[most > 0]
+        squares = (functions * functions).sum(axis=1)[:, None]
+        direct = functions / squares
+        free = self.free - functions[:, :, None] * direct[:, None]
+        found = np.where(most > 0, np.nan, 0.0)
+        low, high = np.zeros(len(most)), np.full(len(most), np.inf)
+        inside, ahead = np.tile(self.mle, (len(most), 1)), paths.copy()
+        trial, going = np.minimum(first, most), np.flatnonzero(most > 0)
+        rechecked = np.zeros(len(most), dtype=bool)
         for _ in range(_STEPS):
             if not len(going):
                 break
-            d, path = trial[going], paths[going]
-            start = inside[going] + (d - low[going])[:, None] * path
-            # Where the straight path leaves the family's range, move the function alone.
-            plain = (
-                inside[going]
-                + ((d - low[going]) / (functions[going] ** 2).sum(axis=1))[:, None]
-                * functions[going]
-            )
-            ends, value, score = self._highest(start, free[going])
+            d, here = trial[going], inside[going]
+            move = (d - low[going])[:, None]
+            ends, value, score = self._highest(here + move * ahead[going], free[going])
             if (lost := np.isinf(value)).any():
-                ends[lost], value[lost], score[lost] = self._highest(plain[lost], free[going][lost])
+                # The straight path has left the family's range, so move the function alone.
+                again = self._highest((here + move * direct[going])[lost], free[going[lost]])
+                ends[lost], value[lost], score[lost] = again
             r = np.sqrt(np.maximum(2 * (self.maximum - value) / self.scale, 0))
             short = r < cutoff
-            inside[going[short]], low[going[short]], high[going[~short]] = (
-                ends[short],
-                d[short],
-                d[~short],
-            )
-            step = (cutoff - r) * r * self.scale / -(score * path).sum(axis=1)
+            ahead[going[short]] = ((ends - here) / move)[short]
+            inside[going[short]], low[going[short]] = ends[short], d[short]
+            high[going[~short]] = d[~short]
+            step = (cutoff - r) * r * self.scale / -(score * ahead[going]).sum(axis=1)
             below, above = low[going], high[going]
-            otherwise = np.where(np.isinf(above), 4 * d, (below + above) / 2)
             sound = (r > _FLAT) & (d + step >= below) & (d + step <= np.minimum(above, 4 * d))
-            trial[going] = np.minimum(np.where(sound, d + step, otherwise), most[going])
-            close = (sound & (np.abs(cutoff - r) < _CLOSE)) | (above - below < 1e-7 * d)
-            endless = short & (d > first[going] * np.where(r < _FLAT, 10, _FAR))
-            done = close | endless | (short & (d >= most[going]))
-            found[going[done]] = np.where(endless, most[going], trial[going])[done]
-            going = going[~done]
+            otherwise = np.where(np.isinf(above), 4 * d, (below + above) / 2)
+            # In a curved valley, a search from afar may only have seemed to pass the cutoff.
+            doubted = rechecked[going] = short & ~sound & np.isfinite(above) & ~rechecked[going]
+            trial[going] = np.minimum(
+                np.select([sound, doubted], [d + step, above], otherwise), most[going]
+            )
+            high[going[doubted]] = np.inf
+            close = (sound & (np.abs(cutoff - r) < _CLOSE)) | (above - below < 1e-6 * d)
+            level = (r < _FLAT) | ~(np.abs(step) < _FAR * d)
+            endless = short & (((d > 10 * first[going]) & level) | (d >= most[going]))
+            found[going] = np.select([endless, close], [most[going], trial[going]], np.nan)
+            going = going[~(close | endless)]
         return found
 
     def _highest(self, start: Floats, free: Floats) -> tuple[Floats, Floats, Floats]:

@@ -53,6 +53,26 @@ class PoissonLognormal:
         return np.array([next(y for y in range(1000) if self.cdf(y)[0] >= p)])
 
 
+class Inflated:
+    """Poisson counts, of which three in ten are zeroed."""
+
+    def __init__(self, eta):
+        self._counts = poisson(eta)
+
+    def mean(self):
+        return 0.7 * self._counts.mean()
+
+    def cdf(self, y):
+        return (y >= 0) * (0.3 + 0.7 * self._counts.cdf(y))
+
+    def ppf(self, p):
+        return np.maximum(self._counts.ppf(max(p - 0.3, 0) / 0.7), 0)
+
+    def rvs(self, random_state):
+        counts = self._counts.rvs(random_state=random_state)
+        return counts * (random_state.random(len(counts)) > 0.3)
+
+
 def normal(eta):
     return stats.norm(eta, 0.7)
 
@@ -95,6 +115,7 @@ CASES = {
         lambda eta: stats.nbinom(3, 3 / (3 + np.exp(eta))),
         150,
     ),
+    "zero-inflated": Case([glm("y ~ x + g", "poisson", zero_inflation="~ 1")], Inflated, 200),
     "binomial": Case(
         [glm("cbind(y, m - y) ~ x + g", "binomial")],
         lambda eta: stats.binom(10, special.expit(eta)),

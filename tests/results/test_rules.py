@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from nbselect import NbselectError, aft, all_subsets, compare, estimator, glm, lm
+from nbselect import NbselectError, aft, all_subsets, compare, estimator, glm, lm, nls
 from tests.results.kinds import KINDS, table
 
 DATA = table()
@@ -224,6 +224,14 @@ def test_a_separated_coefficient_has_one_limit():
     assert upper == np.inf
     with pytest.raises(NbselectError, match="diverges"):
         fit.derive("exp(cTRUE)")
+
+
+def test_a_curve_that_may_be_a_line_has_no_limits_for_its_asymptote():
+    limits = compared(nls("y ~ a + b * exp(-k * x)", ["a", "b", "k"])).best.confint()
+    assert limits.loc["k", "lower"] < 0 < limits.loc["k", "upper"] < 1
+    assert (limits.loc["a", "lower"], limits.loc["b", "upper"]) == (-np.inf, np.inf)
+    bounded = nls("rate ~ Vm * x / (K + x)", {"Vm": 4, "K": 1}, bounds={"K": (0.78, 9)})
+    assert compared(bounded).best.confint().loc["K", "lower"] == pytest.approx(0.78)
 
 
 def test_terms_of_other_parts_and_smooths_are_tested_by_refitting():

@@ -13,7 +13,9 @@ from benchmarks import (
     core,
     curves,
     families,
+    large,
     lifetimes,
+    mixed,
     parts,
     reporting,
     results,
@@ -40,7 +42,7 @@ print(
     f"NumPy {np.__version__}\n"
 )
 print("| Work | nbselect | Peers, fastest first | Ratio | Target |\n|:--|--:|:--|--:|--:|")
-for races in chosen(core, search, wide, families, parts, lifetimes, curves, results):
+for races in chosen(core, search, wide, families, parts, lifetimes, curves, mixed, large, results):
     for race in races():
         timing.run(race)
 print("\n| Measure | Result | Target |\n|:--|:--|:--|")

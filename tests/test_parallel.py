@@ -18,7 +18,16 @@ LISTED = {
     "gamma": glm("positive ~ x + g", "gamma"),
     "curve": nls("positive ~ a * exp(halved(b * x))", {"a": 1, "b": 1}),
 }
+GROUPED = {
+    "mixed": glm("sparse ~ s(x) + (1 | site)", "negative_binomial"),
+    "inflated": glm("sparse ~ x", "poisson", zero_inflation="~ z"),
+    "absorbed": glm("sparse ~ x + factor(site)", "poisson"),
+    "ordinal": glm("sparse ~ x", "ordinal"),
+}
 WORK = {
+    "other kinds": lambda jobs: (
+        compare(GROUPED, simulated(240), R=2, groups=False, loss="mse", n_jobs=jobs).cv_repeats
+    ),
     "refitted candidates": lambda jobs: (
         compare(
             [estimator(RandomForestRegressor(3), "y ~ x")], simulated(), R=3, n_jobs=jobs

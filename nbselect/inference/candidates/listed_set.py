@@ -12,6 +12,7 @@ from nbselect._utils.arrays import Bools, Ints
 from nbselect._utils.errors import blaming
 from nbselect._utils.limits import MAX_TOTAL_CELLS, check_limit
 from nbselect._utils.phrases import quoted, suggestion
+from nbselect._utils.progress import Task, finish
 from nbselect.data.table import Table
 from nbselect.inference.candidates.candidate_set import CandidateSet, UnknownCandidate
 from nbselect.inference.candidates.identity import Identities
@@ -37,10 +38,10 @@ class ListedSet(CandidateSet):
     ) -> None:
         blueprints = _prepared(candidates, table, sample)
         self.origin_notes = {name: blueprint.notes for name, blueprint in blueprints.items()}
-        models = _fitted(blueprints)
+        models = finish(_fitted(blueprints), "Fitting")
         nodes, self.notes = chosen_nodes(models, quadrature)
         if nodes > 1:
-            models |= {name: own.with_nodes(nodes) for name, own in approximated(models).items()}
+            models |= finish(_with_nodes(models, nodes), "Integrating")
         self._position = {name: index for index, name in enumerate(models)}
         self.scale = common_scale(models)
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
@@ -132,11 +133,20 @@ def _prepared(
     return blueprints
 
 
-def _fitted(blueprints: Mapping[str, Blueprint]) -> dict[str, Model]:
+def _fitted(blueprints: Mapping[str, Blueprint]) -> Task[dict[str, Model]]:
     designs = {name: (b.design, b.weights) for name, b in blueprints.items() if b.design}
     bases = dict(zip(designs, shared_bases(list(designs.values())), strict=True))
     models = {}
     for name, blueprint in blueprints.items():
         with blaming(name):
             models[name] = blueprint.fit(bases.get(name))
+        yield len(models) / len(blueprints)
     return models
+
+
+def _with_nodes(models: Mapping[str, Model], nodes: int) -> Task[dict[str, Model]]:
+    refitted, mixed = {}, approximated(models)
+    for name, model in mixed.items():
+        refitted[name] = model.with_nodes(nodes)
+        yield len(refitted) / len(mixed)
+    return refitted

@@ -21,6 +21,7 @@ from nbselect.models.absorbed.fits import (
     can_absorb,
 )
 from nbselect.models.influence import Influence
+from nbselect.models.model import Cost
 from nbselect.models.regression import Regression
 from nbselect.models.regression.fit import RegressionFit
 from nbselect.models.results.covariance import Covariance
@@ -31,6 +32,8 @@ from nbselect.models.shapes import Sides
 
 # Up to this many columns, resamples are quicker as one dense batch than one by one.
 _BATCHED_RESAMPLES = 100
+# A fit to more rows than this takes long enough to be a step of work by itself.
+_HEAVY_ROWS = 200_000
 
 
 def absorbs(design: Design, family: Family, sides: Sides) -> bool:
@@ -55,6 +58,8 @@ class AbsorbedRegression(Regression):
         assert isinstance(design.columns, LevelColumns)
         own = LevelBasis(design.columns, self.basis_weights(response, family))
         super().__init__(design, response, family, own)
+        if self.n > _HEAVY_ROWS and not family.is_linear:
+            self._cost = Cost.SEPARATE
 
     def _first_fit(self) -> RegressionFit:
         if self.family.is_linear:

@@ -178,14 +178,17 @@ class NegativeBinomial(PowerLinked):
         """P(Y > y) = I_p(y + 1, theta) = 1 - I_q(theta, y + 1)."""
         alpha = np.maximum(self._alpha(nuisance), 1e-10 / self._largest)
         odds = alpha * self.mean(eta, nuisance)
-        of_p = special.betainc if upper else special.betaincc
-        of_q = special.betaincc if upper else special.betainc
+        count, theta, odds = np.broadcast_arrays(y.values + 1, 1 / alpha, odds)
         # Each form takes the one of p and q that is small, and so has all its digits.
-        tail = np.where(
-            odds < 1,
-            of_p(y.values + 1, 1 / alpha, odds / (1 + odds)),
-            of_q(1 / alpha, y.values + 1, 1 / (1 + odds)),
-        )
+        by_p = odds < 1
+        a, b = np.where(by_p, count, theta), np.where(by_p, theta, count)
+        x = np.where(by_p, odds, 1) / (1 + odds)
+        tail = special.betainc(a, b, x)
+        other = by_p != upper
+        tail = np.where(other, 1 - tail, tail)
+        # The complement's own function is ten times as slow, so it takes only the far tail.
+        far = other & (tail < 1e-3)
+        tail[far] = special.betaincc(a[far], b[far], x[far])
         return np.log(np.where(y.values < 0, upper, tail))
 
 

@@ -12,6 +12,7 @@ from nbselect._utils.phrases import counted, quoted
 from nbselect.inference.candidates.candidate_set import CandidateSet
 from nbselect.inference.criteria import Criterion, akaike_weights, differences
 from nbselect.models.model import Model
+from nbselect.models.random_structure import variances_at_zero
 from nbselect.models.structure import same
 
 # Past this difference a model has little support, so there is nothing to warn about.
@@ -170,11 +171,18 @@ class Ranking:
         tied = np.tril((np.abs(loglik[:, None] - loglik) < _TIE) & (k[:, None] == k), -1)
         twins: dict[int, int] = {}
         for later, earlier in indices[np.argwhere(tied)].tolist():
-            if later not in twins and self._predict_alike(later, earlier):
+            if later not in twins and self._are_one_model(later, earlier):
                 twins[later] = earlier
         return twins
 
-    def _predict_alike(self, one: int, other: int) -> bool:
+    def _are_one_model(self, one: int, other: int) -> bool:
+        """Different random effects give the same fit where their variances are zero."""
+        a, b = (
+            own.random_effects if (own := self.detailed[i].structure) else () for i in (one, other)
+        )
+        if variances_at_zero(a, b) != 0 or variances_at_zero(b, a) != 0:
+            return False
+
         def means(index: int) -> Floats:
             fitted = self.detailed[index].fitted()
             if fitted.classes and len(fitted.classes.names) > 2:

@@ -121,3 +121,21 @@ def test_too_many_crossed_effects_are_refused():
     data = {"y": rng.normal(size=90_000)} | {g: rng.integers(0, 15_000, 90_000) for g in "ab"}
     with pytest.raises(NbselectError, match="crossed random effects"):
         compare(["y ~ (1 | a) + (1 | b)"], data, R=0)
+
+
+def test_inflation_that_is_small_but_finite_is_no_separation():
+    """Without its effects, this likelihood is not concave at the mixed estimates."""
+    formula = "TICKS ~ factor(YEAR) + scale(HEIGHT) + (1 | BROOD)"
+    candidate = glm(formula, "poisson", zero_inflation="~ 1")
+    result = compare([candidate], public("lme4", "grouseticks"), R=5, groups=False)
+    assert result.loss == "log"
+    assert np.isfinite(result.table["cv"]).all()
+
+
+def test_different_variances_at_zero_are_no_duplicates():
+    rows = np.arange(60)
+    data = {"y": np.tile([1, 4, 2, 7, 3], 12), "g": rows // 5, "h": rows // 10}
+    result = compare([f"y ~ (1 | {name})" for name in ("g", "h")], data, R=0)
+    assert not any("Duplicate" in note for note in result.notes)
+    result = compare(["y ~ (1 | g)", "y ~ (1 | I(-g))"], data, R=0)
+    assert any("Duplicate" in note for note in result.notes)

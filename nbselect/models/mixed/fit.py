@@ -119,9 +119,10 @@ class MixedFit:
         pooled = self.pooled
         if not isinstance(pooled, MaximumLikelihood) or self._parts.family.has_dispersion:
             return {}
-        if not self.marginal.predictors.is_location:
-            # Without its effects, a shape's likelihood may bend the wrong way at these values.
-            sizes, vectors = np.linalg.eigh(np.nan_to_num(fit.information))
+        if pooled.finds_divergences or not self.marginal.predictors.is_location:
+            # Without the effects, the likelihood may bend the wrong way at these values.
+            assert fit.whole_information is not None
+            sizes, vectors = np.linalg.eigh(np.nan_to_num(fit.whole_information))
             information = vectors * np.abs(sizes)[:, None] @ vectors.mT
             at = pooled.likelihood(), fit.coefficients, counts
             return find_divergences(*at, self._parts, information)

@@ -220,11 +220,16 @@ class MaximumLikelihood:
         likelihood.repeats = self._repeats
         return likelihood
 
+    @property
+    def finds_divergences(self) -> bool:
+        """Whether a limit shows in the information, and not in rows that are certain."""
+        return self._parts.shapes.have_designs or self._family.has_classes
+
     def separations(
         self, likelihood: Likelihood, solution: Solution, weights: Floats
     ) -> dict[int, Limit]:
         fits = solution.parameters
-        if self._parts.shapes.have_designs or self._family.has_classes:
+        if self.finds_divergences:
             return dict(find_divergences(likelihood, fits, weights, self._parts))
         return dict(find_separations(likelihood, fits, weights > 0, self._design, self._basis))
 

@@ -223,6 +223,7 @@ class GeneralizedProblem:
             np.ones(len(parameters)),
             solved.effects[:, :followed],
             information[:, :followed, :followed],
+            information[:, :size, :size],
         )
         here = Evaluation(loglik, np.hstack([score, layout.free_entries(gradients)]), information)
         return here, fit, np.hstack([-solved.spherical, response.spherical]), gain

@@ -29,6 +29,8 @@ class Conditional:
     if a shape has effects."""
     information: Floats
     """Of those coefficients times `scale`, were the other parameters known."""
+    whole_information: Floats | None = None
+    """The same of all the coefficients, unless the model is linear."""
 
 
 class Problem(Protocol):

@@ -5,12 +5,16 @@ BIN := $(VENV)/bin
 # Each core runs tests of its own.
 PYTEST_THREADS := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: lab test lint test-js test-python test-lowest chromium latex bundle bench notebooks screenshots r-values
+.PHONY: lab docs test lint test-js test-python test-lowest chromium latex bundle bench notebooks screenshots r-values
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) example_notebooks/1_quick_tour.ipynb
 
-test: lint test-js test-python test-lowest
+# The manual, in site/. A broken link or anchor fails the build.
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
+test: lint docs test-js test-python test-lowest
 
 lint: $(VENV)/.test js/node_modules/.package-lock.json
 	$(BIN)/ruff check
@@ -51,6 +55,7 @@ bench: $(VENV)/.test chromium
 
 notebooks: $(VENV)/.test
 	$(BIN)/python -m tests.browser.refresh notebooks
+	$(BIN)/python -m tests.project.tutorial
 
 screenshots: $(VENV)/.test chromium
 	$(BIN)/python -m tests.browser.refresh screenshots
@@ -65,6 +70,10 @@ $(BIN)/pip:
 
 $(VENV)/.lab: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet -e ".[lab]"
+	touch $@
+
+$(VENV)/.docs: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e ".[docs]"
 	touch $@
 
 $(VENV)/.test: pyproject.toml | $(BIN)/pip

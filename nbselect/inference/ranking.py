@@ -109,8 +109,8 @@ class Ranking:
         count = len(self.detailed)
         scope = f"cover the {count} leading models only, and " if self.active.sum() > count else ""
         return (
-            f"Tests and cross-validation {scope}are flattered by the search that found the "
-            "models. selection_error() cross-validates the search itself."
+            f"Tests and cross-validation {scope}carry selection bias from the search that found "
+            "the models. selection_error() cross-validates the search itself."
         )
 
     def tests(self, c_hat: float | None) -> pd.DataFrame:

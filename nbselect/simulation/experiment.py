@@ -212,7 +212,7 @@ def _notes(name: str, fit: Replicates, validated: Validated) -> list[str]:
         notes.append(
             f"In some draws a held-out prediction of {name} runs away, missing by over "
             f"{RUNAWAY_RANGES} times the range of the data. They would swamp the mean and SD of "
-            f"cross-validation, which leave them out and so flatter it: {_by_scheme(far)}."
+            f"cross-validation, which leave them out and so are too low: {_by_scheme(far)}."
         )
     if any(unscored.values()):
         notes.append(

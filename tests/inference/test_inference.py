@@ -170,7 +170,7 @@ def test_selection_error_equals_selecting_in_each_training_set(candidates, data)
     np.testing.assert_allclose(found["cv"], np.mean(errors, axis=0), rtol=1e-5)
 
 
-def test_on_noise_the_winner_flatters_itself_and_selection_error_does_not():
+def test_on_noise_the_winner_has_selection_bias_and_selection_error_has_none():
     own, honest, true = [], [], []
     for seed in range(30):
         data = noise(40, 8, seed)
@@ -179,8 +179,8 @@ def test_on_noise_the_winner_flatters_itself_and_selection_error_does_not():
         honest.append(result.selection_error().loc["best", "cv"])
         # With standard normal predictors and no signal, the true error is 1 + |coefficients|^2.
         true.append(1 + (result[result.table.index[0]].coefficients["estimate"] ** 2).sum())
-    flattery, gap = (pd.Series(true) - estimate for estimate in (own, honest))
-    assert flattery.mean() > 3 * flattery.sem()
+    bias, gap = (pd.Series(true) - estimate for estimate in (own, honest))
+    assert bias.mean() > 3 * bias.sem()
     assert abs(gap.mean()) < 2 * gap.sem()
 
 

@@ -93,7 +93,7 @@ def test_only_the_leading_models_are_fitted_and_only_when_needed(monkeypatch):
     assert sum(built) == 0
     assert result.table["cv"].notna().tolist() == [True] * 20 + [False] * 4076
     assert sum(built) == 20
-    assert "flattered" in result.notes[0]
+    assert "selection bias" in result.notes[0]
     assert result["y~x3+x1"].loglik == pytest.approx(result.table.loc["y ~ x1 + x3", "loglik"])
     assert result.replace(criterion="BIC").table["cv"][:20].notna().all()
 

@@ -19,7 +19,7 @@ from nbselect.models.results.prediction import ClassProbabilities
 _BINS_AN_EVENT = 5
 _HOW_TO_READ = (
     "Rows are binned by their fitted probability, and each bin should lie on the diagonal. "
-    "These are the rows that were fitted, which flatters a flexible model."
+    "These are the rows that were fitted, so a flexible model looks better than it is."
 )
 
 

@@ -92,6 +92,16 @@ class Elimination:
         """The smooths' block of C, shaped (members, size, size)."""
         return self._smooths.covariance[:, 0] if self._smooths else np.zeros((1, 0, 0))
 
+    def widest(self) -> Floats:
+        """The largest variance of an entry of u, given the later stages. Its prior's is one."""
+        variances = []
+        if groups := self.groups:
+            own = np.einsum("ii...->i...", groups.weighed(None, groups.inverse_precision))
+            variances.append(own.max(axis=(0, 1)))
+        for stage in filter(None, [groups and groups.others, self._smooths]):
+            variances.append(np.einsum("...ii->...i", stage.inverse_precision).max(axis=(1, 2)))
+        return np.asarray(np.max(variances, axis=0))
+
     def logdet_gradient(self, shares: Floats | None = None) -> list[Floats]:
         """By each slot's block of Lambda. `shares` weigh the leading levels' own terms."""
         gradients = self.groups.logdet_gradient(shares) if self.groups else []
@@ -138,13 +148,13 @@ class _Dense:
             self._runs.append([slice(first, first + length) for first in firsts.tolist()])
         precision = self._scaled(self._scaled(matrices, back=True).mT, back=True).mT
         np.einsum("...ii->...i", precision)[:] += 1
-        self._inverse, logdet = inverse(precision)
+        self.inverse_precision, logdet = inverse(precision)
         self.logdet = logdet.sum(axis=1)
 
     @cached_property
     def _half(self) -> Floats:
         """H^-1 Lambda'."""
-        return self._scaled(self._inverse.mT).mT
+        return self._scaled(self.inverse_precision.mT).mT
 
     @cached_property
     def covariance(self) -> Floats:
@@ -165,7 +175,9 @@ class _Dense:
         blocks = self._matrices.shape[1]
         given = in_blocks(moments, blocks)
         right = self._scaled(given, back=True)
-        spherical = self._inverse @ (right if pull is None else right + in_blocks(pull, blocks))
+        spherical = self.inverse_precision @ (
+            right if pull is None else right + in_blocks(pull, blocks)
+        )
         effects = self._scaled(spherical)
         return Solved(*map(interleaved, (effects, spherical, given - self._matrices @ effects)))
 

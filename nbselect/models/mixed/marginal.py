@@ -197,8 +197,14 @@ class Marginal(ABC):
             start = inside(start, self.units, diagonal)
             own = problem.of(np.arange(len(start)))
             solution = climb(own, start, self.units, diagonal, correction)
+            if self.has_poles and len(lost := np.flatnonzero(~solution.converged)):
+                # There may be a peak short of the pole, where the shapes have no variance.
+                again = start[lost]
+                self.theta(again)[:, self.predictors.parameter_owners > 0] = 0
+                free = np.broadcast_to(diagonal, self.theta(start).shape)[lost]
+                solution.put(lost, climb(problem.of(lost), again, self.units, free))
             fit = own.conditional(solution.parameters)
-            fit.loglik[~solution.converged] = np.nan
+            fit.loglik[~solution.converged | np.isinf(fit.loglik)] = np.nan
             found.append((solution, fit))
             correction = None
         if len(found) == 1:
@@ -271,7 +277,7 @@ class GeneralizedMarginal(Marginal):
         super().__init__(rows.pattern, rows.predictors, start, rows.likelihood.rank)
         self.rows = rows
         self.nodes = nodes
-        self.has_poles = not (rows.predictors.is_location or rows.likelihood.family.has_classes)
+        self.has_poles = rows.has_poles
 
     def with_nodes(self, nodes: int) -> "GeneralizedMarginal":
         return GeneralizedMarginal(self.rows, self.start, nodes)

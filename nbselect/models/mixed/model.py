@@ -119,7 +119,7 @@ class MixedModel(Regression):
             self._joined, self.parts, predictors, self._covariances, fit.conditional, units
         )
         super()._adopt(fit)
-        if fit.marginal.has_poles and fit.stop in (Stop.STALLED, Stop.EXHAUSTED):
+        if fit.marginal.has_poles and fit.stop in (Stop.STALLED, Stop.EXHAUSTED, Stop.ABANDONED):
             self.failure = _FLATTENED
         assert self.structure
         self.structure = replace(self.structure, random_effects=self.components.blocks())

@@ -30,6 +30,10 @@ _LONGEST_SHAPE_STEP = 2.0
 # Modes that are foreseen after a step of less than this, in squared standard errors, are final.
 _SHORT_STEP = 2e-4
 _FINAL_GAIN = 1e-8
+# A mode with this many times its prior's variance is on the way to a pole of the approximation.
+_FLATTENED = 5.0
+# A longer search is creeping along a cliff, where some group's mode jumps to another.
+_EVALUATIONS_AMONG_POLES = 100
 
 
 class GeneralizedRows:
@@ -40,6 +44,7 @@ class GeneralizedRows:
         self.likelihood = likelihood
         self.followed = likelihood.rank if predictors.is_location else likelihood.size
         """How many of the coefficients a `Conditional` covers."""
+        self.has_poles = not (predictors.is_location or likelihood.family.has_classes)
         rows = np.ones(likelihood.n)
         columns = (own.matvec(np.eye(own.size)) * rows for own in likelihood.predictors.values())
         self.moments = [
@@ -59,6 +64,8 @@ class GeneralizedRows:
         self.options = OPTIONS
         if family.shapes:
             self.options = replace(OPTIONS, lower=lower, upper=upper, longest_step=longest)
+        if self.has_poles:
+            self.options = replace(self.options, evaluations=_EVALUATIONS_AMONG_POLES)
 
 
 class GeneralizedProblem:
@@ -212,6 +219,8 @@ class GeneralizedProblem:
         information[:, :size, :size] = fixed.information - absorbed
         information[:, size:, size:] = response.information + variances.bend(elimination, gradients)
         loglik = fixed.value + counts @ rows.constants + extra
+        if rows.has_poles and self._nodes == 1:
+            loglik[~(elimination.widest() < _FLATTENED)] = np.inf
         followed = rows.followed
         fit = Conditional(
             parameters,

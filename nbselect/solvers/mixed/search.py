@@ -7,14 +7,15 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.batching import batches
 from nbselect.solvers.mixed.problem import Problem
-from nbselect.solvers.newton import Evaluation, maximise
-from nbselect.solvers.solution import Solution
+from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
+from nbselect.solvers.solution import Solution, Stop
 
 # In units of a level's standard error. Every variance has a stationary point at zero.
 _NEAR_ZERO = 3e-3
 _PROBE = 1e-2
 _INSIDE = 0.4
 _FINITE_STEP = 1e-2  # In standard errors.
+_SETBACKS = 8
 
 
 class Secant:
@@ -46,6 +47,25 @@ class Secant:
         for stored, new in zip(self._last, here, strict=True):
             stored[kept] = new[better]
         return here._replace(information=here.information + correction)
+
+
+def _searched(
+    problem: Problem, start: Floats, options: NewtonOptions, correction: Floats | None = None
+) -> Solution:
+    """A step that lands near a pole is taken back. A search that keeps doing so is abandoned."""
+    secant, setbacks = Secant(problem, start, correction), np.zeros(len(start), dtype=np.intp)
+
+    def objective(parameters: Floats, members: Ints) -> Evaluation:
+        here = secant(parameters, members)
+        setbacks[members] += here.value == np.inf
+        if (lost := setbacks[members] > _SETBACKS).any():  # A level summit ends its search.
+            here.value[lost], here.score[lost] = 1e300, 0
+            here.information[lost] = np.eye(start.shape[1])
+        return here
+
+    solution = maximise(objective, start, options)
+    solution.stop[setbacks > _SETBACKS] = Stop.ABANDONED
+    return solution
 
 
 def _updated(correction: Floats, assumed: Floats, step: Floats, change: Floats) -> Floats:
@@ -83,7 +103,7 @@ def climb(
     correction: Floats | None = None,
 ) -> Solution:
     """`diagonal` marks the entries on the diagonal of Lambda that a member may move."""
-    solution = maximise(Secant(problem, start, correction), start, problem.options)
+    solution = _searched(problem, start, problem.options, correction)
     diagonal = np.broadcast_to(diagonal, (len(start), len(units)))
     singular = near_zero(solution.parameters[:, -len(units) :], units, diagonal).any(axis=1)
     if len(doubtful := np.flatnonzero(singular & solution.converged)):
@@ -94,7 +114,7 @@ def climb(
         if rising.any():
             again, start = problem.of(doubtful[rising]), probes[rising]
             options = replace(problem.options, tolerance=1e-11)
-            solution.put(doubtful[rising], maximise(Secant(again, start, None), start, options))
+            solution.put(doubtful[rising], _searched(again, start, options))
     return solution
 
 

@@ -54,7 +54,7 @@ theme:
 markdown_extensions:
   - tables
   - toc: {permalink: true}
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.arithmatex: {generic: true}
   - pymdownx.superfences:
       custom_fences:

@@ -1,9 +1,10 @@
-"""MkDocs hooks. The pages are written for GitHub; these make a site of them, with no script."""
+"""MkDocs hooks. The pages are written for GitHub; these make an offline site of them."""
 
 import html
 import re
 from pathlib import Path
 
+import nbformat
 from latex2mathml.converter import convert
 from mkdocs.structure.files import File
 from nbconvert import MarkdownExporter
@@ -45,18 +46,33 @@ def generated():
     for name, source in {"index.md": "README.md", "CHANGELOG.md": "CHANGELOG.md"}.items():
         yield name, (ROOT / source).read_text(encoding="utf-8").replace("](docs/", "](")
     for title, names in API.items():
-        yield f"api/{title.lower()}.md", "\n".join([f"# {title}\n", *map(reference, names)])
+        yield f"api/{title.lower()}.md", reference(title, names)
     for path in NOTEBOOKS:
-        text, resources = MarkdownExporter().from_filename(str(path), {"unique_key": path.stem})
-        text = text.replace("](../docs/", "](../")
+        text, resources = MarkdownExporter().from_notebook_node(
+            framed(nbformat.read(path, 4)), {"unique_key": path.stem}
+        )
         yield f"example_notebooks/{path.stem}.md", text
         for name, picture in resources["outputs"].items():
             yield f"example_notebooks/{name}", picture
 
 
-def reference(name):
-    options = "    options: {members: false}\n"
-    return f"::: nbselect.{name}\n{options if name in OPAQUE else ''}"
+def reference(title, names):
+    if names == [title]:
+        return f"::: nbselect.{title}\n    options: {{heading_level: 1}}\n"
+    blocks = (
+        f"::: nbselect.{name}" + ("\n    options: {members: false}" if name in OPAQUE else "")
+        for name in names
+    )
+    return "\n\n".join([f"# {title}", *blocks])
+
+
+def framed(notebook):
+    """Set HTML outputs apart from the prose around them."""
+    for cell in notebook.cells:
+        for data in (output.get("data", {}) for output in cell.get("outputs", [])):
+            if "text/html" in data:
+                data["text/html"] = f'<div class="output">{data["text/html"]}</div>'
+    return notebook
 
 
 def on_page_markdown(markdown, **_):
@@ -70,3 +86,8 @@ def on_page_content(page_html, **_):
         return convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline")
 
     return EQUATION.sub(mathml, page_html)
+
+
+def on_post_page(output, page, **_):
+    if remote := re.search(r'(?:\bsrc|<link[^>]*\bhref)="(?:https?:)?//[^"]*', output):
+        raise ValueError(f"{page.file.src_uri} needs the network: {remote[0]}")

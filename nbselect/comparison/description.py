@@ -16,6 +16,8 @@ from nbselect.models.model import Model, Multilevel, Wrapped
 from nbselect.models.reporting.limits import wald_limits
 from nbselect.models.results.estimates import Coefficients
 
+_LONG_TERM = 25
+_SHOWN = 5
 _SHARES = {
     "r2": "R²",
     "adj_r2": "adjusted R²",
@@ -68,7 +70,7 @@ class Description:
         lower, upper = wald_limits(own, 0.95).T
         table.insert(2, "lower", lower)
         table.insert(3, "upper", upper)
-        self.tables["Coefficients, with 95% Wald limits"] = table
+        self.tables["Coefficients, with 95% Wald limits"] = self._shortened(table, own.terms)
         if isinstance(model, Multilevel):
             self._add_levels(model)
         if own.clustered:
@@ -85,6 +87,17 @@ class Description:
             self.facts["Dropped"] = listing(dropped, most=30)
         if len(estimates):
             self.tables["Coefficients"] = estimates.drop(dropped).to_frame()
+
+    def _shortened(self, table: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
+        owners = pd.Series(terms or table.index)
+        widths = owners.value_counts(sort=False)
+        long = widths[widths > _LONG_TERM]
+        self.notes += [
+            f"Of the {width:,} coefficients of {term}, the first {_SHOWN} are shown."
+            for term, width in long.items()
+        ]
+        hidden = owners.isin(long.index) & (owners.groupby(owners).cumcount() >= _SHOWN)
+        return table[~hidden.to_numpy()]
 
     def _add_fit(self) -> None:
         model = self.model

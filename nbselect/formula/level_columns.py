@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from nbselect._utils.arrays import Floats, Ints
+from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.limits import MAX_COLUMNS, MAX_DESIGN_CELLS, check_limit
 
 
@@ -62,6 +63,21 @@ class LevelColumns(Sequence[Floats]):
     def take(self, rows: Ints) -> "LevelColumns":
         others = [column[rows] for column in self.others]
         return replace(self, codes=self.codes[rows], values=self.values[rows], others=others)
+
+    def only(self, kept: Bools) -> Sequence[Floats]:
+        """Some of the columns, which are those of whole terms."""
+        others = list(compress(self.others, kept[self.other_places]))
+        stay = (kept[self.places] & (self.places >= 0)).any(axis=0)
+        if not stay.any():
+            return others
+        new = np.append(np.cumsum(kept) - 1, -1)
+        return replace(
+            self,
+            values=self.values[:, stay],
+            places=new[self.places[:, stay]],
+            others=others,
+            other_places=new[self.other_places[kept[self.other_places]]],
+        )
 
     def level_values(self) -> Floats:
         return np.asarray(self.values * (self.places >= 0)[self.codes])

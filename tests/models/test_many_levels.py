@@ -166,7 +166,6 @@ def test_what_needs_every_column_is_refused_by_name():
     for work in (
         lambda: compare([glm("y ~ x + id", "student_t")], data),
         lambda: compare({"m": "y ~ x + id"}, data, R=0)["m"].vcov,
-        lambda: compare({"m": "y ~ x + id"}, data, R=0).effects(),
     ):
         with pytest.raises(NbselectError, match="each level of id"):
             work()

@@ -199,6 +199,35 @@ def test_a_factor_of_very_many_levels_gets_a_note():
     assert effects["note"].tolist() == ["", "It has 240 levels. Compare any two with contrast()."]
 
 
+def test_a_variable_that_is_aliased_spoils_no_other():
+    rows = DATA.assign(u=DATA["site"].astype(str).radd("u"), level=np.sin(DATA["site"]))
+    fit = compared("nested ~ x + level + u", rows).best
+    effects = fit.effects()["estimate"]
+    assert effects["x"] == pytest.approx(fit.coefficients.loc["x", "estimate"])
+    assert np.isnan(effects["level"])
+
+
+@pytest.mark.parametrize("options", [{}, {"groups": "site"}], ids=str)
+@pytest.mark.parametrize(
+    "candidate", [lm("nested ~ x * g + u"), glm("exp(nested) ~ x + z + u", "gamma", "log")], ids=str
+)
+def test_a_factor_too_wide_for_a_matrix_gives_the_dense_results(candidate, options, monkeypatch):
+    rows = table(600, groups=60)
+    rows["u"] = rows["site"].astype(str).radd("u")
+    dense = compared(candidate, rows, **options).best
+    expected = dense.effects()[FOUR], dense.anova(), dense.confint()
+    monkeypatch.setattr("nbselect.formula.level_columns.MAX_COLUMNS", 50)
+    wide = compared(candidate, rows, **options).best
+    assert wide.model.is_wide
+    np.testing.assert_allclose(
+        wide.effects().loc["x", FOUR].astype(float), expected[0].loc["x"], 1e-3
+    )
+    tests = wide.anova()["statistic"]
+    np.testing.assert_allclose(tests, expected[1]["statistic"], 0.05 if options else 1e-6)
+    np.testing.assert_allclose(wide.confint().loc["x"], expected[2].loc["x"], 0.01)
+    assert len(repr(wide.summary()).splitlines()) < 30
+
+
 def test_a_limit_falls_on_the_zero_of_the_models_without_the_variable():
     rows = DATA.assign(y=DATA["y"] + 0.2 * DATA["w"])
     result = compared({"with": "y ~ x + w", "without": "y ~ x"}, rows)

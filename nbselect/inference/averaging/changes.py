@@ -131,13 +131,11 @@ class FittedRows:
         return Table({name: rows.plain(name, others.get(name, first)) for name in self._names})
 
     def one_apart(self, names: list[str]) -> tuple[Table, Floats]:
-        """A row with each variable at its least, then with each in turn at its most; the spans."""
+        """The first row, and then with each variable in turn at its farthest; and the changes."""
         columns, places = self.sample.rows.columns, np.arange(-1, len(names))
-        chosen = {
-            name: np.where(places == at, columns[name].argmax(), columns[name].argmin())
-            for at, name in enumerate(names)
-        }
-        spans = np.array([np.ptp(columns[name]) for name in names], dtype=float)
+        far = {name: np.abs(columns[name] - columns[name][0]).argmax() for name in names}
+        chosen = {name: np.where(places == at, far[name], 0) for at, name in enumerate(names)}
+        spans = np.array([columns[name][far[name]] - columns[name][0] for name in names], float)
         return self._first_row(len(places), chosen), spans
 
     def _blocks(self, key: object, changed: Mapping[str, Any], weights: Floats) -> Blocks:

@@ -100,10 +100,13 @@ class Totals:
     def predictors(self, table: Table) -> Floats:
         """Each row's linear predictor with its gradient, shaped (rows, fits, entries)."""
         rows = self._linearised(table)
-        location = rows.arguments[0]
-        found = np.zeros((len(table), len(rows.eta), 1 + rows.covariance.root.shape[-2]))
-        found[..., 0] = rows.eta.T
-        found[..., 1:][..., location.parameters] = location.gradient[:, None]
+        # A row that the fit does not determine must not spoil the others' sums.
+        eta, *others = rows.arguments
+        known = replace(
+            rows, arguments=[eta._replace(value=np.nan_to_num(eta.value), step=1.0), *others]
+        )
+        found = np.array([known.total(lambda at, _: at, row) for row in np.eye(len(table))])
+        found[np.isnan(eta.value.T)] = np.nan
         return found
 
     def estimate(self, totals: Floats, factor: float) -> Estimate:

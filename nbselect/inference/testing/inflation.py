@@ -32,9 +32,10 @@ def inflation(coefficients: Coefficients, owners: Sequence[str]) -> dict[str, fl
             held = np.array(owners)[slopes]
             for owner in dict.fromkeys(held.tolist()):
                 own = held == owner
-                factors.setdefault(owner, _volume(root[own]) * _volume(vectors[own] / sizes))
+                logged = _log_volume(root[own]) + _log_volume(vectors[own] / sizes)
+                factors.setdefault(owner, float(np.exp(logged)))
     return factors
 
 
-def _volume(root: Floats) -> float:
-    return float(np.linalg.det(root @ root.T))
+def _log_volume(root: Floats) -> float:
+    return float(np.linalg.slogdet(root @ root.T)[1])

@@ -78,7 +78,8 @@ def _by_wald(own: Coefficients, plain: Coefficients, term: str, wider: frozenset
         return TermTest(0, np.nan, np.nan, np.nan, "aliased")
     if np.isnan(own.root[used]).any():
         return TermTest(df, np.nan, np.nan, np.nan, "no standard error")
-    contrasts = np.eye(len(mine))[mine]
+    contrasts = np.zeros((df, len(mine)))
+    contrasts[:, mine] = np.eye(df)
     contrasts[:, theirs] = -np.linalg.lstsq(plain.root[theirs].T, plain.root[mine].T)[0].T
     gaps, root = contrasts[:, used] @ own.estimate[used], contrasts[:, used] @ own.root[used]
     df_residual = joint_df(own, contrasts, root, df)

@@ -96,4 +96,6 @@ class KnownLevels:
 
     def variance(self, loadings: Floats) -> Floats:
         own = loadings.reshape(len(loadings), self.levels.levels, -1, 1)
-        return np.asarray((by_level(self.errors.own, own) * own).sum(axis=(1, 2, 3)))
+        variance = (by_level(self.errors.own, own) * own).sum(axis=(1, 2, 3))
+        # Under declared groups their errors are unknown, but may cancel.
+        return np.where(loadings.any(axis=1), variance, 0)

@@ -175,8 +175,7 @@ class AbsorbedRegression(Regression):
         )
 
     def linearised(self, table: Table, *, new_groups: bool = False) -> Linearised:
-        if new_groups or not self.is_wide:  # Effects need every level's gradient.
-            self.basis.columns.require_dense()
+        if not self.is_wide:
             return super().linearised(table)
         eta, rows, known, complete = self._new_rows(table)
         gradient, rank = self._errors.gradient(rows), self.basis.rest.rank

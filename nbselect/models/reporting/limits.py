@@ -13,6 +13,7 @@ from nbselect.models.model import Model, clusters_of
 from nbselect.models.nonlinear import NonlinearModel
 from nbselect.models.regression import Regression
 from nbselect.models.regression.maximum_likelihood import MaximumLikelihood
+from nbselect.models.reporting.dropped_terms import has_wide_term
 from nbselect.models.results.estimates import Coefficients
 from nbselect.solvers.climbing import options_for
 from nbselect.solvers.newton import Evaluation
@@ -45,7 +46,11 @@ def confidence_limits(model: Model, own: Coefficients, level: float, factor: flo
     `own` are its coefficients, whose errors `factor` has widened.
     """
     limits = wald_limits(own, level)
-    found = None if clusters_of(model) is not None else _profiled(model, own, (1 + level) / 2)
+    found = (
+        None
+        if clusters_of(model) is not None or has_wide_term(model)
+        else _profiled(model, own, (1 + level) / 2)
+    )
     if found is None:
         return limits
     wanted = np.flatnonzero(found.functions.any(axis=1) & ~np.isnan(own.estimate))

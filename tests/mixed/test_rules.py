@@ -139,3 +139,19 @@ def test_different_variances_at_zero_are_no_duplicates():
     assert not any("Duplicate" in note for note in result.notes)
     result = compare(["y ~ (1 | g)", "y ~ (1 | I(-g))"], data, R=0)
     assert any("Duplicate" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("family", "size"), [("poisson", 3), ("poisson", 8)])
+def test_modes_that_flatten_leave_every_fold_a_fit(family, size):
+    """An outlier, or a group of zeros under inflation, can give a group two modes."""
+    rng, g = np.random.default_rng(0), np.arange(25 * size) // size
+    zeros = "~ 1" if family == "poisson" else None
+    candidate = glm(f"y ~ x + ({'x' if size > 3 else 1} | g)", family, zero_inflation=zeros)
+    for _ in range(5):
+        x = rng.normal(size=len(g))
+        eta = 1 + 0.5 * x + rng.normal(size=25)[g] + 0.3 * x * rng.normal(size=25)[g]
+        counts = rng.poisson(np.exp(eta)) * (rng.random(len(g)) > 0.3)
+        y = counts if zeros else 2 * eta + rng.standard_t(2.5, len(g))
+        result = compare([candidate], {"y": y, "x": x, "g": g}, R=2, groups=False)
+        assert result.loss == "log"
+        assert np.isfinite(result.table[["loglik", "cv"]]).all(axis=None)

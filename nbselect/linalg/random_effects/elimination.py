@@ -96,14 +96,14 @@ class Elimination:
         """The largest variance of an entry of u, given the later stages. Its prior's is one."""
         variances = []
         if groups := self.groups:
-            own = np.einsum("ii...->i...", groups.weighed(None, groups.inverse_precision))
+            own = np.einsum("ii...->i...", groups.spreads)
             variances.append(own.max(axis=(0, 1)))
         for stage in filter(None, [groups and groups.others, self._smooths]):
             variances.append(np.einsum("...ii->...i", stage.inverse_precision).max(axis=(1, 2)))
         return np.asarray(np.max(variances, axis=0))
 
     def logdet_gradient(self, shares: Floats | None = None) -> list[Floats]:
-        """By each slot's block of Lambda. `shares` weigh the leading levels' own terms."""
+        """By each slot's block of Lambda. A leading level's own term is tr(H^-1 shares dH)."""
         gradients = self.groups.logdet_gradient(shares) if self.groups else []
         if self._smooths and self.groups:
             _, spherical, left_over = self.smooths_by_groups
@@ -206,6 +206,8 @@ class _Groups:
         self.inverse_precision, logdet = swept_inverse(precision)
         if copies is not None:
             logdet = copies * (logdet - pattern.width * np.log(copies))
+        self.logdets = logdet
+        """Of each leading level; NaN unless it is positive definite."""
         self.logdet = logdet.sum(axis=0)
         self._half = product(factor, self.inverse_precision)
         self.covariance = product(self._half, transposed(factor))
@@ -259,14 +261,22 @@ class _Groups:
         """Each leading level's block of B C B'."""
         return self._coupling.by_level(self._through[:, :, None] * self._entries[:, None])
 
-    def weighed(self, shares: Floats | None, matrices: Floats | None = None) -> Floats:
-        matrices = self.covariance if matrices is None else matrices
-        for each in (shares, self._copies):
-            matrices = matrices if each is None else matrices * each
-        return matrices
+    @property
+    def spreads(self) -> Floats:
+        """Each leading level's covariance of u, given all the others: at most I, if W >= 0."""
+        return self.inverse_precision * (1 if self._copies is None else self._copies)
+
+    def _weighed_half(self, shares: Floats | None) -> Floats:
+        half = self._half if shares is None else product(self._half, shares)
+        return half if self._copies is None else half * self._copies
+
+    def weighed(self, shares: Floats | None) -> Floats:
+        if shares is None and self._copies is None:
+            return self.covariance
+        return product(self._weighed_half(shares), transposed(self._factor))
 
     def logdet_gradient(self, shares: Floats | None) -> list[Floats]:
-        gradient = product(self._own, self.weighed(shares, self._half))
+        gradient = product(self._own, self._weighed_half(shares))
         if self.others:
             lost = product(self._borrowed, self._half)
             gradient += product(self._own, product(self.covariance, lost)) - lost

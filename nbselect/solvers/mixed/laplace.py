@@ -34,6 +34,7 @@ _FINAL_GAIN = 1e-8
 _FLATTENED = 5.0
 # A longer search is creeping along a cliff, where some group's mode jumps to another.
 _EVALUATIONS_AMONG_POLES = 100
+_WIDEST = 5.0  # In variance.
 
 
 class GeneralizedRows:
@@ -138,10 +139,14 @@ class GeneralizedProblem:
         for _ in range(3):
             if len(moved := np.flatnonzero(unsettled)):
                 modes[:, moved] = joint.take(moved).modes(modes[:, moved])
+            searched = unsettled
             here, fit, slopes, gain = self._at_modes(parameters, joint, modes)
-            if not (unsettled := gain > _FINAL_GAIN).any():
+            unsettled = ~(np.abs(gain) <= _FINAL_GAIN) | np.isnan(here.value)
+            if not (unsettled := unsettled & ~(searched & np.isnan(modes).any(axis=0))).any():
                 break
-            modes = fit.spherical.copy()
+            modes = np.where(joint.is_concave | ~unsettled, fit.spherical, modes)
+        # The corrections for one more step hold only if it is short.
+        here.value[~(np.abs(gain) <= _SHORT_STEP)] = np.nan
         self._remember((here.value > self._best[members]) & here.usable, members, here, fit, slopes)
         if self._free is not None:
             free = self._free[members]
@@ -187,9 +192,12 @@ class GeneralizedProblem:
             inverse_precision = elimination.groups.inverse_precision[0, 0]
             mean = averages(joint, spherical, inverse_precision, derivatives, self._nodes)
             extra += mean.excess
-            first, shares, slope = mean.first, mean.shares, mean.slope[:, None]
+            first, shares, slope = mean.first, mean.shares[None, None], mean.slope[:, None]
             direct = [mean.by_factor.sum(axis=0)[None, None]]
             shift = 0 * shift
+        if elimination.groups and not joint.is_concave:
+            cost, shares = _flatness(elimination.groups.spreads, joint.copies, shares)
+            extra -= cost / 2
         halves = predictors.covariances(elimination.logdet_by_weights(shares) / 2)
         through_weights = joint.family.trace_slopes(*at, third, predictors.places, halves)
         pushes = predictors.rmatvec(through_weights, counts)[:, None]
@@ -236,3 +244,20 @@ class GeneralizedProblem:
         )
         here = Evaluation(loglik, np.hstack([score, layout.free_entries(gradients)]), information)
         return here, fit, np.hstack([-solved.spherical, response.spherical]), gain
+
+
+def _flatness(
+    spreads: Floats, copies: Floats | None, shares: Floats | None
+) -> tuple[Floats | float, Floats | None]:
+    """What is added to log det H where a mode is nearly flat, and the shares of its gradient.
+
+    As a mode vanishes, det H goes to zero and the approximation to infinity, though the integral
+    does not. The cost is zero until the mode is wider than the prior by `_WIDEST`.
+    """
+    width = len(spreads)
+    excess = np.maximum(np.einsum("ii...->...", spreads) - (width - 1) - _WIDEST, 0) / _WIDEST
+    if not (excess > 0).any():
+        return 0.0, shares
+    shares = np.eye(width)[..., None, None] if shares is None else shares
+    cost = (excess**3 * (1 if copies is None else copies)).sum(axis=0)
+    return cost, shares - 3 * excess**2 / _WIDEST * spreads

@@ -13,6 +13,7 @@ from nbselect.solvers.mixed.predictors import RandomPredictors
 
 _STEPS = 80
 _SHORTEST_STEP = 1e-9
+_LONGEST_STEP = 2.0  # In the effects' own standard deviations.
 # The step that gains less than this is the last; it leaves about the square.
 _LAST_GAIN = 1e-5
 
@@ -62,6 +63,11 @@ class Joint:
     def eliminated(self, weights: Floats) -> Elimination:
         return Elimination(self.pattern.crossproducts(weights, self.copies), self.theta)
 
+    @property
+    def is_concave(self) -> bool:
+        family = self.family
+        return family.is_concave and not family.is_mixture and self.predictors.is_location
+
     def newton(self, spherical: Floats) -> tuple[Floats, Floats, Floats]:
         """The value, the step, and twice the gain that it predicts."""
         family, predictors = self.family, self.predictors
@@ -71,15 +77,25 @@ class Joint:
         pull = self.pull(spherical)
         weights = predictors.weights(derivatives, self.counts)
         elimination = self.eliminated(weights)
-        is_concave = family.is_concave and predictors.is_location
-        if not is_concave and (bent := np.isnan(elimination.logdet)).any():
-            weights[bent] = predictors.safe_weights(derivatives, self.counts)[bent]
-            elimination = self.eliminated(weights)
+        is_bent = np.zeros(len(value), dtype=bool)
+        if not self.is_concave and (is_bent := np.isnan(elimination.logdet)).any():
+            safe = predictors.safe_weights(derivatives, self.counts)
+            if elimination.groups:
+                # The other levels keep Newton's speed.
+                codes = self.pattern.layout.effects[0].codes
+                weights = np.where(np.isnan(elimination.groups.logdets).T[:, codes], safe, weights)
+                elimination = self.eliminated(weights)
+            if (still := np.isnan(elimination.logdet)).any():
+                elimination = self.eliminated(np.where(still[:, None], safe, weights))
         moments = predictors.rmatvec(first, self.counts)
         effects, step, _ = (
             each[:, 0] for each in elimination.solve(moments[:, None], pull[:, None])
         )
         gain = (effects * moments + step * pull).sum(axis=0)
+        if not self.is_concave:
+            # A nearly flat level would leap, and a saddle is no place to stop.
+            step /= np.maximum(np.abs(step).max(axis=0) / _LONGEST_STEP, 1)
+            gain = np.where(is_bent, np.maximum(gain, _LAST_GAIN), gain)
         return total(value, self.counts) + (pull * spherical).sum(axis=0) / 2, step, gain
 
     def modes(self, start: Floats) -> Floats:
@@ -95,7 +111,7 @@ class Joint:
             better = (value >= best - 1e-11 * np.abs(value) - 1e-9) & np.isfinite(value + gain)
             base, step = np.where(better, trial, base), np.where(better, onward, step)
             best, length = np.where(better, value, best), np.where(better, 1, length / 4)
-            done = better & (gain < _LAST_GAIN)
+            done = better & (gain < (_LAST_GAIN if self.is_concave else _LAST_GAIN / 100))
             found[:, members[done]] = (base + step)[:, done]
             going = np.flatnonzero(~done & (length > _SHORTEST_STEP))
             if not len(going):

@@ -63,7 +63,7 @@ class RandomPredictors:
     def safe_weights(self, derivatives: Derivatives, counts: Floats) -> Floats:
         """Of a W that is positive definite, for where the likelihood bends the wrong way."""
         return pairs.weights(
-            lambda a, b: np.abs(weighted(derivatives.bend(a, b), counts)) * (a == b), self.places
+            lambda a, b: _safe(weighted(derivatives.bend(a, b), counts)) * (a == b), self.places
         )
 
     def crossed(self, derivatives: Derivatives, other: int, counts: Floats) -> Floats:
@@ -80,3 +80,7 @@ class RandomPredictors:
         # Without any groupings, the forms are all zero.
         at = np.searchsorted(self.places, self.grouped)
         return np.asarray(self.covariances(forms)[np.ix_(at, at)])
+
+
+def _safe(bends: Floats) -> Floats:
+    return np.maximum(-bends, 0.1 * bends)

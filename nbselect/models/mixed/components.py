@@ -169,8 +169,9 @@ class Components:
         notes = [f"Singular fit: {', and '.join(parts)}. k still counts them."] * bool(parts)
         straight = [
             smooth.name
-            for smooth, lines, *_ in self._smooths
-            if self.edf[smooth.name] < lines.stop - lines.start + 1e-3
+            for smooth, lines, _, size in self._smooths
+            # Near separation a sharp bend has few degrees of freedom too.
+            if self.edf[smooth.name] < lines.stop - lines.start + 1e-3 and abs(size) < 1
         ]
         if straight:
             notes.append(f"{listing(straight)}: a straight line. k still counts the variance.")

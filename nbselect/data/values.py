@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,11 @@ class Columns:
 
     matrix: Floats
     suffixes: tuple[str, ...]
+
+    @cached_property
+    def each(self) -> list[Floats]:
+        """The same objects every time, so that designs can tell at a glance what they share."""
+        return list(self.matrix.T)
 
     @classmethod
     def numbered(cls, matrix: Floats) -> "Columns":

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from itertools import product
 from math import prod
 from typing import Any
 
@@ -95,7 +94,7 @@ class Coding:
                 self._levels[text] = _levels_present(text, value)
                 widths[text] = len(self._levels[text])
             else:
-                widths[text] = _as_columns(value).matrix.shape[1]
+                widths[text] = _shared_columns(text, value, scope).matrix.shape[1]
             _check_smooths(node, value, terms, scope)
         self._random = [(term, Coding(term.effects, scope)) for term in terms.random]
         self._groups = {
@@ -199,9 +198,9 @@ class Coding:
         owners, columns = names.copy(), [constant(1.0, n)] * len(names)
         places, by_level, level_places = list(range(len(names))), [], []
         for term in self._terms.terms:
-            parts = [self._names(term, text, values[text]) for text in term]
-            # The first variable varies fastest, as in R.
-            own = [":".join(labels[::-1]) for labels in product(*parts[::-1])]
+            own, *later = parts = [self._names(term, text, values[text]) for text in term]
+            for labels in later:  # The first variable varies fastest, as in R.
+                own = [f"{name}:{label}" for label in labels for name in own]
             if self._absorbed in term:
                 by_level += self._product(term, values, n)
                 grid = len(names) + np.arange(len(own)).reshape([*map(len, parts[::-1])])
@@ -238,13 +237,13 @@ class Coding:
             return as_factor(value).with_levels(self._levels[text], text)
         if isinstance(value, Factor):
             as_numbers(value, text)
-        return _as_columns(value)
+        return _shared_columns(text, value, scope)
 
     def _columns(self, term: Term, text: str, value: Factor | Columns) -> list[Floats]:
         if isinstance(value, Factor):
             first = (term, text) in self._contrasted
             return [value.codes == code for code in range(first, len(value.levels))]
-        return list(value.matrix.T)
+        return value.each
 
     def _names(self, term: Term, text: str, value: Factor | Columns) -> list[str]:
         if isinstance(value, Factor):
@@ -309,6 +308,10 @@ def _smoothed(call: Node) -> str:
     assert isinstance(call, Call)
     x = dict(call.keywords).get("x") or call.arguments[0]
     return x.name if isinstance(x, Name) else x.text
+
+
+def _shared_columns(text: str, value: Any, scope: Scope) -> Columns:
+    return scope.shared(f"columns {text}", partial(_as_columns, value))
 
 
 def _as_columns(value: Any) -> Columns:

@@ -1,7 +1,7 @@
 """Evaluate expressions on chosen rows of the data."""
 
-from collections.abc import Container, Iterable
-from typing import Any
+from collections.abc import Callable, Container, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from nbselect.formula.functions.summaries import SUMMARIES
 from nbselect.formula.functions.user_functions import Invocation
 from nbselect.formula.rows import Rows, take_rows
 from nbselect.formula.syntax import Call, Literal, Name, Node, is_call, names_in, walk
+
+T = TypeVar("T")
 
 
 def columns_used(nodes: Iterable[Node], table: Table, environment: Environment) -> list[str]:
@@ -137,6 +139,16 @@ class Scope:
 
     def variable(self, node: Node) -> Floats | Factor | Columns:
         """One finite value a row. Booleans become factors, as in R."""
+        return self.shared(f"variable {node.text}", lambda: self._checked(node))
+
+    def shared(self, key: str, make: Callable[[], T]) -> T:
+        """Made once for all candidates that use nothing but columns."""
+        if key not in self._evaluated:
+            self._evaluated[key] = make()
+        found: T = self._evaluated[key]
+        return found
+
+    def _checked(self, node: Node) -> Floats | Factor | Columns:
         value = self.evaluate(node)
         if isinstance(value, Factor):
             return value

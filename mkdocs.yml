@@ -73,7 +73,7 @@ plugins:
             # tests/project checks parameters against the signatures that decorators give.
             docstring_options: {warn_unknown_params: false}
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^set_state$"]
             inherited_members: true
             separate_signature: true
             show_attribute_values: false

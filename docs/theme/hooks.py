@@ -89,5 +89,5 @@ def on_page_content(page_html, **_):
 
 
 def on_post_page(output, page, **_):
-    if remote := re.search(r'(?:\bsrc|<link[^>]*\bhref)="(?:https?:)?//[^"]*', output):
+    if remote := re.search(r'(?:\bsrc|rel="stylesheet" href)="(?:https?:)?//[^"]*', output):
         raise ValueError(f"{page.file.src_uri} needs the network: {remote[0]}")

@@ -40,7 +40,7 @@ class AveragedEstimands(Estimands):
             Rows that hold every predictor.
         level : float, default 0.95
             The coverage of the limits.
-        interval : {"mean", "prediction"}, optional
+        interval : "mean" or "prediction", optional
             Whether the limits are for the mean, as by default, or for a new outcome.
         scale : "response", optional
             Undo a transform that the models share, as in `log(y) ~ x`.

@@ -355,8 +355,9 @@ class Estimands(ABC):
         ----------
         test : table
             Rows that hold the response and every predictor. Incomplete ones are left out.
-        loss : {"mse", "mae", "log", "brier", "auc"} or callable, optional
-            By default that of the cross-validation, so that the score compares with `cv`.
+        loss : str or callable, optional
+            "mse", "mae", "log", "brier", "auc" or a function. By default that of the
+            cross-validation, so that the score compares with `cv`.
         scale : "response", optional
             Undo a transform that the models share, as in `log(y) ~ x`.
 

@@ -363,7 +363,7 @@ class Fit(Reporting):
         ----------
         new : table
             Rows that hold the model's predictors.
-        interval : {"mean", "prediction"}, optional
+        interval : "mean" or "prediction", optional
             Add limits for the mean, or for a new outcome.
         level : float, default 0.95
             The coverage of the limits.

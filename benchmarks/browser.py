@@ -21,6 +21,14 @@ _SET = (
     "const input = root.querySelector('input[type=%s]'); input.value = value; "
     "input.dispatchEvent(new Event('%s'))"
 )
+_ADD = (
+    "const input = root.querySelector('form input'); input.value = value; "
+    "input.dispatchEvent(new Event('input')); await frame(); input.form.requestSubmit()"
+)
+_ADDED = (
+    "root.querySelector('tbody').textContent.includes(value) && "
+    "!root.querySelector('progress, [aria-busy=true]')"
+)
 
 
 def _median(widget, action, done, values):
@@ -46,6 +54,15 @@ def repaint():
                 notebook.widget, _SET % ("number", "change"), shown, [3, 4, 6, 7, 8, 9, 10] * 3
             ),
             "median under 100 ms",
+        )
+
+        notebook.widget.get_by_role("button", name="Add a model").click()
+        notebook.widget.get_by_label("Formula").wait_for()
+        formulas = [f"Oxygen ~ Noise * I(Mass^{power / 10})" for power in range(11, 20)]
+        yield (
+            "Crabs: adding a model to the repainted table, with its CV",
+            _median(notebook.widget, _ADD, _ADDED, formulas),
+            "median under 200 ms",
         )
 
         rerun = (

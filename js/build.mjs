@@ -13,14 +13,20 @@ const { outputFiles, metafile } = await build({
     lab: "src/lab/index.ts",
     widget: "src/styles/index.css",
   },
-  banner: { js: "/* nbselect (MIT), with Preact (MIT) and D3 (ISC): see NOTICES.txt. */" },
+  banner: { js: "/* nbselect (MIT), with Preact (MIT): see NOTICES.txt. */" },
   bundle: true,
   charset: "utf8",
   format: "esm",
+  // Children as arguments are some kilobytes shorter than children as properties.
+  inject: ["src/jsx.ts"],
+  jsx: "transform",
+  jsxFactory: "h",
+  jsxFragment: "Fragment",
   metafile: true,
   minify: true,
   outdir: STATIC,
   target: ["chrome111", "firefox115", "safari16.4"],
+  tsconfigRaw: {},
   write: false,
 });
 

@@ -5,12 +5,16 @@ import type { AnyModel } from "@anywidget/types";
 const PATIENCE_MS = 2500;
 const SLIDE_MS = 200;
 
+const isEdit = ({ type }: { type?: string }) => type === "edit";
+
 export interface Kernel<State> {
   /** Sent at once, so that it comes before anything that the user does next. */
   set(changes: Partial<State>): void;
   /** For a drag: while the kernel is behind, only the latest value waits to be sent. */
   slide(changes: Partial<State>): void;
   send(message: object): void;
+  /** Whether a change to the models is still on its way. */
+  readonly editing: boolean;
 }
 
 export class Connection<State> implements Kernel<State> {
@@ -18,7 +22,7 @@ export class Connection<State> implements Kernel<State> {
   waiting = false;
   /** The kernel was stopped or restarted, or the widget comes from saved state. */
   gone: boolean;
-  private unanswered: { ticket: string; changes?: Partial<State> }[] = [];
+  private unanswered: { ticket: string; type?: string; changes?: Partial<State> }[] = [];
   private held: Partial<State> | null = null;
   private patience?: ReturnType<typeof setInterval>;
   private rest?: ReturnType<typeof setTimeout>;
@@ -33,6 +37,10 @@ export class Connection<State> implements Kernel<State> {
 
   get pending(): Partial<State> {
     return Object.assign({}, ...this.unanswered.map(({ changes }) => changes), this.held);
+  }
+
+  get editing() {
+    return !this.gone && this.unanswered.some(isEdit);
   }
 
   open() {
@@ -62,7 +70,7 @@ export class Connection<State> implements Kernel<State> {
   send = (message: { type?: string; changes?: Partial<State> }) => {
     this.release();
     const ticket = Math.random().toString(36).slice(2);
-    this.unanswered.push({ ticket, changes: message.changes });
+    this.unanswered.push({ ...message, ticket });
     if (this.unanswered.length === 1) this.patience = setInterval(this.wonder, PATIENCE_MS);
     try {
       if (!this.gone) this.model.send({ ...message, ticket });
@@ -70,7 +78,7 @@ export class Connection<State> implements Kernel<State> {
       // JupyterLab throws once the kernel has been shut down or has died.
       this.lose();
     }
-    if (message.changes) this.changed();
+    if (message.changes || isEdit(message)) this.changed();
   };
 
   private lose = () => {
@@ -101,7 +109,7 @@ export class Connection<State> implements Kernel<State> {
     clearInterval(this.patience);
     if (this.unanswered.length) this.patience = setInterval(this.wonder, PATIENCE_MS);
     else this.release();
-    if (answered.some(({ changes }) => changes && !("_view" in changes))) {
+    if (answered.some(isEdit) || answered.some(({ changes }) => changes && !("_view" in changes))) {
       this.model.set("_changes", ticket);
       this.model.save_changes();
     }

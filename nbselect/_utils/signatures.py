@@ -9,10 +9,15 @@ P = ParamSpec("P")
 
 
 def taking_arguments_of(
-    source: Callable[P, Any],
+    source: Callable[P, Any], **keywords: Any
 ) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, P], None]]:
-    """The method gets every argument by name, and help and type checkers see the signature."""
-    signature = inspect.signature(source)
+    """The method gets every argument by name, and help and type checkers see the signature.
+
+    `keywords` are further arguments, with their defaults.
+    """
+    kind = inspect.Parameter.KEYWORD_ONLY
+    more = (inspect.Parameter(name, kind, default=value) for name, value in keywords.items())
+    signature = inspect.Signature([*inspect.signature(source).parameters.values(), *more])
 
     def decorate(method: Callable[..., None]) -> Callable[Concatenate[Any, P], None]:
         @wraps(method)

@@ -12,6 +12,7 @@ from nbselect._utils.arrays import Floats, Ints
 from nbselect._utils.errors import NbselectError, whole_number
 from nbselect._utils.limits import MAX_RESAMPLES
 from nbselect._utils.progress import Task, share_of
+from nbselect.comparison.edits import Edit
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.outcomes import Written
 from nbselect.comparison.settings import Settings, checked_settings
@@ -19,6 +20,7 @@ from nbselect.comparison.source import Source
 from nbselect.comparison.study import Study
 from nbselect.comparison.subset import Subset
 from nbselect.inference.averaging.ensemble import Ensemble
+from nbselect.inference.candidates.listed_set import ListedSet
 from nbselect.inference.criteria import Criterion, differences
 from nbselect.inference.overdispersion import Overdispersion
 from nbselect.inference.ranking import Ranking
@@ -130,6 +132,29 @@ class Evaluation:
                 "The folds were supplied, so K, R and seed are fixed. Only R=0 can be set."
             )
         return self if settings == self.settings else Evaluation(self.study, settings, self)
+
+    def edited(self, edit: Edit) -> "Evaluation":
+        """With a model added, replaced, renamed or removed."""
+        if self.subset:
+            raise NbselectError(
+                "A subset's models were chosen by a rule. Change the whole comparison, and take "
+                "the subset again."
+            )
+        settings = replace(self.settings, excluded=edit.followed(self.settings.excluded))
+        edited = Evaluation(self.study.edited(edit, settings), settings)
+        old, new = self.validation, edited.validation
+        if old and new and self.response.text == edited.response.text:
+            slots = {key: slot for slot, key in enumerate(self._fit_keys(old))}
+            keys = enumerate(edited._fit_keys(new))
+            same = {slot: slots[key] for slot, key in keys if key in slots}
+            new.predictions.inherit(old.predictions, same)
+        return edited
+
+    def _fit_keys(self, validation: CrossValidation) -> list[tuple[int, bool]]:
+        """Equal for models that predict alike on equal folds: one fit, on one scale."""
+        assert isinstance(self.candidate_set, ListedSet)
+        fits = self.candidate_set.unclustered
+        return [(id(fits[name]), name in self.scale.conversions) for name in validation.names]
 
     @cached_property
     def validation(self) -> CrossValidation | None:
@@ -304,7 +329,12 @@ class Evaluation:
         if (best := self.ranking.best) is None:
             return []
         name = self.candidate_set.names(np.array([best]))[0]
-        return self.study.advice(name, "the best model", only_untried=True)
+        rivals = self.candidate_set.representatives.values()
+        return [
+            self.study.in_words(advice, name, "the best model")
+            for advice in self.study.advice(name)
+            if not any(map(advice.is_taken_by, rivals))
+        ]
 
     @property
     def tests(self) -> pd.DataFrame:

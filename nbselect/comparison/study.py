@@ -1,5 +1,6 @@
 """What all settings of one comparison share: the rows, the fits, and how folds are made."""
 
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from nbselect._utils.limits import MAX_FOLD_FITS, check_limit
 from nbselect._utils.phrases import counted
 from nbselect._utils.progress import finish
 from nbselect.comparison.advice import Advice, advice_on
+from nbselect.comparison.edits import Edit, History
 from nbselect.comparison.groupings import (
     Groups,
     Question,
@@ -26,10 +28,12 @@ from nbselect.comparison.groupings import (
 from nbselect.comparison.settings import Settings
 from nbselect.data.table import Table
 from nbselect.data.values import Factor
+from nbselect.formula.environment import Environment
 from nbselect.formula.groupings import lies_within
+from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import names_in
 from nbselect.inference.candidates.candidate_set import CandidateSet
-from nbselect.inference.candidates.listed_set import ListedSet
+from nbselect.inference.candidates.listed_set import Fitted, ListedSet
 from nbselect.inference.candidates.sample import common_sample
 from nbselect.inference.criteria import Criterion
 from nbselect.inference.overdispersion import (
@@ -37,6 +41,7 @@ from nbselect.inference.overdispersion import (
     estimate_overdispersion,
     quasi_criterion,
 )
+from nbselect.models.adapters.statsmodels_results import ResultCandidate, with_inputs_of
 from nbselect.models.candidates.candidate import Candidate, FormulaCandidate
 from nbselect.models.candidates.naming import named_candidates, table_for
 from nbselect.models.model import Cost, clusters_of
@@ -76,21 +81,14 @@ class Study:
         self.options = columns | {"c_hat": self._c_hat, "quadrature": nodes}
         """Arguments of `compare` that never change; None where they were left alone."""
         self.given = {"data": data, "folds": folds}
-        # An environment depends on the caller's frame, so it cannot be read later.
-        self.environments = {
-            name: c.environment for name, c in named.items() if isinstance(c, FormulaCandidate)
-        }
+        self.history = History()
         table = table_for(named, data)
-        groups = settings.groups or None
-        combined = groups is not None and groups not in table.names and ":" in groups
-        self.columns = columns | {"groups": None if combined else groups}
-        """Those that were read besides the candidates' own."""
-        self.sample = common_sample(named, table, **self.columns)
-        self.declared = None if groups is None else Groups.named(groups, self.sample.rows)
-        self.sample.rows.groups = self.declared.codes if self.declared else None
-        self.groups_are_fixed = self._why_groups_are_fixed(named, table)
-        """The reason, if no other groups can be declared."""
-        self.n = len(self.sample.rows)
+        self._behind_results = table.source if data is None else None
+        self.table = table.snapshot()
+        """All the data as it was, for candidates that are added later."""
+        folds = list(folds) if isinstance(folds, Iterator) else folds
+        self._folds = folds if hasattr(folds, "split") else copy(folds)
+        self._read(named, table, settings)
         if folds is None and settings.R and isinstance(settings.K, int) and self.n > settings.K:
             check_fold_fits(settings.K * settings.R)
         self.candidate_set: CandidateSet
@@ -101,18 +99,110 @@ class Study:
             )
         else:
             self.candidate_set = ListedSet(named, table, self.sample, self.quadrature)
+        self.environments: dict[str, Environment] = {}
+        self._scopes: dict[str, Scope] = {}
+        self._remember(named)
+        self._arrange(settings, None)
+
+    def _read(self, named: dict[str, Candidate], table: Table, settings: Settings) -> None:
+        groups = settings.groups or None
+        combined = groups is not None and groups not in table.names and ":" in groups
+        columns = {name: self.options[name] for name in ("strata", "frequency")}
+        self.columns: dict[str, Any] = columns | {"groups": None if combined else groups}
+        """Those that were read besides the candidates' own."""
+        self.sample = common_sample(named, table, **self.columns)
+        self.declared = None if groups is None else Groups.named(groups, self.sample.rows)
+        self.sample.rows.groups = self.declared.codes if self.declared else None
+        self.groups_are_fixed = self._why_groups_are_fixed(named, table)
+        """The reason, if no other groups can be declared."""
+        self.n = len(self.sample.rows)
+
+    def _remember(self, named: Mapping[str, Candidate]) -> None:
+        """An environment depends on the caller's frame, so it cannot be read later."""
+        for name, candidate in named.items():
+            if isinstance(candidate, FormulaCandidate):
+                self.environments[name] = environment = candidate.environment
+                self._scopes[name] = Scope(self.sample.rows, environment)
+
+    def as_compared(self, name: str) -> Environment:
+        """A candidate's environment, with its functions as they were when it was first fitted."""
+        return self._scopes[name].environment
+
+    def _arrange(self, settings: Settings, supplied: Folds | None) -> None:
+        """What follows from the fits: the groupings, and how folds are made."""
         self.random_groupings = groupings_of(self.candidate_set.representatives.values())
+        strata = self.columns["strata"]
         self.strata = None if strata is None else self._strata(strata)
-        self.supplied = None
-        if folds is not None:
+        self.supplied = supplied
+        if self._folds is not None and supplied is None:
             y = self.candidate_set.scale.response.values
             handed = None if settings.groups is False else self.declared or self._outermost
-            self.supplied = supplied_folds(folds, self.sample, y, handed.codes if handed else None)
+            codes = handed.codes if handed else None
+            self.supplied = supplied_folds(self._folds, self.sample, y, codes)
         # These are shared with the studies that declare other groups.
-        self._variants = {groups: self}
+        self._variants = {settings.groups or None: self}
         self._assigners: dict[str | None, FoldAssigner] = {}
         self._questions: dict[object, Question] = {}
         self._advice: dict[str, list[Advice]] = {}
+
+    def edited(self, edit: Edit, settings: Settings) -> "Study":
+        """As if `compare` had been given the edited candidates. On the same rows, fits are kept."""
+        if not (isinstance(self.candidates, dict) and isinstance(self.candidate_set, ListedSet)):
+            raise NbselectError(
+                "A search makes its own models, so none can be added, renamed or removed. Change "
+                "its formula, or list its leading models beside the new one in compare()."
+            )
+        if edit.old is not None:
+            self.candidate_set.index(edit.old)
+        before = {
+            name: c.pinned(self.as_compared(name)) if isinstance(c, FormulaCandidate) else c
+            for name, c in self.candidates.items()
+        }
+        named = edit.applied(before)
+        was = {new: old for old in before for new in edit.followed([old])}
+        new = {name: candidate for name, candidate in named.items() if name not in was}
+        twin = copy(self)
+        for cached in ("_outermost", "overdispersion"):
+            vars(twin).pop(cached, None)
+        twin.candidates = edit.applied(self.candidates)
+        twin.history = self.history.after(edit, before)
+        table = twin._table_for(new)
+        # Groups that were declared at first stay on offer.
+        first = next(iter(self._variants))
+        settings = replace(settings, groups=settings.groups or first or settings.groups)
+        twin._read(named, table, settings)
+        same = np.array_equal(twin.sample.rows.positions, self.sample.rows.positions)
+        fitted = self.candidate_set.fitted
+        known: dict[str, Fitted] = {name: fitted[old] for name, old in was.items() if same}
+        twin.candidate_set = ListedSet(named, table, twin.sample, self.quadrature, known)
+        formulas = {name: old for name, old in was.items() if old in self.environments}
+        twin.environments = {name: self.environments[old] for name, old in formulas.items()}
+        twin._scopes = {name: self._scopes[old] for name, old in formulas.items()}
+        twin._remember(new)
+        twin._arrange(settings, self.supplied if same else None)
+        return twin
+
+    def _table_for(self, new: Mapping[str, Candidate]) -> Table:
+        results = {name: c for name, c in new.items() if isinstance(c, ResultCandidate)}
+        if self.given["data"] is None and len(results) < len(new):
+            if not self.reads_columns:
+                raise NbselectError(
+                    "These results were fitted to arrays, so a formula has no columns to read. "
+                    "Compare again with the data."
+                )
+            self.given = self.given | {"data": self._behind_results}
+        self.table = with_inputs_of(results, self.table.snapshot())
+        return self.table.snapshot()
+
+    @property
+    def reads_columns(self) -> bool:
+        """Whether there is a table behind it, and not only the arrays of fitted results."""
+        return len(self.table.added) < len(self.table.names)
+
+    @property
+    def tried(self) -> int:
+        """How many models have been in the comparison."""
+        return len(self.candidate_set) + len(self.history.discarded)
 
     def _strata(self, column: str) -> Ints:
         rows = self.sample.rows
@@ -228,21 +318,19 @@ class Study:
         candidates = self.candidates
         return candidates[name] if isinstance(candidates, dict) else candidates.model
 
-    def advice(self, name: str, subject: str, *, only_untried: bool = False) -> list[str]:
-        """What one model's residuals show, each with the candidate to try."""
+    def advice(self, name: str) -> list[Advice]:
+        """What one model's residuals show."""
         model = self.candidate_set.named(name)
         # Its tests take the rows as independent, given the model.
         if self._relevant and not model.groupings:
             return []
         if name not in self._advice:
             self._advice[name] = advice_on(model, self.sample)
-        rivals = self.candidate_set.representatives.values() if only_untried else ()
+        return self._advice[name]
+
+    def in_words(self, advice: Advice, name: str, subject: str) -> str:
         formula = name if self.candidate_set.is_search else None
-        return [
-            advice.sentence(subject, self.candidate(name), formula)
-            for advice in self._advice[name]
-            if not any(map(advice.is_taken_by, rivals))
-        ]
+        return advice.sentence(subject, self.candidate(name), formula)
 
     @property
     def c_hat(self) -> float | None:

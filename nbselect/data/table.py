@@ -1,6 +1,7 @@
 """The user's data, read column by column and never changed."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,8 @@ from nbselect.data.kinds import Kind, converted
 from nbselect.data.values import EXACT_IN_FLOAT, as_factor
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", ",": "commas"}
+# From pandas 3, a shallow copy is copied in earnest only when either side is written to.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class NoCompleteRow(NbselectError):
@@ -60,6 +63,11 @@ class Table:
         return pd.DataFrame({name: self.series(name) for name in self.names}, self.index)
 
     @property
+    def source(self) -> Any:
+        """What it reads from: for a pandas table, the user's own object."""
+        return self._source
+
+    @property
     def added(self) -> list[str]:
         """Columns that came with a fitted result. Nor does `.` stand for these."""
         return self.names[len(self._source.columns) :]
@@ -67,6 +75,18 @@ class Table:
     def add(self, name: str, values: "pd.Series[Any]") -> None:
         self.names.append(name)
         self._series[name] = values.set_axis(self.index)
+
+    def snapshot(self) -> "Table":
+        """The table as it is now: later edits to the data, or to this table, do not reach it."""
+        twin = copy(self)
+        source = self._source
+        twin._source = source.copy(deep=not _COPIES_ON_WRITE) if self._is_pandas else source.clone()
+        twin.names = list(self.names)
+        twin.shared = {}
+        twin._series = {name: self._series[name].copy() for name in self.added}
+        twin._missing = dict(self._missing)
+        vars(twin).pop("frame", None)
+        return twin
 
     def take(self, rows: slice) -> "Table":
         source = self._source.iloc[rows] if self._is_pandas else self._source[rows]

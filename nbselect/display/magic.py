@@ -25,6 +25,7 @@ from nbselect.search.subsets import all_subsets
 _BUILDERS = {f.__name__: f for f in (lm, glm, nls, aft, estimator, all_subsets, stepwise)}
 _NUMBERS = ("K", "R", "seed", "c-hat", "quadrature")
 _WORDS = ("criterion", "loss", "groups", "strata", "frequency", "as")
+_LISTS = ("excluded", "columns")
 _ALIASES = {"K": ["-K"], "R": ["-R"], "c-hat": ["--c_hat"], "as": ["--out", "-o"]}
 _QUOTED = r"\"[^\"]*\"|'[^']*'|`[^`]*`"
 
@@ -36,13 +37,14 @@ class _Arguments(argparse.ArgumentParser):
         for name in (*_NUMBERS, *_WORDS):
             read = _number if name in _NUMBERS else _groups if name == "groups" else _unquoted
             self.add_argument(f"--{name}", *_ALIASES.get(name, []), type=read)
-        self.add_argument("--excluded", action="append", type=_unquoted)
+        for name in _LISTS:
+            self.add_argument(f"--{name}", action="append", type=_unquoted)
 
     def read(self, line: str) -> dict[str, Any]:
         words = re.findall(rf"(?:{_QUOTED}|\S)+", _without_comment(line))
         options, unknown = self.parse_known_args(words)
         if unknown:
-            known = listing((f"--{name}" for name in (*_NUMBERS, *_WORDS, "excluded")), most=20)
+            known = listing((f"--{name}" for name in (*_NUMBERS, *_WORDS, *_LISTS)), most=20)
             self.error(f"{unknown[0]} is not an option. They are {known}")
         if "as" in options and not getattr(options, "as").isidentifier():
             self.error(f"--as needs a variable name, not {getattr(options, 'as')!r}")
@@ -68,7 +70,7 @@ class CompareMagic(Magics):
 
         %%compare DATA [--K 10] [--R 25] [--criterion AICc] [--loss auto] [--seed 0]
                   [--groups COLUMN|False] [--strata COLUMN] [--frequency COLUMN] [--c-hat 2]
-                  [--quadrature auto] [--excluded NAME]... [--as VARIABLE]
+                  [--quadrature auto] [--excluded NAME]... [--columns COLUMN]... [--as VARIABLE]
 
         DATA is a variable or an expression. Names are optional, `#` starts a comment, and
         `--as` binds the widget to a variable.

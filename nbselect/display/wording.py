@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from nbselect._utils.phrases import counted, listing
 from nbselect.comparison.evaluation import Evaluation, Score
+from nbselect.comparison.study import Study
 from nbselect.resampling.folds import Folds
 from nbselect.resampling.losses import loss_name
 
@@ -32,9 +33,24 @@ def context(evaluation: Evaluation) -> str:
     folds = evaluation.folds
     models = counted(int(evaluation.ranking.active.sum()), "model")
     parts = [f"{models} of {evaluation.response.text}", f"n = {evaluation.n:,}"]
+    if exploration(evaluation.study):
+        parts.insert(1, f"{evaluation.study.tried:,} tried")
     if folds:
         parts.append(f"CV: {scheme(folds)}, {loss_label(evaluation)}")
     return " · ".join(parts)
+
+
+def exploration(study: Study) -> str:
+    """How the set of models changed once results had been seen; empty if it did not."""
+    added, discarded = study.history.added, len(study.history.discarded)
+    changes = [f"added {counted(added, 'model')}"] * bool(added)
+    changes += [f"discarded {counted(discarded, 'model')}"] * bool(discarded)
+    if not changes:
+        return ""
+    return (
+        f"After seeing results we {listing(changes)}, so {study.tried:,} were tried in all; "
+        "the weights, tests and scores do not allow for that selection."
+    )
 
 
 def question(evaluation: Evaluation) -> str | None:

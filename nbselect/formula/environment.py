@@ -2,6 +2,9 @@
 
 import inspect
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import deepcopy
 from types import FrameType
 from typing import Any
@@ -15,6 +18,7 @@ Environment = dict[str, Any]
 
 _SCALARS = int, float, str, np.number
 _SEQUENCES = list, tuple, range, np.ndarray
+_SEALED = ContextVar("sealed", default=False)
 
 
 def function_key(name: str) -> str:
@@ -22,8 +26,20 @@ def function_key(name: str) -> str:
     return f"{name}()"
 
 
+@contextmanager
+def sealed() -> Iterator[None]:
+    """Inside, formulas see nothing of the caller's: for text that the caller did not write."""
+    token = _SEALED.set(True)
+    try:
+        yield
+    finally:
+        _SEALED.reset(token)
+
+
 def capture(*nodes: Node) -> Environment:
     """Only what `nodes` name is kept, so a candidate does not keep a notebook alive."""
+    if _SEALED.get():
+        return {}
     caller = _caller()
     scopes = [*_local_scopes(caller), caller.f_globals, {"np": np}]
     found: Environment = {}

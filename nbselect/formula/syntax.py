@@ -87,6 +87,11 @@ class Call:
 Node = Literal | Name | Call
 
 
+class UnreadableFormula(NbselectError):
+    span = (0, 0)
+    """Where in the text the fault lies."""
+
+
 def name_node(name: str) -> Name:
     return Name(name if re.fullmatch(_NAME, name) else f"`{name}`", name)
 
@@ -129,6 +134,22 @@ def parse_formula(formula: object) -> tuple[Node, Node]:
         if not is_call(left, "~"):
             return left, right
     raise NbselectError(f"The formula {formula!r} must have the form 'response ~ predictors'.")
+
+
+def span_of(part: str, source: str) -> tuple[int, int] | None:
+    """Where a node's text first stands in the source, however that is spaced or quoted."""
+
+    def spelled(match: re.Match[str]) -> object:
+        text = match[match.lastgroup or 0].strip("'\"")
+        return float(text) if match.lastgroup == "number" else _SYNONYMS.get(text, text)
+
+    tokens = [match for match in _TOKEN.finditer(source) if match.lastgroup != "end"]
+    words = [spelled(match) for match in tokens]
+    wanted = [spelled(match) for match in _TOKEN.finditer(part) if match.lastgroup != "end"]
+    for at, first in enumerate(tokens):
+        if wanted and words[at : at + len(wanted)] == wanted:
+            return first.end() - len(first[0].lstrip()), tokens[at + len(wanted) - 1].end()
+    return None
 
 
 def _as_r_prints(number: float) -> str:
@@ -240,10 +261,12 @@ class _Parser:
         text = match[match.lastgroup]
         return _Token(kind, _SYNONYMS.get(text, text), match.start(kind))
 
-    def _unexpected(self, token: _Token) -> NbselectError:
-        if token.kind == "end":
-            return NbselectError(f"{self._source!r} ends too soon: a term or bracket is missing.")
-        return NbselectError(
-            f"Cannot read {self._source!r}: {token.text!r} is unexpected at character "
+    def _unexpected(self, token: _Token) -> UnreadableFormula:
+        error = UnreadableFormula(
+            f"{self._source!r} ends too soon: a term or bracket is missing."
+            if token.kind == "end"
+            else f"Cannot read {self._source!r}: {token.text!r} is unexpected at character "
             f"{token.position + 1}. Put a column name with spaces or symbols in `backticks`."
         )
+        error.span = token.position, token.position + len(token.text)
+        return error

@@ -28,6 +28,9 @@ class Partition:
         # Sorting small integers is a radix sort.
         return cls(np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes)
 
+    def equals(self, other: "Partition") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Folds:

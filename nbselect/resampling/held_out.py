@@ -1,6 +1,6 @@
 """Held-out predictions of several models on shared folds, a few repeats at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
 from typing import Any
@@ -42,6 +42,8 @@ class Chunk:
     """Training sets that leave a parameter open, although they hold every level."""
     blind: Bools
     """Whether most rows have a level that the model's training set lacks."""
+    lacking: Bools
+    """The rows that have such a level."""
     tested: Bools
     """Shaped (repeats, rows)."""
     scored: Bools
@@ -58,6 +60,33 @@ class Chunk:
         return replace(self, **by_model)
 
 
+@dataclass(frozen=True, eq=False)
+class _Inheritance:
+    """Predictions that were made for an earlier set of models."""
+
+    chunks: dict[int, Chunk]
+    folds: Folds
+    slots: Mapping[int, int]
+    """Each model's place among the earlier ones."""
+
+    def fill(self, chunk: Chunk, repeats: range, folds: Folds) -> bool:
+        """Whether it had all of these repeats, on the same partitions, and copied them in."""
+        known = {
+            start + at: (kept, at) for start, kept in self.chunks.items() for at in range(len(kept))
+        }
+        if folds.relearn != self.folds.relearn or not all(
+            r in known and folds.partition(r).equals(self.folds.partition(r)) for r in repeats
+        ):
+            return False
+        new, old = list(self.slots), list(self.slots.values())
+        for place, (kept, at) in enumerate(map(known.__getitem__, repeats)):
+            chunk.tested[place] = kept.tested[at]
+            for name, target in vars(chunk).items():
+                if target is not None and name not in ("tested", "scored"):
+                    target[new, place] = getattr(kept, name)[old, at]
+        return True
+
+
 class Predictions:
     """Keeps what it has predicted, when that is small, so a new loss or R refits nothing."""
 
@@ -67,6 +96,12 @@ class Predictions:
         self._n = n
         self._n_jobs = n_jobs
         self._kept: dict[int, Chunk] = {}
+        self._inheritance: _Inheritance | None = None
+
+    def inherit(self, earlier: "Predictions", slots: Mapping[int, int]) -> None:
+        """`slots` gives the place in `earlier` of each model that it has too."""
+        if slots:
+            self._inheritance = _Inheritance(dict(earlier._kept), earlier._folds, slots)
 
     def chunk(self, first: int, repeats: int, densities: bool) -> Task[Chunk]:
         """At least one repeat, from `first` and before `repeats`."""
@@ -78,6 +113,8 @@ class Predictions:
         chunk = yield from self._compute(range(first, first + count), Wanted(densities or small))
         if small:
             self._kept[first] = chunk
+        if first + count == repeats:
+            self._inheritance = None
         return chunk
 
     def _repeats_at_once(self) -> int:
@@ -99,16 +136,21 @@ class Predictions:
             separated=np.zeros(shape[:2], dtype=np.intp),
             aliased=np.zeros(shape[:2], dtype=np.intp),
             blind=np.zeros(shape[:2], dtype=bool),
+            lacking=np.zeros(shape, dtype=bool),
             tested=np.zeros(shape[1:], dtype=bool),
             scored=np.zeros(shape[1:], dtype=bool),
         )
-        lacking = np.zeros(shape, dtype=bool)
+        earlier = self._inheritance
+        copied = earlier.slots if earlier and earlier.fill(chunk, repeats, self._folds) else {}
+        due = [index for index in range(len(self.entries)) if index not in copied]
+        entries = [self.entries[index] for index in due]
         done = 0
-        total = len(self.entries) * len(repeats) * self._folds.count
+        total = len(due) * len(repeats) * self._folds.count
         placed: tuple[Block, Ints] | None = None
-        for index, block, held in predictions(
-            self.entries, self._folds, repeats, self._n, wanted, self._n_jobs
+        for which, block, held in predictions(
+            entries, self._folds, repeats, self._n, wanted, self._n_jobs
         ):
+            index = due[which]
             if placed is None or placed[0] is not block:
                 placed = (
                     block,
@@ -129,7 +171,7 @@ class Predictions:
             ]
             if held.unpredictable.any():
                 excused = lacking_a_level(self.entries[index][0], block.holdouts, held)
-                lacking[index].reshape(-1)[at] = excused[block.tested]
+                chunk.lacking[index].reshape(-1)[at] = excused[block.tested]
                 events.append(
                     (chunk.aliased, (held.unpredictable & ~excused & block.tested).any(axis=1))
                 )
@@ -137,7 +179,7 @@ class Predictions:
                 counts[index] += np.bincount(block.repeat[flags], minlength=len(repeats))
             done += len(block.holdouts)
             yield done / total * len(repeats)
-        chunk.scored[:], chunk.blind[:] = _scored_rows(chunk.tested, lacking)
+        chunk.scored[:], chunk.blind[:] = _scored_rows(chunk.tested, chunk.lacking)
         return chunk
 
 

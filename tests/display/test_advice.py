@@ -51,7 +51,7 @@ def test_the_candidate_to_try_runs_and_wins(candidates, code):
     result = compare(candidates, sample(), R=0)
     assert suggested(result) == [code]
     assert code in repr(result)
-    assert code in view(result, "model")["advice"][0]
+    assert code in view(result, "model")["advice"][0]["text"]
     better = compare([eval(code, vars(nbselect))], sample(), R=0)
     assert better.table.AICc.min() < result.table.AICc.min() - 10
     assert suggested(better) == []

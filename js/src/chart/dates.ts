@@ -1,5 +1,5 @@
 // Ticks on the calendar's own boundaries, for values in days since 1970 (UTC).
-import { range, tickStep } from "d3-array";
+import { range, tickStep } from "../numbers";
 import type { Domain, Tick } from "./scale";
 
 const DAY_MS = 86_400_000;

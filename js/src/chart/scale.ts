@@ -1,5 +1,5 @@
-import { extent, tickStep, ticks } from "d3-array";
 import { compact, fixed, type Num } from "../format";
+import { extent, multiples, tickStep } from "../numbers";
 import { dateTicks } from "./dates";
 import { abbreviated } from "./labels";
 
@@ -21,9 +21,7 @@ export interface Axis {
 
 /** The range of all the values, with a margin. */
 export function span(...series: (readonly Num[] | null | undefined)[]): Domain {
-  const [low = 0, high = 1] = extent(
-    series.flatMap((values) => values ?? []).filter((v) => v !== null),
-  );
+  const [low = 0, high = 1] = extent(series.flatMap((values) => values ?? []));
   const margin =
     high - low > 1e-9 * Math.abs(high) ? (high - low) * 0.05 : Math.abs(high) * 0.05 || 1;
   return [low - margin, high + margin];
@@ -48,7 +46,7 @@ export function numberTicks([low, high]: Domain, wanted: number): Tick[] {
   const decimals = Math.min(Math.max(0, -Math.floor(Math.log10(step) + 1e-9)), 20);
   const label = (value: number) =>
     size >= 1e5 || size < 1e-3 ? compact(value, digits) : fixed(value, decimals);
-  return ticks(low, high, wanted).map((value) => [value, value ? label(value) : "0"]);
+  return multiples(low, high, step).map((value) => [value, value ? label(value) : "0"]);
 }
 
 /** As many labels as fit in `pixels`, at `pixelsEach`. */

@@ -4,6 +4,7 @@ import { Progress } from "../ui/Progress";
 import { useSteady } from "../ui/steady";
 import { Controls } from "./Controls";
 import { Excluded } from "./Excluded";
+import { Editing } from "./editor/Editing";
 import { Footnotes, footnotes } from "./Footnotes";
 import { lastPage, Pager } from "./Pager";
 import { Panels } from "./Panels";
@@ -27,6 +28,7 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
   const rows = paging ? here : here.slice(page * size, (page + 1) * size);
   const settings = silent ? overview.settings : state;
   const stale =
+    kernel.editing ||
     !agree(settings, overview.settings, SETTINGS) ||
     (inKernel && !agree(view, status.view, ["sort", "descending", "page"]));
   const notes = footnotes(rows);
@@ -36,6 +38,7 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
     JSON.stringify([overview.headline, overview.notes, state._problem, status.working, waiting]),
   );
   const exclude = (excluded: string[]) => kernel.set({ excluded });
+  const edit = (request: object) => kernel.editing || kernel.send({ type: "edit", ...request });
 
   return (
     <>
@@ -53,7 +56,7 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
         settings={settings}
         acceptedK={overview.settings.K}
         options={state._options}
-        problem={state._problem}
+        problem={state._problem?.setting === "model" ? null : state._problem}
         disabled={silent}
         change={kernel.set}
       >
@@ -92,11 +95,13 @@ export function App({ state, kernel, silent, waiting }: WidgetProps<State>) {
       />
       <Excluded names={settings.excluded} disabled={silent} onChange={exclude} />
       <Footnotes notes={notes} />
+      {state._options.editable && !silent && <Editing state={state} show={show} edit={edit} />}
       <Panels
         state={state}
         stale={stale}
         silent={silent}
         show={show}
+        edit={edit}
         run={(job) => kernel.send({ type: "run", job })}
       />
     </>

@@ -25,12 +25,12 @@ const PANELS: Record<string, [string, ComponentType<PanelProps<never>>, (keyof V
   export: ["Export", Export, ["form", "sort", "descending"]],
 };
 
-interface Props extends Pick<PanelProps<never>, "show" | "run" | "silent"> {
+interface Props extends Pick<PanelProps<never>, "show" | "run" | "edit" | "silent"> {
   state: State;
   stale: boolean;
 }
 
-export function Panels({ state, stale, silent, show, run }: Props) {
+export function Panels({ state, stale, silent, show, run, edit }: Props) {
   const { _view: view, _panel: panel, _status: status } = state;
   const tab = view.tab ?? null;
   const open = (key: string) => {
@@ -67,6 +67,7 @@ export function Panels({ state, stale, silent, show, run }: Props) {
             content={panel.content as never}
             show={show}
             run={run}
+            edit={edit}
             silent={silent}
             stale={stale || !current}
             working={!!status.working}

@@ -1,8 +1,8 @@
-import { median } from "d3-array";
 import type { ComponentChildren } from "preact";
 import { across, Bar, Strip, StripAxis } from "../chart/Strip";
 import { type Domain, span } from "../chart/scale";
 import { fixed } from "../format";
+import { median } from "../numbers";
 import type { Overview, Row } from "./state";
 
 export interface Column {
@@ -36,7 +36,7 @@ export function cvDomain(rows: Row[]): Domain {
     cv === null || !on ? [] : [{ cv, se: cv_delta_se ?? 0 }],
   );
   const best = Math.min(...scored.map(({ cv }) => cv));
-  const typical = median(scored, ({ cv }) => cv - best) ?? 0;
+  const typical = median(scored.map(({ cv }) => cv - best)) ?? 0;
   const near = scored.filter(({ cv }) => cv - best <= Math.max(25 * typical, 0.1 * Math.abs(best)));
   return span(near.flatMap(({ cv, se }) => [cv - se, cv + se]));
 }

@@ -4,6 +4,7 @@ import { SETTINGS, type State } from "./state";
 
 export default widget<State>(App, [
   ...SETTINGS,
+  "_draft",
   "_options",
   "_overview",
   "_panel",

@@ -71,6 +71,8 @@ export interface View extends Partial<Sorting> {
   outcome?: string;
   form?: string;
   page?: number;
+  /** The row that the editor starts from; empty for a new model. */
+  editing?: string | null;
 }
 
 export interface Status extends Work {
@@ -79,12 +81,27 @@ export interface Status extends Work {
   view: View;
 }
 
+export type Boxes = Record<string, string> & { formula: string; family: string; link: string };
+
+export interface Draft {
+  name: string;
+  draft: Boxes;
+  note: string | null;
+  columns: string[];
+  families: { value: string; label: string; links: string[]; boxes: string[] }[];
+  terms: string[];
+  groups: string[];
+  responses: string[];
+}
+
 export interface State extends Settings {
+  _draft: Draft | null;
   _options: {
     criteria: string[];
     losses: [value: string, label: string][];
     most_folds: number;
     supplied: boolean;
+    editable: boolean;
     hold_out: { value: Settings["groups"]; label: string; most_folds: number }[];
   };
   _overview: Overview;
@@ -98,6 +115,7 @@ export interface PanelProps<Content> {
   content: Content;
   show(changes: View): void;
   run(job: string): void;
+  edit(request: object): void;
   /** Whether the kernel is gone. */
   silent: boolean;
   /** Whether `content` is for earlier settings or choices. */

@@ -5,6 +5,8 @@ export interface Problem {
   setting: string | null;
   message: string;
   count: number;
+  /** A formula, cut before and after the fault. */
+  around?: string[] | null;
 }
 
 export function useUniqueId(): string {

@@ -1,8 +1,10 @@
 """The Python that makes a comparison again, or says what it cannot write."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import reduce
 from pprint import pformat
+from textwrap import wrap
 from types import FunctionType
 from typing import Any
 
@@ -12,11 +14,11 @@ from nbselect._utils.phrases import listing
 from nbselect._utils.source import Code, literal
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.study import Study
+from nbselect.display import wording
 from nbselect.display.export.data_code import data_code, folds_code
 from nbselect.display.export.script import WIDTH, Script, call_lines
 from nbselect.display.ordering import Sorting
 from nbselect.formula.environment import Environment
-from nbselect.formula.rows import Rows
 from nbselect.search.search import Search
 
 
@@ -31,7 +33,9 @@ def python_for(evaluation: Evaluation, sorting: Sorting) -> Program:
     script = Script()
     script.imported("nbselect", "compare")
     data, definition = data_code(evaluation.study, script)
-    lines = [*definition, _candidates(evaluation.study, script)]
+    after = wording.exploration(evaluation.study)
+    remark = [f"# {line}" for line in wrap(after, WIDTH - 2)]
+    lines = [*definition, *remark, _candidates(evaluation.study, script)]
     if not evaluation.finished:
         repeats = "all the repeats" if evaluation.supplied else "the repeats that it had done"
         lines.append(f"# Cross-validation was unfinished. This does {repeats}.")
@@ -89,28 +93,29 @@ def _table(evaluation: Evaluation, sorting: Sorting) -> str:
 
 
 def _candidates(study: Study, script: Script) -> str:
-    def bound(code: str, environment: Environment) -> str:
+    def bound(code: str, name: str, parameters: Container[str] = ()) -> str:
         own = {
-            key: value for key, value in environment.items() if key not in study.sample.rows.columns
+            key: value
+            for key, value in study.environments.get(name, {}).items()
+            if key not in study.sample.rows.columns and key not in parameters
         }
-        return _with_variables(code, own, study.sample.rows, script)
+        return _with_variables(code, own, study.as_compared(name), script) if own else code
 
     if isinstance(study.candidates, Search):
         search = study.candidates
         for part in (search, search.model):
             script.imported("nbselect", repr(part).partition("(")[0])
-        return f"candidates = {bound(repr(search), *study.environments.values())}"
+        return f"candidates = {bound(repr(search), next(iter(study.environments)))}"
     entries = []
     for name, candidate in study.candidates.items():
-        parameters = getattr(candidate, "start", ())
-        environment = {
-            k: v for k, v in study.environments.get(name, {}).items() if k not in parameters
-        }
-        entries.append(f"    {name!r}: {bound(candidate.source(name, script), environment)},")
+        code = bound(candidate.source(name, script), name, getattr(candidate, "start", ()))
+        entries.append(f"    {name!r}: {code},")
     return "\n".join(["candidates = {", *entries, "}"])
 
 
-def _with_variables(code: str, environment: Environment, rows: Rows, script: Script) -> str:
+def _with_variables(
+    code: str, environment: Environment, frozen: Environment, script: Script
+) -> str:
     """A lambda gives a formula its variables as they were, and leaves the user's as they are."""
     values: dict[str, Any] = {}
     for key, value in environment.items():
@@ -121,7 +126,7 @@ def _with_variables(code: str, environment: Environment, rows: Rows, script: Scr
             # Formulas know np without an import.
             script.variables |= {} if owner is np and root == "np" else {root: None}
             continue
-        if isinstance(value, FunctionType) and _has_drifted(value, rows.frozen(value)):
+        if isinstance(value, FunctionType) and _has_drifted(value, frozen[key]):
             written = script.gap(name, f"the function {name}, before what it reads was changed")
         else:
             written = script.value(value, name, f"the function {name} in a formula")

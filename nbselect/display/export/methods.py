@@ -70,6 +70,7 @@ def _data(evaluation: Evaluation) -> Iterator[str]:
         f"We {'compared' if count > 1 else 'used'} {counted(count, 'model')} of "
         f"{evaluation.response.text}, {fitted} {counted(evaluation.n, 'observation')}."
     )
+    yield wording.exploration(evaluation.study)
     for note in map(without_code, evaluation.study.sample.notes):
         yield note.replace("Dropped for all candidates:", "From all models we left out")
 

@@ -6,6 +6,8 @@ from nbselect._utils.arrays import Floats
 from nbselect._utils.phrases import named_rows
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.comparison.fit import Fit
+from nbselect.comparison.study import Study
+from nbselect.display.editor.draft import advised
 from nbselect.display.panels import multilevel, points
 from nbselect.display.panels.classes import NO_RESIDUALS, class_probabilities, has_residuals
 from nbselect.display.panels.columns import Columns
@@ -41,7 +43,7 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
             *(fit.model.notes if notes is None else notes),
             *([] if plotted else [NO_RESIDUALS]),
         ],
-        "advice": evaluation.study.advice(fit.name, "this model"),
+        "advice": _advice(evaluation.study, fit.name),
         "coefficients": records(coefficients.head(_MOST_COEFFICIENTS), "name"),
         "coefficient_count": len(coefficients),
         "statistic": "t" if np.isfinite(estimates.df) or estimates.satterthwaite else "z",
@@ -56,6 +58,17 @@ def model_panel(evaluation: Evaluation, name: object = None, against: object = N
         "galleries": [*_distribution(evaluation, fit), *filter(None, effects)],
         "variances": multilevel.variance_components(fit.model),
     }
+
+
+def _advice(study: Study, name: str) -> list[Payload]:
+    """With `argument`, which the page sends back to follow it, if it can be followed there."""
+    return [
+        {
+            "text": study.in_words(advice, name, "this model"),
+            "argument": advice.argument if advised(study, name, advice) else None,
+        }
+        for advice in study.advice(name)
+    ]
 
 
 def _distribution(evaluation: Evaluation, fit: Fit) -> list[Payload]:

@@ -72,6 +72,10 @@ class LiveWidget(anywidget.AnyWidget):
         """The results as they stand."""
         raise NotImplementedError
 
+    def _way_back(self, changed: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The arguments, and then the calls, that would bring a new widget to this state."""
+        return changed, []
+
     def _prepare(self) -> None:
         """Work to do just before being displayed."""
 
@@ -95,10 +99,10 @@ class LiveWidget(anywidget.AnyWidget):
                 self._refuse(next(named, next(iter(changes))), str(error))
             self.send_state(list(changes))
 
-    def _refuse(self, setting: str | None, message: str) -> None:
+    def _refuse(self, setting: str | None, message: str, **details: Any) -> None:
         # The count makes the same refusal twice running a change that the browser sees.
         self._refusals += 1
-        self._problem = {"setting": setting, "message": message, "count": self._refusals}
+        self._problem = {"setting": setting, "message": message, "count": self._refusals, **details}
 
     def _on_message(self, _: object, content: Any, __: object) -> None:
         """Changes come as messages: ipywidgets would hold back and merge writes to traits."""
@@ -141,7 +145,8 @@ class LiveWidget(anywidget.AnyWidget):
             for name, value in self._settings().items()
             if value != self._first_settings[name]
         }
-        data = saved_form(key, self._sheet(), self._spell(changed))
+        changed, calls = self._way_back(changed)
+        data = saved_form(key, self._sheet(), self._spell(changed), calls)
         _shell().display_pub.publish(
             data, {"nbselect": {"key": key}}, transient={"display_id": key}, update=update
         )

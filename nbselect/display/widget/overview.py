@@ -11,6 +11,7 @@ from nbselect._utils.arrays import Ints
 from nbselect._utils.errors import NbselectError
 from nbselect.comparison.evaluation import Evaluation, Score
 from nbselect.display import wording
+from nbselect.display.editor.editor import is_editable
 from nbselect.display.layout import layout_of
 from nbselect.display.ordering import Sorting, resorted
 from nbselect.display.verdict import Verdict
@@ -54,6 +55,7 @@ def options(evaluation: Evaluation) -> Payload:
         "most_folds": evaluation.n if groups is None else int(groups.max()) + 1,
         "supplied": evaluation.supplied is not None,
         "hold_out": _hold_out(evaluation),
+        "editable": is_editable(evaluation.study),
     }
 
 

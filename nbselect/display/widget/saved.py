@@ -6,7 +6,7 @@ even when they cannot restore it. While the widget is drawn, it hides this one (
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nbselect.display.export.sheet import Sheet
@@ -20,17 +20,24 @@ _HIDE_ERROR = (
 _LAYOUT = ".nbs-saved{overflow-x:auto}:where(.nbs-saved th,.nbs-saved td){padding:.2em .5em}"
 
 
-def saved_form(key: str, sheet: Sheet, arguments: str) -> dict[str, str]:
-    """A MIME bundle. `arguments` gives the settings that differ from the cell's own."""
+def saved_form(key: str, sheet: Sheet, arguments: str, calls: Sequence[str]) -> dict[str, str]:
+    """A MIME bundle. `arguments` gives the settings that differ from the cell's own.
+
+    `calls` redo what was done to the widget afterwards.
+    """
     advice = "This is the saved result. For its controls, run the cell again"
     code = f" with <code>{html.escape(arguments)}</code>" if arguments else ""
+    then = "\n".join(f"mc.{call}" for call in calls)
+    lead = then and " Then, with the widget as mc:"
+    plain = f"{advice}{arguments and ' with '}{arguments}.{lead}\n{then}"
+    block = then and f"\n<pre><small>{html.escape(then)}</small></pre>"
     return {
         "text/html": (
             f'<div class="nbs-saved nbs-saved-{key} tex2jax_ignore mathjax_ignore">\n'
             f"<style>{_HIDE_ERROR}{_LAYOUT}</style>\n{sheet.html()}\n"
-            f"<p><small>{advice}{code}.</small></p>\n</div>"
+            f"<p><small>{advice}{code}.{lead}</small></p>{block}\n</div>"
         ),
-        "text/plain": f"{sheet.text()}\n{advice}{arguments and ' with '}{arguments}.",
+        "text/plain": f"{sheet.text()}\n{plain}".rstrip(),
     }
 
 

@@ -34,6 +34,9 @@ class Session:
         old = self.evaluation.settings
         new = evaluation.settings
         self.stopped &= replace(old, criterion=new.criterion, excluded=new.excluded) == new
+        if evaluation.study.history is not self.evaluation.study.history:
+            # Panels are kept by settings and names, which other models may now bear.
+            self._catalogue, self._jobs, self.stopped = Catalogue(), [], False
         keys = {job: self._key(job) for job in self._jobs}
         self.evaluation = evaluation
         self._overview = Overview(evaluation, self._overview)

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,19 @@ from nbselect.inference.criteria import Criterion
 from nbselect.inference.testing.nesting import Hierarchy, restarted
 from nbselect.linalg.sharing import shared_bases
 from nbselect.models.candidates.candidate import Blueprint, Candidate
-from nbselect.models.model import Model
+from nbselect.models.model import Approximated, Model
 from nbselect.models.results.estimates import Coefficients
 from nbselect.models.results.resamples import Resamples
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A candidate's fit, before its rivals have had any say in it."""
+
+    model: Model
+    columns: int
+    notes: tuple[str, ...]
+    by_nodes: dict[int, Model] = field(default_factory=dict)
 
 
 class ListedSet(CandidateSet):
@@ -35,18 +46,27 @@ class ListedSet(CandidateSet):
         table: Table,
         sample: Sample,
         quadrature: int | str = 1,
+        known: Mapping[str, Fitted] = MappingProxyType({}),
     ) -> None:
-        blueprints = _prepared(candidates, table, sample)
-        self.origin_notes = {name: blueprint.notes for name, blueprint in blueprints.items()}
-        models = finish(_fitted(blueprints), "Fitting")
+        """`known` are candidates that have already been fitted to these very rows."""
+        blueprints = _prepared(candidates, table, sample, known)
+        fresh = finish(_fitted(blueprints), "Fitting")
+        self.fitted = {
+            name: known.get(name)
+            or Fitted(fresh[name], _columns(blueprints[name]), blueprints[name].notes)
+            for name in candidates
+        }
+        self.origin_notes = {name: own.notes for name, own in self.fitted.items()}
+        models = {name: own.model for name, own in self.fitted.items()}
         nodes, self.notes = chosen_nodes(models, quadrature)
         if nodes > 1:
-            models |= finish(_with_nodes(models, nodes), "Integrating")
+            models |= finish(_with_nodes(self.fitted, approximated(models), nodes), "Integrating")
         self._position = {name: index for index, name in enumerate(models)}
         self.scale = common_scale(models)
         jacobians = {name: self.scale.conversion(name).log_jacobian for name in models}
         self.hierarchy = Hierarchy()
         models = restarted(models, jacobians, self.hierarchy)
+        self.unclustered = models
         self._names = list(models)
         self._models = list(models.values())
         self._declare(sample.rows.groups)
@@ -119,14 +139,16 @@ class ListedSet(CandidateSet):
 
 
 def _prepared(
-    candidates: Mapping[str, Candidate], table: Table, sample: Sample
+    candidates: Mapping[str, Candidate], table: Table, sample: Sample, known: Mapping[str, Fitted]
 ) -> dict[str, Blueprint]:
     blueprints: dict[str, Blueprint] = {}
     cells = 0
     for name, candidate in candidates.items():
-        with blaming(name):
-            blueprint = blueprints[name] = candidate.prepare(table, sample.rows)
-        cells += len(sample.rows) * (len(blueprint.design.names) if blueprint.design else 1)
+        if name not in known:
+            with blaming(name):
+                blueprints[name] = candidate.prepare(table, sample.rows)
+        columns = known[name].columns if name in known else _columns(blueprints[name])
+        cells += len(sample.rows) * columns
         check_limit(
             cells, MAX_TOTAL_CELLS, "design cells in all candidates", "Compare fewer at once."
         )
@@ -144,9 +166,15 @@ def _fitted(blueprints: Mapping[str, Blueprint]) -> Task[dict[str, Model]]:
     return models
 
 
-def _with_nodes(models: Mapping[str, Model], nodes: int) -> Task[dict[str, Model]]:
-    refitted, mixed = {}, approximated(models)
-    for name, model in mixed.items():
-        refitted[name] = model.with_nodes(nodes)
-        yield len(refitted) / len(mixed)
-    return refitted
+def _columns(blueprint: Blueprint) -> int:
+    return len(blueprint.design.names) if blueprint.design else 1
+
+
+def _with_nodes(
+    fitted: Mapping[str, Fitted], mixed: Mapping[str, Approximated], nodes: int
+) -> Task[dict[str, Model]]:
+    for done, (name, model) in enumerate(mixed.items(), 1):
+        if nodes not in fitted[name].by_nodes:
+            fitted[name].by_nodes[nodes] = model.with_nodes(nodes)
+        yield done / len(mixed)
+    return {name: fitted[name].by_nodes[nodes] for name in mixed}

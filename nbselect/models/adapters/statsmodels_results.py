@@ -202,6 +202,11 @@ def table_of(results: Mapping[str, ResultCandidate], data: object) -> Table:
         table = largest.own_table()
     else:
         table = Table(data)
+    return with_inputs_of(results, table)
+
+
+def with_inputs_of(results: Mapping[str, ResultCandidate], table: Table) -> Table:
+    """Find the results' predictors in the table, adding those that it lacks."""
     inputs = []
     for name, result in results.items():
         with blaming(name):

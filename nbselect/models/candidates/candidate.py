@@ -108,6 +108,7 @@ class Candidate(ABC):
 class FormulaCandidate(Candidate):
     has_terms = True
     """False if the right side is arithmetic. It then says for itself which columns it reads."""
+    _is_pinned = False
 
     def __init__(self, formula: str, variant: str, weights: str | None = None) -> None:
         self.left, self.right = parse_formula(formula)
@@ -128,12 +129,13 @@ class FormulaCandidate(Candidate):
     @property
     def environment(self) -> Environment:
         """Values from when the candidate was made, and else from where it is compared."""
-        return capture(*self._nodes) | self._captured
+        return self._captured if self._is_pinned else capture(*self._nodes) | self._captured
 
-    def pinned(self) -> Self:
-        """A copy with its present environment, to be fitted later from somewhere else."""
+    def pinned(self, environment: Environment | None = None) -> Self:
+        """A copy that looks nothing up again, to be fitted later from somewhere else."""
         twin = copy(self)
-        twin._captured = self.environment
+        twin._captured = self.environment if environment is None else environment
+        twin._is_pinned = True
         return twin
 
     @property

@@ -32,7 +32,7 @@ interface Content {
   description: string;
   failure: string | null;
   notes: string[];
-  advice: string[];
+  advice: { text: string; argument: string | null }[];
   coefficients: ({ name: string } & Record<
     "estimate" | "se" | "statistic" | "p_value" | "vif",
     Num
@@ -238,7 +238,7 @@ function Variances({ rows }: { rows: Content["variances"] }) {
   );
 }
 
-export function Model({ content, show, silent }: PanelProps<Content>) {
+export function Model({ content, show, edit, silent }: PanelProps<Content>) {
   const own = content.failure ? null : content.diagnostics;
   return (
     <>
@@ -259,9 +259,18 @@ export function Model({ content, show, silent }: PanelProps<Content>) {
       <Note>{content.failure ?? content.notes.join(" ")}</Note>
       {!content.failure && (
         <>
-          {content.advice.map((text) => (
+          {content.advice.map(({ text, argument }) => (
             <p key={text} class="nbs-note nbs-notice">
-              {text}
+              {text}{" "}
+              {argument && (
+                <button
+                  type="button"
+                  disabled={silent}
+                  onClick={() => edit({ action: "advice", row: content.name, argument })}
+                >
+                  Add this model
+                </button>
+              )}
             </p>
           ))}
           {own && <Residuals own={own} key={content.name} />}

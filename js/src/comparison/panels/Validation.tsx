@@ -1,10 +1,10 @@
-import { median } from "d3-array";
 import { Gallery, type Plots } from "../../chart/Gallery";
 import { briefly } from "../../chart/labels";
 import { Legend } from "../../chart/marks";
 import { across, Strip, StripAxis } from "../../chart/Strip";
 import { span } from "../../chart/scale";
 import { fixed, type Num } from "../../format";
+import { median } from "../../numbers";
 import { Note, Section, Sheet } from "../../ui/Sheet";
 import type { PanelProps } from "../state";
 
@@ -40,7 +40,7 @@ function Repeats({ models, notes, repeats, loss, decimals }: Content) {
   const lows = models.flatMap((model) => [model.training ?? model.min, model.min]);
   const least = Math.min(...lows);
   // One wild repeat runs off the end rather than squeezing the rest together.
-  const reach = least + 6 * ((median(models, (model) => model.q3) ?? least) - least);
+  const reach = least + 6 * ((median(models.map(({ q3 }) => q3)) ?? least) - least);
   const domain = span(
     [...lows, ...models.map((model) => model.max)].map((value) => Math.min(value, reach)),
   );

@@ -1,0 +1,1 @@
+"""Adding and changing models from the page."""

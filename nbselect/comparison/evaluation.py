@@ -147,7 +147,7 @@ class Evaluation:
             slots = {key: slot for slot, key in enumerate(self._fit_keys(old))}
             keys = enumerate(edited._fit_keys(new))
             same = {slot: slots[key] for slot, key in keys if key in slots}
-            new.predictions.inherit(old.predictions, same)
+            new.inherit(old, same)
         return edited
 
     def _fit_keys(self, validation: CrossValidation) -> list[tuple[int, bool]]:

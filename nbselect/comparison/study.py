@@ -29,6 +29,7 @@ from nbselect.comparison.settings import Settings
 from nbselect.data.table import Table
 from nbselect.data.values import Factor
 from nbselect.formula.environment import Environment
+from nbselect.formula.functions.builtin import CONSTANTS
 from nbselect.formula.groupings import lies_within
 from nbselect.formula.scope import Scope
 from nbselect.formula.syntax import names_in
@@ -167,6 +168,7 @@ class Study:
         twin.candidates = edit.applied(self.candidates)
         twin.history = self.history.after(edit, before)
         table = twin._table_for(new)
+        self._refuse_later_columns(new)
         # Groups that were declared at first stay on offer.
         first = next(iter(self._variants))
         settings = replace(settings, groups=settings.groups or first or settings.groups)
@@ -181,6 +183,17 @@ class Study:
         twin._remember(new)
         twin._arrange(settings, self.supplied if same else None)
         return twin
+
+    def _refuse_later_columns(self, new: Mapping[str, Candidate]) -> None:
+        for name, candidate in new.items():
+            if isinstance(candidate, FormulaCandidate) and self.given["data"] is not None:
+                absent = {*names_in(candidate.left, candidate.right)} - {*self.table.names}
+                absent -= {*getattr(candidate, "start", ()), *CONSTANTS}
+                if later := absent and sorted(absent.intersection(Table(self.given["data"]).names)):
+                    raise NbselectError(
+                        f"Candidate {name!r}: The column {later[0]!r} was made after the data was "
+                        "compared, and all models read the data as it was. Compare again."
+                    )
 
     def _table_for(self, new: Mapping[str, Candidate]) -> Table:
         results = {name: c for name, c in new.items() if isinstance(c, ResultCandidate)}

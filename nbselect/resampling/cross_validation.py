@@ -1,8 +1,9 @@
 """Turn held-out predictions into scores, repeat by repeat, in work that can pause and resume."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,20 @@ class Scores:
             blind=self.blind + chunk.blind.sum(axis=1),
         )
 
+    @property
+    def is_separable(self) -> bool:
+        """Whether no model has had a say in which rows the others are scored on."""
+        return not (self.times_skipped.any() or self.blind.any())
+
+    def merged(self, other: "Scores", order: Sequence[int]) -> "Scores":
+        """Some of the models of both, counting these and then the other's."""
+        by_model = ("by_repeat", "row_sums", "failed", "separated", "aliased", "blind")
+        parts: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)])[list(order)]
+            for name in by_model
+        }
+        return replace(self, **parts)
+
     def row_differences(self, index: int, reference: int) -> Floats:
         """Averaged over repeats; NaN for rows never scored."""
         return np.asarray((self.row_sums[index] - self.row_sums[reference]) / self.times_scored)
@@ -97,6 +112,16 @@ def paired_standard_error(differences: Floats, groups: Ints | None) -> float:
     return float(np.sqrt(variance) / len(differences))
 
 
+@dataclass(frozen=True, eq=False)
+class _Remainder:
+    """The scores of an earlier set of models, and the work that completes them."""
+
+    scores: list[Scores]
+    folds: Folds
+    new: "CrossValidation | None"
+    order: list[int]
+
+
 class CrossValidation:
     def __init__(
         self,
@@ -116,6 +141,36 @@ class CrossValidation:
             for loss in (choice.loss, choice.fallback)
             if loss is not None
         ]
+        self._remainder: _Remainder | None = None
+
+    def inherit(self, earlier: "CrossValidation", slots: Mapping[int, int]) -> None:
+        """Take over its predictions or, if they were too many to keep, its scores.
+
+        `slots` gives the place in `earlier` of each model that it has too.
+        """
+        if not slots or self.predictions.inherit(earlier.predictions, slots):
+            return
+        known = earlier._scores
+        alike = [scores.loss for scores in known] == [scores.loss for scores in self._scores]
+        if alike and known[0].repeats == self.folds.repeats and known[0].is_separable:
+            due = [slot for slot in range(len(self.names)) if slot not in slots]
+            names, own = [self.names[slot] for slot in due], self.predictions.of(due)
+            new = CrossValidation(names, own, self.folds, self.choice, self._y) if due else None
+            places = {**slots, **{slot: at for at, slot in enumerate(due, len(earlier.names))}}
+            order = [places[slot] for slot in range(len(self.names))]
+            self._remainder = _Remainder(known, earlier.folds, new, order)
+
+    def _complete(self, remainder: _Remainder) -> Task[None]:
+        new = remainder.new
+        if self.folds.equals(remainder.folds, range(self.folds.repeats)):
+            for done in new.run() if new else ():
+                if new and not new._scores[0].is_separable:
+                    break
+                yield done
+            else:
+                pairs = zip(remainder.scores, new._scores if new else remainder.scores, strict=True)
+                self._scores = [old.merged(own, remainder.order) for old, own in pairs]
+        self._remainder = None
 
     def continued(self, folds: Folds, choice: LossChoice) -> "CrossValidation":
         """With another loss or number of repeats, on the same partitions."""
@@ -130,6 +185,8 @@ class CrossValidation:
 
     def run(self) -> Task[None]:
         """Each chunk is added in one assignment, so an interrupt loses no more than that chunk."""
+        if self._remainder:
+            yield from self._complete(self._remainder)
         while not self.finished:
             before = self._scores
             done = before[0].repeats

@@ -28,9 +28,6 @@ class Partition:
         # Sorting small integers is a radix sort.
         return cls(np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes)
 
-    def equals(self, other: "Partition") -> bool:
-        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
-
 
 @dataclass(frozen=True, eq=False)
 class Folds:
@@ -42,6 +39,13 @@ class Folds:
     partition: Callable[[int], Partition]
     relearn: bool
     """Whether a training set can lie elsewhere than the data, and so needs knots of its own."""
+
+    def equals(self, other: "Folds", repeats: range) -> bool:
+        """In these repeats. Other models' rare levels can move rows, whatever the key."""
+        pairs = ((vars(self.partition(r)), vars(other.partition(r))) for r in repeats)
+        return self.relearn == other.relearn and all(
+            np.array_equal(one[part], two[part]) for one, two in pairs for part in one
+        )
 
     def labels(self, repeats: range, n: int) -> Ints:
         """The training set that tests each row, shaped (repeats, rows); 0 if none does."""

@@ -74,9 +74,7 @@ class _Inheritance:
         known = {
             start + at: (kept, at) for start, kept in self.chunks.items() for at in range(len(kept))
         }
-        if folds.relearn != self.folds.relearn or not all(
-            r in known and folds.partition(r).equals(self.folds.partition(r)) for r in repeats
-        ):
+        if not (known.keys() >= {*repeats} and folds.equals(self.folds, repeats)):
             return False
         new, old = list(self.slots), list(self.slots.values())
         for place, (kept, at) in enumerate(map(known.__getitem__, repeats)):
@@ -98,10 +96,15 @@ class Predictions:
         self._kept: dict[int, Chunk] = {}
         self._inheritance: _Inheritance | None = None
 
-    def inherit(self, earlier: "Predictions", slots: Mapping[int, int]) -> None:
-        """`slots` gives the place in `earlier` of each model that it has too."""
-        if slots:
+    def inherit(self, earlier: "Predictions", slots: Mapping[int, int]) -> bool:
+        """Whether `earlier` kept any. `slots` gives the place there of each model that it has."""
+        if earlier._kept:
             self._inheritance = _Inheritance(dict(earlier._kept), earlier._folds, slots)
+        return bool(earlier._kept)
+
+    def of(self, slots: Sequence[int]) -> "Predictions":
+        """For some of the models."""
+        return Predictions([self.entries[at] for at in slots], self._folds, self._n, self._n_jobs)
 
     def chunk(self, first: int, repeats: int, densities: bool) -> Task[Chunk]:
         """At least one repeat, from `first` and before `repeats`."""

@@ -47,6 +47,13 @@ def enter(widget, label, value):
     widget.get_by_label(label).press("Enter")
 
 
+def start_from(widget, name):
+    """Open the editor on a row."""
+    names(widget).get_by_role("button", name=name, exact=True).click()
+    widget.get_by_role("button", name=f"Edit {name}", exact=True).click()
+    return widget.get_by_role("form", name=f"Edit {name}")
+
+
 def saved_tables(outputs):
     """The MIME bundles of the static tables among a cell's outputs."""
     return [output.data for output in outputs if "nbselect" in output.get("metadata", {})]

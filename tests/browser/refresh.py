@@ -18,7 +18,7 @@ from tests.browser.harness import (
     open_tab,
     settle,
 )
-from tests.browser.reading import CRABS
+from tests.browser.reading import CRABS, start_from
 
 NOTEBOOKS = sorted((ROOT / "example_notebooks").glob("*.ipynb"))
 _SEARCH = (
@@ -30,10 +30,12 @@ _MIXED = """ModelComparison({
     "intercepts": "Reaction ~ Days + (1 | Subject)",
     "slopes": "Reaction ~ Days + (Days | Subject)",
 }, sleepstudy())"""
+_EDITOR = "Edit linear"
 # The file, the cell, the theme, the open tab, and whether to show that tab alone.
 _SCREENSHOTS = [
     ("table", CRABS, "light", None, False),
     ("diagnostics", CRABS, "light", "Diagnostics", True),
+    ("editor", CRABS, "light", _EDITOR, False),
     ("survival", "ModelComparison(LUNG_MODELS, lung())", "dark", "Fits", False),
     ("mixed", _MIXED, "light", "Fits", False),
     ("search", _SEARCH, "light", None, False),
@@ -68,6 +70,10 @@ def screenshots(home):
             notebook = server.open(page, SETUP + cell)
             notebook.widget.wait_for()
             notebook.theme(theme)
+            if tab == _EDITOR:
+                start_from(notebook.widget, "linear").wait_for()
+                notebook.widget.get_by_role("tab", name="Diagnostics").click()
+                tab = None
             panel = open_tab(notebook.widget, tab) if tab else settle(notebook.widget)
             page.mouse.move(0, 0)
             (panel if alone else notebook.widget).screenshot(path=ROOT / f"docs/images/{name}.png")

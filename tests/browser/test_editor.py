@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from nbselect import compare, glm
 from tests.browser.harness import open_tab
-from tests.browser.reading import CRABS, assert_shows, names, saved_tables
+from tests.browser.reading import CRABS, assert_shows, names, saved_tables, start_from
 from tests.examples import CRAB_MODELS, biochemists, lung, sleepstudy
 
 
@@ -17,12 +17,6 @@ def new_model(widget):
     editor = widget.get_by_role("form", name="New model")
     expect(editor.get_by_label("Formula")).to_be_focused()
     return editor
-
-
-def start_from(widget, name):
-    names(widget).get_by_role("button", name=name, exact=True).click()
-    button(widget, f"Start from {name}").click()
-    return widget.get_by_role("form", name=f"Start from {name}")
 
 
 def submit(widget, formula):
@@ -58,7 +52,7 @@ def test_a_model_is_typed_renamed_and_removed(run, page, crabs):
     widget.get_by_label("Name", exact=True).fill("gamma")
     button(widget, "Rename").click()
     models = CRAB_MODELS | {"gamma": gamma}
-    assert_shows(widget, compare(models, crabs), "Start from gamma")
+    assert_shows(widget, compare(models, crabs), "Edit gamma")
 
     button(start_from(widget, "linear"), "Remove").click()
     del models["linear"]
@@ -92,7 +86,7 @@ def test_a_row_is_the_start_of_another(run):
     }
     assert_shows(widget, compare(models, sleepstudy(), R=3), "new groups (Subject)")
 
-    editor = widget.get_by_role("form", name="Start from mixed")
+    editor = widget.get_by_role("form", name="Edit mixed")
     button(editor, "Drop I(Days^2)").click()
     button(editor, "Replace").click()
     models["mixed"] = "log(Reaction) ~ Days + (1 | Subject)"

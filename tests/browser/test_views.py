@@ -207,6 +207,12 @@ def test_no_serious_accessibility_violation_and_no_overflow(code, run, page):
     for theme, width in (("dark", 600), ("light", 1280)):
         notebook.theme(theme)
         page.set_viewport_size({"width": width, "height": 2400})
+        if code == CRABS:
+            if theme == "dark":
+                notebook.widget.get_by_role("button", name="Add a model").click()
+            notebook.widget.get_by_label("Formula").fill("Oxygen ~ Mass + nothing")
+            notebook.widget.get_by_label("Formula").press("Enter")
+            expect(notebook.widget.get_by_role("alert")).to_be_visible()
         for tab in notebook.widget.get_by_role("tab").all_inner_texts():
             open_tab(notebook.widget, tab)
             found = [(v["id"], v["nodes"][0]["html"]) for v in notebook.widget.evaluate(audit)]

@@ -54,6 +54,13 @@ def data():
     return data
 
 
+@pytest.fixture(params=["predictions", "scores"])
+def memory(request, monkeypatch):
+    """With many rows, only the scores are kept."""
+    if request.param == "scores":
+        monkeypatch.setattr(held_out, "_KEPT_CELLS", 1)
+
+
 @pytest.fixture
 def predicted(monkeypatch):
     """The sizes of the models that were refitted to folds."""
@@ -99,6 +106,7 @@ def predicted(monkeypatch):
         ({"w": aft("Surv(time, event) ~ x")}, aft("Surv(time, event) ~ x", "gengamma"), {}),
     ],
 )
+@pytest.mark.usefixtures("memory")
 def test_adding_and_removing_match_comparing_afresh(first, added, settings, data):
     settings = settings if "folds" in settings else settings | {"R": 3}
     before = compare(first, data, **settings)
@@ -111,6 +119,7 @@ def test_adding_and_removing_match_comparing_afresh(first, added, settings, data
     assert_same(again.rename("new", "other").rename("other", "new"), after)
 
 
+@pytest.mark.usefixtures("memory")
 def test_the_others_are_not_refitted(data, predicted):
     before = compare(FIRST, data)
     predicted.clear()
@@ -175,12 +184,14 @@ def test_fitted_results_take_and_join_other_models(data):
 def test_what_cannot_work_is_refused_and_changes_nothing(data):
     widget = ModelComparison(FIRST, data, R=2, excluded=["flat"])
     table = widget.table
+    data["later"] = data["z"]
     for change, reason in [
         (lambda: widget.add("line", "y ~ z"), "already a model named 'line'"),
         (lambda: widget.add(" ", "y ~ z"), "not blank"),
         (lambda: widget.add("new", 3), "not a candidate"),
         (lambda: widget.add("new", "x ~ z"), "different responses"),
         (lambda: widget.add("new", "y ~ z", replacing="lime"), "Did you mean 'line'"),
+        (lambda: widget.add("new", "y ~ later"), "made after the data was compared"),
         (lambda: widget.rename("flat", "line"), "already"),
         (lambda: widget.remove("line"), "At least one"),
         (lambda: widget.result.subset(delta=2).add("new", "y ~ z"), "subset"),
@@ -253,6 +264,12 @@ def test_a_row_is_drafted_as_the_same_model(model, data):
     assert "already in the table, as 'm'" in typed(widget, **draft)["message"]
     copy = compare({"m": checked(typed_draft(draft), data, Table(data))}, data, R=0)
     assert (copy["m"].k, copy["m"].loglik) == pytest.approx((widget["m"].k, widget["m"].loglik))
+
+
+def test_numpys_functions_are_drafted_as_the_built_in_ones(data):
+    widget = ModelComparison({"m": "np.log(positive) ~ np.sqrt(x)"}, data, R=0)
+    widget.set_state({"_view": {"editing": "m"}})
+    assert widget._draft["draft"]["formula"] == "log(positive) ~ sqrt(x)"
 
 
 def test_advice_is_followed_in_one_step():

@@ -1,5 +1,6 @@
 """The kernel's side of the editor: what it offers, and the edit that a message asks for."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from itertools import count
@@ -27,6 +28,8 @@ from nbselect.models.candidates.candidate import FormulaCandidate
 _ACTIONS = ("add", "replace", "rename", "remove", "advice")
 _OF_NUMBERS = ("log({})", "I({}^2)", "s({})")
 _OF_RESPONSES = ("{}", "log({})", "sqrt({})", "I(1/{})")
+# The page cannot call NumPy, but these are built in under the same names.
+_FROM_NUMPY = re.compile(r"(?<![\w.])np\.(?=(?:log|log2|log10|log1p|exp|sqrt|abs|sin|cos)\()")
 _MOST_IN_MENUS = 200
 
 
@@ -77,11 +80,10 @@ class Editor:
                 draft = Draft(f"{source.left.text} ~ ", own.family, own.link, own.weights)
         return {
             "name": name,
-            "draft": asdict(draft),
+            "draft": asdict(replace(draft, formula=_FROM_NUMPY.sub("", draft.formula))),
             "note": None
             if own or not name
-            else "This model can be changed only in Python. Here it can be renamed or removed, "
-            "or replaced by a new formula.",
+            else "Only Python can change it. Here it can be renamed, removed or replaced.",
             "columns": [name_node(column).text for column in self.offered],
             "families": _families(),
             **self._menus(study, response),
@@ -97,6 +99,7 @@ class Editor:
             terms += [text, *(form.format(text) for form in forms)]
             if levels < len(values) and not (numeric and (values % 1).any()):
                 groups.append(f"(1 | {text})")
+                terms += [f"factor({text})"] * numeric
         single = len(outcomes) == 1 and not is_call(parse(response), "Surv", "cbind")
         forms = _OF_RESPONSES if single and outcomes[0] in self.offered else ()
         responses = [form.format(name_node(outcomes[0]).text) for form in forms]

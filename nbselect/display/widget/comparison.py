@@ -227,8 +227,8 @@ class ModelComparison(LiveWidget):
             self._session.begin(edited)
             self._session.view = _view_after(edit, self._view)
             with self.hold_trait_notifications():
-                self.excluded = list(edited.settings.excluded)
                 self._view = self._session.view
+                self._show_settings(edited)
             self._work(_FIRST_SLICE, _problem=None, _options=self._choices())
         if self._saved and not attended():
             with self._lock:
@@ -334,9 +334,12 @@ class ModelComparison(LiveWidget):
             self._proposed = self._last_good
             self._session.begin(self._last_good)
             with self.hold_trait_notifications():
-                for name, value in _trait_values(self._last_good).items():
-                    setattr(self, name, value)
+                self._show_settings(self._last_good)
         self._refuse(None, str(error) if isinstance(error, NbselectError) else repr(error))
+
+    def _show_settings(self, evaluation: Evaluation) -> None:
+        for name, value in _trait_values(evaluation).items():
+            setattr(self, name, value)
 
     def _publish(self, also: dict[str, Any]) -> None:
         session = self._session

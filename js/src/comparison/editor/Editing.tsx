@@ -33,7 +33,7 @@ export function Editing(props: Pick<PanelProps<never>, "show" | "edit"> & { stat
   return (
     <div ref={root} class="nbs-editing">
       {link("", "Add a model")}
-      {selected && link(selected, `Start from ${shortened(selected, LONGEST)}`)}
+      {selected && link(selected, `Edit ${shortened(selected, LONGEST)}`)}
       {editing !== null && draft && (
         <Editor
           start={draft}

@@ -5,6 +5,13 @@ import type { Boxes, Draft } from "../state";
 import { FormulaBox } from "./FormulaBox";
 import { interactions, joined, split } from "./formula";
 
+const HINTS: Record<string, string> = {
+  formula: "response ~ terms",
+  name: "optional",
+  parameters: "as in a, b",
+  weights: "a column",
+};
+
 interface Props {
   start: Draft;
   problem: Problem | null;
@@ -41,6 +48,7 @@ export function Editor({ start, edit, close, ...props }: Props) {
           id={id}
           value={boxes[key] ?? ""}
           columns={key === "name" || key === "parameters" ? [] : start.columns}
+          hint={key === "name" && row ? "a new name" : (HINTS[key] ?? "as in ~ 1")}
           invalid={key === "formula" && !!problem?.around}
           onChange={(text) => change({ [key]: text })}
         />
@@ -77,14 +85,19 @@ export function Editor({ start, edit, close, ...props }: Props) {
   return (
     <form
       class="nbs-editor"
-      aria-label={row ? `Start from ${row}` : "New model"}
+      aria-label={row ? `Edit ${row}` : "New model"}
       onSubmit={(event) => {
         event.preventDefault();
         send(onlyNamed ? "rename" : "add");
       }}
       onKeyDown={(event) => event.key === "Escape" && !event.defaultPrevented && close()}
     >
-      <Note>{start.note}</Note>
+      {row && (
+        <Note>
+          Starting from <strong>{row}</strong>.{" "}
+          {start.note ?? "Add a variant beside it, replace it, or give it a new name."}
+        </Note>
+      )}
       {box("formula")}
       {problem?.around && (
         <p class="nbs-fault" aria-hidden="true">
@@ -131,10 +144,9 @@ export function Editor({ start, edit, close, ...props }: Props) {
       <div class="nbs-controls">
         {box("name")}
         <button type="submit">{onlyNamed ? "Rename" : "Add"}</button>
-        {row && button("Replace", undefined, !!onlyNamed)}
+        {row && !onlyNamed && button("Replace")}
         {row && button("Remove")}
         {button("Close", close)}
-        {row && <span class="nbs-context">Starting from {row}</span>}
       </div>
     </form>
   );

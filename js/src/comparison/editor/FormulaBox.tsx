@@ -8,6 +8,7 @@ export function FormulaBox(props: {
   id: string;
   value: string;
   columns: string[];
+  hint: string;
   invalid?: boolean;
   onChange(value: string): void;
 }) {
@@ -54,6 +55,7 @@ export function FormulaBox(props: {
         autocomplete="off"
         spellcheck={false}
         value={value}
+        placeholder={props.hint}
         aria-invalid={props.invalid}
         aria-expanded={options.length > 0}
         aria-controls={`${id}-list`}

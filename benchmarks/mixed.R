@@ -26,6 +26,21 @@ by_site <- function(family, zeros = ~0) {
 salamanders <- function() c(by_site("poisson"), by_site("nbinom2"))
 inflated_salamanders <- function() by_site("poisson", ~mined)
 
+patchy_salamanders <- function() {
+  load("glmmTMB")
+  x <- model.matrix(~ spp + mined, d)
+  z <- seq(-6, 6, 0.5)
+  mean_loss(function(train, test) {
+    m <- glmmTMB(count ~ spp + mined + (1 | site), train, poisson, ziformula = ~., se = FALSE)
+    b <- fixef(m)
+    variances <- VarCorr(m)
+    own <- x[rownames(test), ]
+    logits <- outer(drop(own %*% b$zi), sqrt(variances$zi$site[1]) * z, "+")
+    present <- plogis(-logits) %*% dnorm(z) / sum(dnorm(z))
+    (test$count - present * exp(own %*% b$cond + variances$cond$site[1] / 2))^2
+  })
+}
+
 dredge_salamanders <- function() {
   load("glmmTMB")
   load("MuMIn")

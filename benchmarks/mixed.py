@@ -1,5 +1,6 @@
 """Mixed models and smooths, beside glmm (in Rust), lme4, glmmTMB and mgcv."""
 
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -45,6 +46,10 @@ def _glmm_cv(data, models, folds):
     return in_python(run)
 
 
+def _mean_squared_error(candidates, data, folds):
+    return compare(candidates, data, folds=folds, loss="mse", quadrature=1).cv_repeats.mean()
+
+
 def _new_groups(title, data, group, models, in_r_peers, target):
     codes = pd.factorize(data[group])[0]
     folds = fold_labels(codes.max() + 1, 5, 25)[:, codes]
@@ -54,7 +59,7 @@ def _new_groups(title, data, group, models, in_r_peers, target):
     return Race(
         f"{title}, K=5, R=25, new CV by {group.lower()}",
         new_cv(ModelComparison(candidates, data, quadrature=1)),
-        lambda: compare(candidates, data, folds=folds, loss="mse", quadrature=1).cv_repeats.mean(),
+        partial(_mean_squared_error, candidates, data, folds),
         peers,
         target,
         1e-3,
@@ -80,15 +85,19 @@ def salamanders():
 
     codes = pd.factorize(data["site"])[0]
     folds = fold_labels(codes.max() + 1, 5, 25)[:, codes]
-    inflated = {"m": glm(formula, "poisson", zero_inflation="~ mined")}
-    yield Race(
-        "Salamanders, zero-inflated Poisson, K=5, R=25, new CV by site",
-        new_cv(ModelComparison(inflated, data, quadrature=1)),
-        lambda: compare(inflated, data, folds=folds, loss="mse", quadrature=1).cv_repeats.mean(),
-        {"glmmTMB": in_r("inflated_salamanders", data, folds, "mixed.R")},
-        30,
-        1e-3,
-    )
+    for title, zeros, peer in (
+        ("zero-inflated Poisson", "~ mined", "inflated_salamanders"),
+        ("zero-inflated Poisson with sites in both parts", "~ .", "patchy_salamanders"),
+    ):
+        inflated = {"m": glm(formula, "poisson", zero_inflation=zeros)}
+        yield Race(
+            f"Salamanders, {title}, K=5, R=25, new CV by site",
+            new_cv(ModelComparison(inflated, data, quadrature=1)),
+            partial(_mean_squared_error, inflated, data, folds),
+            {"glmmTMB": in_r(peer, data, folds, "mixed.R")},
+            30,
+            1e-3,
+        )
 
     whole = "count ~ spp + mined * cover + DOY + I(DOY^2) + (1 | site)"
 

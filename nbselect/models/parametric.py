@@ -468,7 +468,8 @@ class ParametricModel(LikelihoodModel):
             residuals = standardized = quantile_residuals(self.response, self._cdf)
             kind = "Quantile residual"
         scaled = rows.residuals / self._scale
-        influence = scaled**2 * leverage / (max(self.basis.rank, 1) * room**2)
+        # The trace of the hat matrix is the rank, unless that holds random effects too.
+        influence = scaled**2 * leverage / (max(np.nansum(leverage), 1) * room**2)
         predictor = None if pearson else self.eta
         return Diagnostics(residuals, standardized, kind, leverage, influence, predictor)
 

@@ -97,7 +97,8 @@ def glm(
         The beta family takes none.
     zero_inflation, hurdle : str, optional
         For counts, a one-sided formula such as ``"~ 1"`` or ``"~ x"`` for the logit of an extra
-        zero, or of any zero. Give one at most.
+        zero, or of any zero. Give one at most. Like `dispersion`, it may hold random effects and
+        smooths, and ``.`` stands for the terms of `formula`.
     dispersion : str, optional
         A one-sided formula for the log of the family's dispersion parameter, as in glmmTMB:
         sigma, theta, phi or the gamma's shape.

@@ -54,6 +54,16 @@ class MixedMultinomial(MixedClasses, MultinomialRegression):
         way_out = "Merge some, or use ns(x, df) for a curve and groups= for clusters."
         check_limit(len(family.classes), MAX_MIXED_CLASSES, what, way_out)
 
+    def _parameters_lost(self, counts: Floats | Ints) -> Ints:
+        """A class takes its logit's smooths and (co)variances with it."""
+        whole, absent = len(self.family.classes) - 1, self._absent(counts).sum(axis=-1)
+        lost = super()._parameters_lost(counts) + absent * len(self.design.smooths)
+        for block in (block for own in self._covariances for block in own.blocks):
+            width = block.stop - block.start
+            left = width // whole * (whole - absent)
+            lost = lost + (width * (width + 1) - left * (left + 1)) // 2
+        return np.asarray(lost)
+
     def statistics(self) -> dict[str, float]:
         """No one predictor has a variance to share out."""
         return {"deviance": -2 * self.loglik}

@@ -188,6 +188,7 @@ class MultinomialRegression(ClassRegression):
             hat = (weights[rows, None] * p * (np.eye(count) - p.mT)) @ spread
             leverage[rows] = np.trace(hat, axis1=1, axis2=2) / count
             step = np.linalg.solve((1 + 1e-12) * np.eye(count) - hat, errors[rows, :, None])
-            influence[rows] = (step.mT @ spread @ step)[:, 0, 0] / max(self.k, 1)
+            influence[rows] = (step.mT @ spread @ step)[:, 0, 0]
+        influence /= max(count * leverage.sum(), 1)
         influence[leverage > 1 - 1e-6] = np.nan
         return replace(super().diagnostics(), leverage=leverage.clip(0, 1), influence=influence)

@@ -199,7 +199,9 @@ class MixedModel(Regression):
 
     @property
     def is_approximate(self) -> bool:
-        return not self.family.is_linear
+        """Effects that only shift a normal mean integrate exactly, whatever its variances."""
+        shifts = self.family.link == "identity" and self.fit.marginal.predictors.is_location
+        return not (self.family.is_normal and shifts)
 
     @property
     def has_one_scalar_effect(self) -> bool:

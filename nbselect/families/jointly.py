@@ -139,8 +139,11 @@ class Jointly(Integrated):
         sizes = np.nan_to_num(np.ptp(np.pad(factor, [(1, 0), (0, 0), (0, 0), (0, 0)]), axis=0))
         sizes = sizes.max(axis=(1, 2), initial=0)
         # A density changes with a scale as with exp(-exp(2s)), which is four times as rough.
-        of_scale = np.equal(places[: len(sizes)], 1) & self.takes_dispersion
-        z, weights = _nodes(sizes * np.where(of_scale, 4, 1), sizes * of_scale * 2)
+        has_scale = self.takes_dispersion and not self.domain.discrete
+        of_scale = np.equal(places[: len(sizes)], 1) & has_scale
+        z, weights = _nodes(
+            sizes * np.where(of_scale, 4, 1), sizes * of_scale * (2 if self.base.is_normal else 0)
+        )
         factor = np.broadcast_to(factor, (*factor.shape[:2], members, factor.shape[3]))
         step = max(_CELLS // max(members * rows, 1), 1)
         for first in range(0, len(z), step):

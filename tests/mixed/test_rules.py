@@ -141,7 +141,7 @@ def test_different_variances_at_zero_are_no_duplicates():
     assert any("Duplicate" in note for note in result.notes)
 
 
-@pytest.mark.parametrize(("family", "size"), [("poisson", 3), ("poisson", 8)])
+@pytest.mark.parametrize(("family", "size"), [("poisson", 3), ("poisson", 8), ("student_t", 8)])
 def test_modes_that_flatten_leave_every_fold_a_fit(family, size):
     """An outlier, or a group of zeros under inflation, can give a group two modes."""
     rng, g = np.random.default_rng(0), np.arange(25 * size) // size

@@ -6,8 +6,9 @@ the derivatives of log det H run back through the stages. Nothing divides by a v
 """
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from nbselect.linalg.random_effects.layout import Slot, by_rows
 from nbselect.linalg.random_effects.small import inverse, product, swept_inverse, transposed
 
 _ROW_CELLS = 1 << 22
+
+Stage = TypeVar("Stage", "_Dense", "_Groups")
 
 
 class Solved(NamedTuple):
@@ -92,15 +95,21 @@ class Elimination:
         """The smooths' block of C, shaped (members, size, size)."""
         return self._smooths.covariance[:, 0] if self._smooths else np.zeros((1, 0, 0))
 
-    def widest(self) -> Floats:
-        """The largest variance of an entry of u, given the later stages. Its prior's is one."""
-        variances = []
-        if groups := self.groups:
-            own = np.einsum("ii...->i...", groups.spreads)
-            variances.append(own.max(axis=(0, 1)))
-        for stage in filter(None, [groups and groups.others, self._smooths]):
-            variances.append(np.einsum("...ii->...i", stage.inverse_precision).max(axis=(1, 2)))
-        return np.asarray(np.max(variances, axis=0))
+    @property
+    def later_spreads(self) -> list[Floats]:
+        """The variances of u in each dense stage, given the later ones. The prior's are one."""
+        stages = filter(None, [self.groups and self.groups.others, self._smooths])
+        return [np.einsum("...ii->...i", stage.inverse_precision) for stage in stages]
+
+    def with_later_slopes(self, slopes: Sequence[Floats]) -> "Elimination":
+        """Only for the derivatives of log det H, plus a function of the `later_spreads`."""
+        twin = copy(self)
+        if self.groups and self.groups.others:
+            twin.groups = _uncached(self.groups)
+            twin.groups.others = self.groups.others.with_slopes(slopes[0])
+        if self._smooths:
+            twin._smooths = self._smooths.with_slopes(slopes[-1])
+        return twin
 
     def logdet_gradient(self, shares: Floats | None = None) -> list[Floats]:
         """By each slot's block of Lambda. A leading level's own term is tr(H^-1 shares dH)."""
@@ -150,6 +159,12 @@ class _Dense:
         np.einsum("...ii->...i", precision)[:] += 1
         self.inverse_precision, logdet = inverse(precision)
         self.logdet = logdet.sum(axis=1)
+
+    def with_slopes(self, slopes: Floats) -> "_Dense":
+        """A function of diag(H^-1) with the slopes D changes by -tr(H^-1 D H^-1 dH)."""
+        twin, own = _uncached(self), self.inverse_precision
+        twin.inverse_precision = own - own * slopes[..., None, :] @ own
+        return twin
 
     @cached_property
     def _half(self) -> Floats:
@@ -327,6 +342,14 @@ class _Groups:
             cells.append(-2 * self._by_entry(self.covariance, self._through))
             cells.append(np.moveaxis(self.others.covariance, 0, -1))
         return self._pattern.row_forms(cells)
+
+
+def _uncached(stage: Stage) -> Stage:
+    twin = copy(stage)
+    for name, member in vars(type(stage)).items():
+        if isinstance(member, cached_property):
+            vars(twin).pop(name, None)
+    return twin
 
 
 def _part(vectors: Floats | None, rows: slice) -> Floats | None:

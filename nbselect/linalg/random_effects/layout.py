@@ -46,7 +46,8 @@ class Slot:
     """Of each level, along the length. Other places are padding, which no row reaches."""
 
     def of(self, vectors: Floats) -> Floats:
-        return vectors[self.vector].reshape(self.width, -1, *vectors.shape[1:])
+        own = vectors[self.vector]
+        return own.reshape(self.width, len(own) // self.width, *own.shape[1:])
 
     def outer_sum(self, left: Floats, right: Floats) -> Floats:
         """The sum of l r' over its levels and the vectors' columns."""

@@ -155,7 +155,7 @@ class MixedFit:
         if not self.separation:
             return peaks
         # Inflation that has vanished may be where they are highest too.
-        may_vanish = self.marginal.has_poles and self._parts.family.is_mixture
+        may_vanish = self._parts.family.is_mixture and not self.marginal.predictors.is_location
         return [*map(self.marginal.afresh, peaks), *peaks[:may_vanish]]
 
     @cached_property

@@ -14,20 +14,31 @@ from nbselect.linalg.random_effects.crossproducts import Pattern
 from nbselect.models.regression.least_squares import normal_loglik
 from nbselect.solvers.likelihood import Likelihood, projected, restricted
 from nbselect.solvers.mixed import variances
+from nbselect.solvers.mixed.flatness import spike
 from nbselect.solvers.mixed.laplace import GeneralizedProblem, GeneralizedRows
 from nbselect.solvers.mixed.linear import LinearProblem, LinearRows
 from nbselect.solvers.mixed.predictors import RandomPredictors
 from nbselect.solvers.mixed.problem import Conditional, Problem
-from nbselect.solvers.mixed.search import climb, inside, near_zero, observed_information
+from nbselect.solvers.mixed.search import (
+    AmongCliffs,
+    Secant,
+    climb,
+    inside,
+    near_zero,
+    observed_information,
+)
 from nbselect.solvers.newton import ascent
-from nbselect.solvers.solution import Solution, Stop
+from nbselect.solvers.solution import Stop
 
 _BATCH_CELLS = 1 << 17
 # A variance that rests on this many levels has one peak; in a larger problem, a search is dear.
 _MANY_LEVELS = 200
 _SCATTERED_CELLS = 1 << 16
-_SAME_PEAK = 1e-5
+_IDLE = 1e-4  # The information of all the rows on a predictor's level.
+_SAME_PEAK = 1e-3
 _RIVAL_PEAK = 6.0
+# A peak that rests on a flattened mode must be higher than a sound one by its spike and this.
+_DOUBT = 2.0
 
 
 class Submodel(NamedTuple):
@@ -47,8 +58,6 @@ class Maximum:
     stop: Stop
     rivals: Floats
     """The parameters of lower peaks, which may be the highest for other weights."""
-    met_pole: bool = False
-    """Whether some search ran off towards one, and was set aside."""
 
     @property
     def parameters(self) -> Floats:
@@ -61,8 +70,8 @@ class Marginal(ABC):
     reml = False
     ties: Floats | None = None
     """A projection that makes some variance parameters equal."""
-    has_poles = False
-    """Whether a group's mode can flatten, where Laplace's approximation rises without limit."""
+    has_cliffs = False
+    """Whether a group can have two modes, so that the approximation jumps as one vanishes."""
 
     def __init__(
         self, pattern: Pattern, predictors: RandomPredictors, start: Floats, rank: int
@@ -141,24 +150,26 @@ class Marginal(ABC):
         )
         problem = self.problem(self.everyone).of(np.zeros(len(starts), dtype=np.intp))
         found = climb(problem, starts, self.units, layout.diagonal)
-        ends = found.parameters
-        self._snap(ends)
-        fit = problem.conditional(ends)
+        self._snap(found.parameters)
+        fit = self._at_ends(problem, found.parameters)
+        ends = fit.parameters
+        spikes = spike(fit.elimination) if self.has_cliffs else np.zeros(len(ends))
+        found.stop[spikes > 0] = Stop.CONVERGED  # At a cliff's edge, no search can do better.
         heights = np.where(found.converged & np.isfinite(fit.loglik), fit.loglik, -np.inf)
+        heights -= spikes + _DOUBT * (spikes > 0)
         best = int(heights.argmax())
         stop = Stop(found.stop[best] or (0 if np.isfinite(heights[best]) else Stop.UNDEFINED))
         is_passed = np.nanmax(fit.loglik, initial=-np.inf) > heights[best] + 1e-3
-        if is_passed and stop is Stop.CONVERGED and not self.has_poles:
+        if is_passed and stop is Stop.CONVERGED and not self.has_cliffs:
             stop = Stop.STALLED
         order = np.argsort(-heights, kind="stable")
         lower = (-np.diff(heights[order]) > _SAME_PEAK) & (
             heights[order[1:]] > heights[best] - _RIVAL_PEAK
         )
+        lower &= spikes[order[1:]] == 0
         if len(starts) > 1:
             fit = problem.of(np.array([best])).conditional(ends[[best]])
-        return Maximum(
-            fit, stop, ends[order[1:][lower]], self.has_poles and not found.converged.all()
-        )
+        return Maximum(fit, stop, ends[order[1:][lower]])
 
     def _scattered(self) -> Floats:
         layout = self.layout
@@ -170,6 +181,9 @@ class Marginal(ABC):
             theta = theta[:1]
         return np.hstack([np.tile(self.start, (len(theta), 1)), theta])
 
+    def _at_ends(self, problem: Problem, ends: Floats) -> Conditional:
+        return problem.conditional(ends)
+
     def _snap(self, parameters: Floats) -> None:
         """A search only nears a variance of zero."""
         theta = self.theta(parameters)
@@ -179,6 +193,8 @@ class Marginal(ABC):
         """The observed information of the parameters, and the solver's approximation."""
         problem = self.problem(self.everyone, maximum.fit)
         observed, approximate = observed_information(problem, maximum.parameters, self.cells)
+        if self.has_cliffs and spike(maximum.fit.elimination)[0] > 0:
+            observed = approximate  # The cost's own curvature says nothing of the data.
         if self.ties is not None:
             observed = restricted(observed[None], self.ties[None])[0]
         return observed, approximate
@@ -192,25 +208,21 @@ class Marginal(ABC):
     ) -> Conditional:
         """The best of the searches from each of `starts`, with a NaN likelihood if none ends."""
         diagonal = self.layout.diagonal & movable
-        found: list[tuple[Solution, Conditional]] = []
+        secant = AmongCliffs if self.has_cliffs else Secant
+        found: list[Conditional] = []
         for start in starts:
             start = inside(start, self.units, diagonal)
             own = problem.of(np.arange(len(start)))
-            solution = climb(own, start, self.units, diagonal, correction)
-            if self.has_poles and len(lost := np.flatnonzero(~solution.converged)):
-                # There may be a peak short of the pole, where the shapes have no variance.
-                again = start[lost]
-                self.theta(again)[:, self.predictors.parameter_owners > 0] = 0
-                free = np.broadcast_to(diagonal, self.theta(start).shape)[lost]
-                solution.put(lost, climb(problem.of(lost), again, self.units, free))
-            fit = own.conditional(solution.parameters)
-            fit.loglik[~solution.converged | np.isinf(fit.loglik)] = np.nan
-            found.append((solution, fit))
+            solution = climb(own, start, self.units, diagonal, correction, secant)
+            fit = self._at_ends(own, solution.parameters)
+            # A search that can only creep along a cliff is as high as it will get.
+            fit.loglik[~(solution.converged | self.has_cliffs)] = np.nan
+            found.append(fit)
             correction = None
         if len(found) == 1:
-            return found[0][1]
-        heights = np.nan_to_num([fit.loglik for _, fit in found], nan=-np.inf)
-        ends = np.array([solution.parameters for solution, _ in found])
+            return found[0]
+        heights = np.nan_to_num([fit.loglik for fit in found], nan=-np.inf)
+        ends = np.array([fit.parameters for fit in found])
         fit = own.conditional(ends[heights.argmax(axis=0), np.arange(heights.shape[1])])
         fit.loglik[np.isinf(heights.max(axis=0))] = np.nan
         return fit
@@ -277,7 +289,7 @@ class GeneralizedMarginal(Marginal):
         super().__init__(rows.pattern, rows.predictors, start, rows.likelihood.rank)
         self.rows = rows
         self.nodes = nodes
-        self.has_poles = rows.has_poles
+        self.has_cliffs = rows.has_cliffs
 
     def with_nodes(self, nodes: int) -> "GeneralizedMarginal":
         return GeneralizedMarginal(self.rows, self.start, nodes)
@@ -291,6 +303,25 @@ class GeneralizedMarginal(Marginal):
         level = np.full(self.everyone.shape, self._rough_predictor.mean())
         fresh[: self.rank] = self.likelihood.location.least_squares(level)[0]
         return fresh if self.predictors.is_location else self._responsive(fresh)
+
+    def _at_ends(self, problem: Problem, ends: Floats) -> Conditional:
+        """Nothing holds the variances of a predictor that is at its limit in every row.
+
+        They may have drifted far enough to bring new rows back from it, and so are made zero.
+        """
+        fit = problem.conditional(ends)
+        likelihood, predictors = self.likelihood, self.predictors
+        if predictors.is_location:
+            return fit
+        weights = np.abs(np.diagonal(fit.information, axis1=1, axis2=2)) * predictors.n
+        idle = np.zeros(ends.shape, dtype=bool)
+        for place in predictors.places:
+            if (place or likelihood.family.has_classes) and (
+                own := weights[:, likelihood.spans[place]]
+            ).size:
+                at_limit = own.max(axis=1, keepdims=True) < _IDLE
+                self.theta(idle)[:] |= at_limit & (predictors.parameter_owners == place)
+        return problem.conditional(np.where(idle, 0, ends)) if ends[idle].any() else fit
 
     def _responsive(self, parameters: Floats) -> Floats:
         """With the shapes back from any limit, at which their effects would do nothing."""
@@ -311,7 +342,7 @@ class GeneralizedMarginal(Marginal):
     def _scattered(self) -> Floats:
         """The pooled fit of a likelihood that is not concave may lie far from the mixed one."""
         starts = super()._scattered()
-        if self.has_poles and not np.allclose(near := self._responsive(self.start), self.start):
+        if self.has_cliffs and not np.allclose(near := self._responsive(self.start), self.start):
             starts = np.vstack([starts[0], starts])
             starts[1:, : len(near)] = near
         if self.likelihood.family.is_concave or len(starts) == 1:

@@ -40,6 +40,7 @@ from nbselect.models.results.prediction import Prediction, scatter
 from nbselect.models.results.refits import Refits
 from nbselect.models.results.resamples import Draw, Resamples
 from nbselect.models.shapes import Sides, drawn_sides
+from nbselect.solvers.mixed.flatness import spike
 from nbselect.solvers.solution import Stop
 
 # A fit with more numbers than this takes long enough to be a step of work by itself.
@@ -47,13 +48,13 @@ _HEAVY_CELLS = 1 << 19
 # Rows times sets that the jackknife refits. Past that it leaves out several groups at a time.
 _JACKKNIFE_CELLS = 1 << 23
 _FEWEST_SETS = 100
-_BESIDE_POLE = (
-    "This is the highest peak of Laplace's approximation, which breaks down at other variances."
+_FLAT_MODE = (
+    "Some group's likelihood is nearly flat at its mode, where Laplace's approximation is too "
+    "high. Trust a difference of a few units only if cross-validation agrees."
 )
-_FLATTENED = (
-    "The fit did not converge. Laplace's approximation has no maximum where a group's effects in "
-    "two parts can explain the same rows, or where an effect barely changes the likelihood. Keep "
-    "the random effects in one part, or use a hurdle in place of zero inflation."
+_TWO_MODES = (
+    " Some group's rows can be explained in two ways, and Laplace's approximation jumps between "
+    "them. Simplify the random effects."
 )
 
 
@@ -119,13 +120,13 @@ class MixedModel(Regression):
             self._joined, self.parts, predictors, self._covariances, fit.conditional, units
         )
         super()._adopt(fit)
-        if fit.marginal.has_poles and fit.stop in (Stop.STALLED, Stop.EXHAUSTED, Stop.ABANDONED):
-            self.failure = _FLATTENED
+        if self.failure and fit.marginal.has_cliffs and fit.stop in (Stop.STALLED, Stop.EXHAUSTED):
+            self.failure += _TWO_MODES
         assert self.structure
         self.structure = replace(self.structure, random_effects=self.components.blocks())
         if not self.failure:
             limits = [*(fit.separation.notes if fit.separation else ()), *fit.limit_notes]
-            limits += [_BESIDE_POLE] * fit.maximum.met_pole
+            limits += [_FLAT_MODE] * bool(spike(fit.conditional.elimination)[0])
             self.notes += dict.fromkeys([*limits, *self.components.singular_notes()])
 
     def _refitted(self, fit: MixedFit) -> Self:

@@ -20,6 +20,7 @@ from nbselect.linalg.random_effects import pairs
 from nbselect.linalg.random_effects.crossproducts import Moments, Pattern, matmul, of_members
 from nbselect.solvers.likelihood import Likelihood, projected, restricted
 from nbselect.solvers.mixed import variances
+from nbselect.solvers.mixed.flatness import Flatness
 from nbselect.solvers.mixed.modes import Joint
 from nbselect.solvers.mixed.predictors import RandomPredictors
 from nbselect.solvers.mixed.problem import OPTIONS, Conditional
@@ -27,14 +28,15 @@ from nbselect.solvers.mixed.quadrature import averages
 from nbselect.solvers.newton import Evaluation
 
 _LONGEST_SHAPE_STEP = 2.0
+_LONGEST_MOVE = 10.0  # Of a logit or a log dispersion, in the average row.
 # Modes that are foreseen after a step of less than this, in squared standard errors, are final.
 _SHORT_STEP = 2e-4
 _FINAL_GAIN = 1e-8
-# A mode with this many times its prior's variance is on the way to a pole of the approximation.
-_FLATTENED = 5.0
+# A part at its limit has no information on its deviations. This much keeps their steps short.
+_DAMPING = 1e-2
 # A longer search is creeping along a cliff, where some group's mode jumps to another.
-_EVALUATIONS_AMONG_POLES = 100
-_WIDEST = 5.0  # In variance.
+_EVALUATIONS_AMONG_CLIFFS = 100
+_GAIN_AMONG_CLIFFS = 2e-3  # That may be left then.
 
 
 class GeneralizedRows:
@@ -45,7 +47,6 @@ class GeneralizedRows:
         self.likelihood = likelihood
         self.followed = likelihood.rank if predictors.is_location else likelihood.size
         """How many of the coefficients a `Conditional` covers."""
-        self.has_poles = not (predictors.is_location or likelihood.family.has_classes)
         rows = np.ones(likelihood.n)
         columns = (own.matvec(np.eye(own.size)) * rows for own in likelihood.predictors.values())
         self.moments = [
@@ -53,6 +54,10 @@ class GeneralizedRows:
             for own in columns
         ]
         family = likelihood.family
+        in_shapes = not (predictors.is_location or family.has_classes)
+        self.has_cliffs = in_shapes or family.is_mixture or family.gives_up_rows
+        has_no_units = (predictors.parameter_owners > 0) | family.has_classes
+        self.damping = np.diag(_DAMPING * has_no_units * (not predictors.is_location))
         arguments = likelihood.y, likelihood.eta(start[None]), likelihood.shapes(start[None])
         densities = family.logpdf(*arguments)[0]
         self.at_start = float(densities.sum())
@@ -62,11 +67,16 @@ class GeneralizedRows:
         for shape, at in likelihood.constants():
             lower[at], upper[at] = shape.lower, shape.upper
             longest[at] = _LONGEST_SHAPE_STEP + abs(start[at])
+        for place in () if predictors.is_location else predictors.places:
+            if place or family.has_classes:
+                longest[likelihood.spans[place]] = _LONGEST_MOVE * np.sqrt(likelihood.n)
         self.options = OPTIONS
         if family.shapes:
             self.options = replace(OPTIONS, lower=lower, upper=upper, longest_step=longest)
-        if self.has_poles:
-            self.options = replace(self.options, evaluations=_EVALUATIONS_AMONG_POLES)
+        if self.has_cliffs:
+            self.options = replace(
+                self.options, evaluations=_EVALUATIONS_AMONG_CLIFFS, good_enough=_GAIN_AMONG_CLIFFS
+            )
 
 
 class GeneralizedProblem:
@@ -195,10 +205,11 @@ class GeneralizedProblem:
             first, shares, slope = mean.first, mean.shares[None, None], mean.slope[:, None]
             direct = [mean.by_factor.sum(axis=0)[None, None]]
             shift = 0 * shift
-        if elimination.groups and not joint.is_concave:
-            cost, shares = _flatness(elimination.groups.spreads, joint.copies, shares)
+        logdets = elimination
+        if not joint.is_concave:
+            cost, logdets, shares = Flatness.of(elimination, shares)
             extra -= cost / 2
-        halves = predictors.covariances(elimination.logdet_by_weights(shares) / 2)
+        halves = predictors.covariances(logdets.logdet_by_weights(shares) / 2)
         through_weights = joint.family.trace_slopes(*at, third, predictors.places, halves)
         pushes = predictors.rmatvec(through_weights, counts)[:, None]
         adjoint = elimination.solve(pushes, slope)
@@ -214,7 +225,7 @@ class GeneralizedProblem:
                 direct,
                 layout.outer_sums(adjoint.left_over, modes),
                 layout.outer_sums(step.left_over, adjoint.spherical),
-                elimination.logdet_gradient(shares),
+                logdets.logdet_gradient(shares),
                 strict=True,
             )
         ]
@@ -226,9 +237,8 @@ class GeneralizedProblem:
         absorbed = np.moveaxis(matmul(moments.swapaxes(0, 1), solved.effects), -1, 0)
         information[:, :size, :size] = fixed.information - absorbed
         information[:, size:, size:] = response.information + variances.bend(elimination, gradients)
+        information[:, size:, size:] += rows.damping
         loglik = fixed.value + counts @ rows.constants + extra
-        if rows.has_poles and self._nodes == 1:
-            loglik[~(elimination.widest() < _FLATTENED)] = np.inf
         followed = rows.followed
         fit = Conditional(
             parameters,
@@ -244,20 +254,3 @@ class GeneralizedProblem:
         )
         here = Evaluation(loglik, np.hstack([score, layout.free_entries(gradients)]), information)
         return here, fit, np.hstack([-solved.spherical, response.spherical]), gain
-
-
-def _flatness(
-    spreads: Floats, copies: Floats | None, shares: Floats | None
-) -> tuple[Floats | float, Floats | None]:
-    """What is added to log det H where a mode is nearly flat, and the shares of its gradient.
-
-    As a mode vanishes, det H goes to zero and the approximation to infinity, though the integral
-    does not. The cost is zero until the mode is wider than the prior by `_WIDEST`.
-    """
-    width = len(spreads)
-    excess = np.maximum(np.einsum("ii...->...", spreads) - (width - 1) - _WIDEST, 0) / _WIDEST
-    if not (excess > 0).any():
-        return 0.0, shares
-    shares = np.eye(width)[..., None, None] if shares is None else shares
-    cost = (excess**3 * (1 if copies is None else copies)).sum(axis=0)
-    return cost, shares - 3 * excess**2 / _WIDEST * spreads

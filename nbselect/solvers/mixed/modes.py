@@ -66,7 +66,9 @@ class Joint:
     @property
     def is_concave(self) -> bool:
         family = self.family
-        return family.is_concave and not family.is_mixture and self.predictors.is_location
+        # Of several predictors, only classes' logits are concave together.
+        together = self.predictors.is_location or family.has_classes
+        return family.is_concave and not family.is_mixture and together
 
     def newton(self, spherical: Floats) -> tuple[Floats, Floats, Floats]:
         """The value, the step, and twice the gain that it predicts."""

@@ -40,7 +40,7 @@ class Problem(Protocol):
     def options(self) -> NewtonOptions: ...
 
     def evaluate(self, parameters: Floats, members: Ints) -> Evaluation:
-        """The information is only approximate. The value is infinite near a pole."""
+        """The information is only approximate."""
 
     def conditional(self, parameters: Floats) -> Conditional: ...
 

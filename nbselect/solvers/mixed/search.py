@@ -7,15 +7,17 @@ import numpy as np
 from nbselect._utils.arrays import Bools, Floats, Ints
 from nbselect._utils.batching import batches
 from nbselect.solvers.mixed.problem import Problem
-from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
-from nbselect.solvers.solution import Solution, Stop
+from nbselect.solvers.newton import Evaluation, maximise
+from nbselect.solvers.solution import Solution
 
 # In units of a level's standard error. Every variance has a stationary point at zero.
 _NEAR_ZERO = 3e-3
 _PROBE = 1e-2
 _INSIDE = 0.4
 _FINITE_STEP = 1e-2  # In standard errors.
-_SETBACKS = 8
+# A search creeps if so many steps gain less than this, and most of them are taken back.
+_WINDOW = 12
+_CREEP = 0.02
 
 
 class Secant:
@@ -49,23 +51,24 @@ class Secant:
         return here._replace(information=here.information + correction)
 
 
-def _searched(
-    problem: Problem, start: Floats, options: NewtonOptions, correction: Floats | None = None
-) -> Solution:
-    """A step that lands near a pole is taken back. A search that keeps doing so is abandoned."""
-    secant, setbacks = Secant(problem, start, correction), np.zeros(len(start), dtype=np.intp)
+class AmongCliffs(Secant):
+    """Where a group's mode vanishes the likelihood jumps, and no search converges at the edge.
 
-    def objective(parameters: Floats, members: Ints) -> Evaluation:
-        here = secant(parameters, members)
-        setbacks[members] += here.value == np.inf
-        if (lost := setbacks[members] > _SETBACKS).any():  # A level summit ends its search.
-            here.value[lost], here.score[lost] = 1e300, 0
-            here.information[lost] = np.eye(start.shape[1])
-        return here
+    One that only creeps along it is told that it has arrived.
+    """
 
-    solution = maximise(objective, start, options)
-    solution.stop[setbacks > _SETBACKS] = Stop.ABANDONED
-    return solution
+    def __init__(self, problem: Problem, start: Floats, correction: Floats | None) -> None:
+        super().__init__(problem, start, correction)
+        self._heights: list[Floats] = []
+
+    def __call__(self, parameters: Floats, members: Ints) -> Evaluation:
+        here = super().__call__(parameters, members)
+        self._heights = [*self._heights[-_WINDOW:], self._last.value.copy()]
+        if len(self._heights) <= _WINDOW:
+            return here
+        gains = np.diff(self._heights, axis=0)[:, members]
+        creeps = (gains.sum(axis=0) < _CREEP) & ((gains == 0).mean(axis=0) > 0.6)
+        return here._replace(score=here.score * ~creeps[:, None])
 
 
 def _updated(correction: Floats, assumed: Floats, step: Floats, change: Floats) -> Floats:
@@ -101,9 +104,10 @@ def climb(
     units: Floats,
     diagonal: Bools,
     correction: Floats | None = None,
+    secant: type[Secant] = Secant,
 ) -> Solution:
     """`diagonal` marks the entries on the diagonal of Lambda that a member may move."""
-    solution = _searched(problem, start, problem.options, correction)
+    solution = maximise(secant(problem, start, correction), start, problem.options)
     diagonal = np.broadcast_to(diagonal, (len(start), len(units)))
     singular = near_zero(solution.parameters[:, -len(units) :], units, diagonal).any(axis=1)
     if len(doubtful := np.flatnonzero(singular & solution.converged)):
@@ -114,7 +118,7 @@ def climb(
         if rising.any():
             again, start = problem.of(doubtful[rising]), probes[rising]
             options = replace(problem.options, tolerance=1e-11)
-            solution.put(doubtful[rising], _searched(again, start, options))
+            solution.put(doubtful[rising], maximise(secant(again, start, None), start, options))
     return solution
 
 

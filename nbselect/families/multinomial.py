@@ -70,8 +70,9 @@ class Multinomial(Classes):
     def laplace_derivatives(
         self, y: Response, eta: Floats, nuisance: Floats
     ) -> tuple[Derivatives, list[Floats]]:
-        """Its `trace_slopes` need no third derivatives."""
-        return self.derivatives(y, eta, nuisance), []
+        found = self.derivatives(y, eta, nuisance)
+        chance = (self._codes(y) == 1) - found.first[0] / y.weight
+        return found, [(1 - 2 * chance) * row[0] for row in found.second]
 
     def trace_slopes(
         self,

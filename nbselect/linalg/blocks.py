@@ -4,9 +4,7 @@ Everything is batched over members: the folds, resamples or submodels that are s
 Coefficients are shaped (members, size); values and weights, (members, rows).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, combinations, pairwise
 from typing import Any, Protocol
 
@@ -22,10 +20,6 @@ class Block(Protocol):
     @property
     def size(self) -> int:
         """The number of coefficients."""
-
-    @property
-    def penalty(self) -> Floats | None:
-        """S, if b'Sb / 2 is to be taken from the log-likelihood."""
 
     def matvec(self, coefficients: Floats) -> Floats:
         """X b. A value that is the same in every row may be shaped (members, 1)."""
@@ -44,7 +38,6 @@ class Block(Protocol):
 class Dense:
     matrix: Floats
     """Shaped (rows, size), or (members, rows, size)."""
-    penalty: Floats | None = None
 
     @property
     def size(self) -> int:
@@ -64,7 +57,7 @@ class Dense:
         return weighted_grams(self.matrix, weights)
 
     def take(self, rows: Any) -> "Dense":
-        return Dense(self.matrix[rows], self.penalty)
+        return Dense(self.matrix[rows])
 
 
 @dataclass(eq=False, slots=True)
@@ -73,7 +66,6 @@ class Rotated:
 
     shared: Dense
     rotation: Floats
-    penalty = None
 
     @property
     def size(self) -> int:
@@ -103,7 +95,6 @@ class Intercept:
     """The formula `~ 1`. Its value stays one number a member, and so is cheap to transform."""
 
     size = 1
-    penalty = None
 
     def matvec(self, coefficients: Floats) -> Floats:
         return coefficients
@@ -171,20 +162,15 @@ class Predictor:
         offset = None if self.offset is None else self.offset[rows]
         return Predictor(tuple([block.take(rows) for block in self.blocks]), offset)
 
-    @cached_property
-    def penalty(self) -> Floats | None:
-        return joint_penalty(self.blocks)
-
     def without_offset(self, eta: Floats) -> Floats:
         return eta if self.offset is None else eta - self.offset
 
     def least_squares(self, values: Floats) -> Floats:
-        """(X'X + S)^+ X'v: the coefficients whose `matvec` comes nearest to each row of values."""
+        """(X'X)^+ X'v: the coefficients whose `matvec` comes nearest to each row of values."""
         moments = self.rmatvec(values)
-        if self.orthonormal and self.penalty is None:
+        if self.orthonormal:
             return moments
         gram = self.gram(np.ones((1, values.shape[1])))[0]
-        gram = gram if self.penalty is None else gram + self.penalty
         return np.asarray(np.linalg.lstsq(gram, moments.T)[0].T)
 
 
@@ -196,18 +182,6 @@ def cross_gram(left: Block, right: Block, weights: Floats) -> Floats:
     for column, unit in enumerate(np.eye(right.size)):
         crossed[:, :, column] = left.rmatvec(weights * right.matvec(unit[None]))
     return crossed
-
-
-def joint_penalty(blocks: Sequence[Block]) -> Floats | None:
-    """The block-diagonal penalty on all their coefficients, if any has one."""
-    if all(block.penalty is None for block in blocks):
-        return None
-    spans = consecutive([block.size for block in blocks])
-    penalty = np.zeros((spans[-1].stop, spans[-1].stop))
-    for block, span in zip(blocks, spans, strict=True):
-        if block.penalty is not None:
-            penalty[span, span] = block.penalty
-    return penalty
 
 
 def consecutive(sizes: list[int]) -> list[slice]:

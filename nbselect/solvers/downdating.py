@@ -19,7 +19,7 @@ def downdate(
 ) -> Solution:
     """The fit of each training set that this shortcut can settle.
 
-    `held` has each member's held-out rows and no penalty; `valid` is false on its padding.
+    `held` has each member's held-out rows; `valid` is false on its padding.
     """
 
     def training_score(parameters: Floats, members: Ints) -> Floats:

@@ -1,11 +1,11 @@
 """A family's log-likelihood over its predictors: the value, the score and the information.
 
 Parameter a of the family has the predictor eta_a = X_a b_a + offset. With l_a and l_ab each row's
-derivatives by the predictors, w its weight and S the blocks' penalty,
+derivatives by the predictors and w its weight,
 
-    value          = sum(w l) - b'Sb / 2
-    score_a        = X_a' (w l_a) - (Sb)_a
-    information_ab = -X_a' diag(w l_ab) X_b + S_ab
+    value          = sum(w l)
+    score_a        = X_a' (w l_a)
+    information_ab = -X_a' diag(w l_ab) X_b
 
 `parameters` is shaped (members, size), and holds each b_a in turn; `weights`, (members, rows).
 """
@@ -26,7 +26,6 @@ from nbselect.linalg.blocks import (
     consecutive,
     cross_gram,
     joined,
-    joint_penalty,
 )
 from nbselect.linalg.repeats import Repeats
 from nbselect.solvers.newton import Evaluation
@@ -129,7 +128,7 @@ class Likelihood:
         return parameters[:, self.rank :]
 
     def loglik(self, parameters: Floats, nuisance: Floats, weights: Floats) -> Floats:
-        """With every constant, and without the penalty."""
+        """With every constant."""
         if self.repeats:
             return self._distinct.loglik(parameters, nuisance, self.repeats.merged(weights))
         by_row = self.shapes(parameters) if self.shapes_vary else nuisance
@@ -141,12 +140,8 @@ class Likelihood:
             return self._distinct.value(parameters, self.repeats.merged(weights))
         arguments = self.y, self.eta(parameters), self.shapes(parameters)
         if self.family.has_dispersion:
-            value = total(self.family.derivatives(*arguments).value, weights)
-        else:
-            value = total(self.family.logpdf(*arguments), weights)
-        if self.penalty is None:
-            return value
-        return np.asarray(value - 0.5 * (parameters @ self.penalty * parameters).sum(axis=1))
+            return total(self.family.derivatives(*arguments).value, weights)
+        return total(self.family.logpdf(*arguments), weights)
 
     def score(self, parameters: Floats, weights: Floats | None = None) -> Floats:
         """The score alone. Without weights, every row counts once."""
@@ -159,18 +154,15 @@ class Likelihood:
             if weights is not None:
                 first = [weighted(each, weights[:, rows]) for each in first]
             score += part._pulled_back(first)
-        return score if self.penalty is None else score - parameters @ self.penalty
+        return score
 
     def evaluate(self, parameters: Floats, weights: Floats) -> Evaluation:
         if self.repeats:
             return self._distinct.evaluate(parameters, self.repeats.merged(weights))
         parts = [
-            part._unpenalised(parameters, weights[:, rows])
+            part._evaluated(parameters, weights[:, rows])
             for part, rows in self._cache_sized(len(parameters))
         ]
-        if self.penalty is not None:
-            pull = parameters @ self.penalty
-            parts.append(Evaluation(-0.5 * (pull * parameters).sum(axis=1), -pull, self.penalty))
         if len(parts) == 1:
             return parts[0]
         return Evaluation(*(reduce(np.add, each) for each in zip(*parts, strict=True)))
@@ -179,10 +171,6 @@ class Likelihood:
     def _distinct(self) -> "Likelihood":
         assert self.repeats
         return self.take(self.repeats.distinct)
-
-    @cached_property
-    def penalty(self) -> Floats | None:
-        return joint_penalty([block for each in self.predictors.values() for block in each.blocks])
 
     def projections(self, members: int) -> Floats:
         """Onto the parameters that each member may move, shaped (members, size, size)."""
@@ -216,7 +204,7 @@ class Likelihood:
         pairs = zip(self.predictors.values(), first, strict=True)
         return joined([predictor.rmatvec(values) for predictor, values in pairs])
 
-    def _unpenalised(self, parameters: Floats, weights: Floats) -> Evaluation:
+    def _evaluated(self, parameters: Floats, weights: Floats) -> Evaluation:
         family = self.family
         arguments = self.y, self.eta(parameters), self.shapes(parameters)
         if (information := family.information(*arguments, weights, self.location)) is None:
@@ -226,7 +214,7 @@ class Likelihood:
         return Evaluation(value, score, information)
 
     def summed(self, derivatives: Derivatives, weights: Floats) -> Evaluation:
-        """From each row's derivatives, without the penalty."""
+        """From each row's derivatives."""
         value, first, second = derivatives
         score = self._pulled_back([weighted(each, weights) for each in first])
         information = np.empty((len(weights), self.size, self.size))

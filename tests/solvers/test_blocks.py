@@ -14,12 +14,10 @@ from nbselect.families.lifetimes import Weibull
 from nbselect.families.wrappers import Censored
 from nbselect.formula.response import Response
 from nbselect.linalg.blocks import Dense, Intercept, Predictor
-from nbselect.solvers.downdating import downdate
 from nbselect.solvers.likelihood import Likelihood
 from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
 from nbselect.solvers.peaks import solve_globally
 from nbselect.solvers.solution import Stop
-from nbselect.solvers.strategy import solve
 
 N = 600
 rng = np.random.default_rng(0)
@@ -47,7 +45,6 @@ class Levels:
     """A block that holds no matrix."""
 
     size = 2
-    penalty = None
 
     def __init__(self, codes):
         self._codes = codes
@@ -148,22 +145,6 @@ def test_a_negative_binomial_theta_by_group_equals_plain_maximisation():
         thetas = [family.named([shape])["theta"] for shape in parameters[4:]]
         assert_allclose([*parameters[:4], *np.log(thetas)], expected, atol=1e-5)
         assert loglik == pytest.approx(best, abs=1e-7)
-
-
-def test_downdating_holds_for_penalised_blocks_and_varying_shapes():
-    def likelihood(penalty):
-        location = Predictor((Intercept(), Dense(X[:, 1:], penalty)), OFFSET)
-        shapes = {"sigma": Predictor((Dense(CELLS),))}
-        return Likelihood.over(Weibull(), Response("t", TIMES), location, shapes)
-
-    whole = likelihood(30 * np.eye(3))
-    mle = solve(whole, WEIGHTS[:1]).parameters
-    rows = np.arange(12).reshape(3, 4)
-    at_mle = whole.evaluate(mle, WEIGHTS[:1])
-    found = downdate(whole, mle[0], at_mle, likelihood(None).take(rows), rows >= 0)
-    training = np.array([~np.isin(np.arange(N), held) for held in rows])
-    assert found.converged.all()
-    assert_allclose(found.parameters, solve(whole, training).parameters, atol=1e-6)
 
 
 def test_a_solution_says_why_it_stopped():

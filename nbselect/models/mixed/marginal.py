@@ -224,6 +224,9 @@ class Marginal(ABC):
         heights = np.nan_to_num([fit.loglik for fit in found], nan=-np.inf)
         ends = np.array([fit.parameters for fit in found])
         fit = own.conditional(ends[heights.argmax(axis=0), np.arange(heights.shape[1])])
+        # The modes of a peak on a cliff's edge may not be found again from those of another.
+        if (lost := np.isnan(fit.loglik) & np.isfinite(heights[-1])).any():
+            fit = own.conditional(np.where(lost[:, None], ends[-1], fit.parameters))
         fit.loglik[np.isinf(heights.max(axis=0))] = np.nan
         return fit
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nbselect._utils.errors import NbselectError
+from nbselect._utils.version import __version__ as __version__
 from nbselect.comparison.fit import Fit
 from nbselect.comparison.result import Comparison, compare
 from nbselect.comparison.settings import Settings
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from nbselect.display.lab.widget import BiasVariance
     from nbselect.display.widget.comparison import ModelComparison
 
-__version__ = "0.1.0"
 
 __all__ = [
     "BiasVariance",

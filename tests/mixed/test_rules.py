@@ -155,3 +155,11 @@ def test_modes_that_flatten_leave_every_fold_a_fit(family, size):
         result = compare([candidate], {"y": y, "x": x, "g": g}, R=2, groups=False)
         assert result.loss == "log"
         assert np.isfinite(result.table[["loglik", "cv"]]).all(axis=None)
+
+
+def test_a_new_groups_outcome_under_a_log_link_holds_the_groups_variance():
+    rng, g = np.random.default_rng(0), np.arange(3000) // 10
+    data = {"y": rng.normal(np.exp(3 + rng.normal(0, 0.4, 300)[g])), "g": g}
+    result = compare([glm("y ~ (1 | g)", "gaussian", "log")], data, R=0)
+    limits = result.predict({"g": [-1]}, interval="prediction")[["lower", "upper"]].iloc[0]
+    np.testing.assert_allclose(limits, np.quantile(data["y"], [0.025, 0.975]), rtol=0.15)

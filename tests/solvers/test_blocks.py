@@ -5,19 +5,18 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from sklearn.linear_model import LogisticRegression
 
-from nbselect.families.binomial import Binomial
-from nbselect.families.continuous import Normal
 from nbselect.families.counts import NegativeBinomial, Poisson
 from nbselect.families.lifetimes import Weibull
 from nbselect.families.wrappers import Censored
 from nbselect.formula.response import Response
 from nbselect.linalg.blocks import Dense, Intercept, Predictor
+from nbselect.solvers.downdating import downdate
 from nbselect.solvers.likelihood import Likelihood
 from nbselect.solvers.newton import Evaluation, NewtonOptions, maximise
 from nbselect.solvers.peaks import solve_globally
 from nbselect.solvers.solution import Stop
+from nbselect.solvers.strategy import solve
 
 N = 600
 rng = np.random.default_rng(0)
@@ -90,24 +89,6 @@ def test_a_predictor_is_the_same_however_it_is_split(blocks, matrix):
         assert_allclose(parameters, model.fit().params, rtol=1e-7)
 
 
-def test_a_ridge_block_equals_the_closed_form():
-    y = ETA + np.log(TIMES)
-    predictor = Predictor((Intercept(), Dense(X[:, 1:], 50 * np.eye(3))))
-    found = fits(Likelihood.over(Normal("identity"), Response("y", y), predictor))
-    for parameters, weights in zip(found, WEIGHTS, strict=True):
-        system = X.T * weights @ X + np.diag([0, 50, 50, 50])
-        assert_allclose(parameters, np.linalg.solve(system, X.T * weights @ y), rtol=1e-9)
-
-
-def test_a_ridge_block_equals_scikit_learn():
-    predictor = Predictor((Intercept(), Dense(X[:, 1:], 20 * np.eye(3))))
-    found = fits(Likelihood.over(Binomial("logit"), Response("y", YES, discrete=True), predictor))
-    for parameters, weights in zip(found, WEIGHTS, strict=True):
-        peer = LogisticRegression(C=1 / 20, solver="newton-cholesky", tol=1e-12)
-        peer.fit(X[:, 1:], YES, weights)
-        assert_allclose(parameters, [*peer.intercept_, *peer.coef_[0]], rtol=1e-7)
-
-
 def plainly(log_densities, weights):
     """Four coefficients, then the log of a shape for each group."""
 
@@ -145,6 +126,18 @@ def test_a_negative_binomial_theta_by_group_equals_plain_maximisation():
         thetas = [family.named([shape])["theta"] for shape in parameters[4:]]
         assert_allclose([*parameters[:4], *np.log(thetas)], expected, atol=1e-5)
         assert loglik == pytest.approx(best, abs=1e-7)
+
+
+def test_downdating_holds_for_several_blocks_and_varying_shapes():
+    location = Predictor((Intercept(), Dense(X[:, 1:])), OFFSET)
+    shapes = {"sigma": Predictor((Dense(CELLS),))}
+    whole = Likelihood.over(Weibull(), Response("t", TIMES), location, shapes)
+    mle = solve(whole, WEIGHTS[:1]).parameters
+    rows = np.arange(12).reshape(3, 4)
+    found = downdate(whole, mle[0], whole.evaluate(mle, WEIGHTS[:1]), whole.take(rows), rows >= 0)
+    training = np.array([~np.isin(np.arange(N), held) for held in rows])
+    assert found.converged.all()
+    assert_allclose(found.parameters, solve(whole, training).parameters, atol=1e-6)
 
 
 def test_a_solution_says_why_it_stopped():

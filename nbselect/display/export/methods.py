@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from importlib.metadata import version
 
 import numpy as np
 
 from nbselect._utils.errors import NbselectError, quiet
 from nbselect._utils.phrases import counted, listing
+from nbselect._utils.version import __version__
 from nbselect.comparison.evaluation import Evaluation
 from nbselect.display import wording
 from nbselect.display.export.prose import without_code
@@ -56,7 +56,7 @@ def methods(evaluation: Evaluation, averaging: bool = False, bootstrap: object =
         *_cross_validation(evaluation),
         *(_averaging(evaluation) if averaging else ()),
         *(() if bootstrap is None else _bootstrap(evaluation, bootstrap)),
-        f"The analysis was done with nbselect {version('nbselect')}, in Python.",
+        f"The analysis was done with nbselect {__version__}, in Python.",
     ]
     paragraph = " ".join(filter(None, sentences))
     cited = [entry for key, entry in _REFERENCES.items() if key in paragraph]

@@ -98,7 +98,8 @@ def outcome_estimate(
     else:
         unknown = rows.scattered(np.array(np.nan))
         mean = Estimate(unknown, unknown, None, of_outcomes=True)
-    if rows.family.is_normal:
+    # Through a link that bends, a random effect leaves the outcome skew.
+    if rows.family.is_normal and (rows.family.link == "identity" or rows.known_variance is None):
         student = _student(rows, factor)[2]
         return mean._replace(tails=_undone(lambda _: student, form))
     spread = factor if member.model.traits.unit_dispersion else 1.0

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, PoissonRegressor
+from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import Race, Unavailable, in_python
+from benchmarks.timing import Race, Unavailable, timed
 from benchmarks.workloads import formula, loop_cv, regression, scikit_cv
 from nbselect import all_subsets, compare, glm
 
@@ -19,6 +20,17 @@ def selection():
         return compare(all_subsets(formula("y", 16)), data).selection_error()["cv"]
 
     yield Race("`selection_error` over 2^16 linear subsets, n=500", ours, ours, {}, 0)
+
+
+def _at_best(function):
+    """These peers are much slower when their thread pools fight."""
+
+    def run():
+        with threadpool_limits(1):
+            alone = timed(function)
+        return min(alone, timed(function), key=lambda found: found[0])
+
+    return run
 
 
 def _glum(x, y, folds):
@@ -49,9 +61,9 @@ def _levels(n, count, left, family, repeats, model, target):
         candidate = glm(f"{left} ~ x0 + site", family)
         return compare([candidate], data, folds=folds, loss="mse").table["cv"]
 
-    peers = {"sparse scikit-learn": in_python(lambda: scikit_cv(model, x.tocsr(), y, folds))}
+    peers = {"sparse scikit-learn": _at_best(lambda: scikit_cv(model, x.tocsr(), y, folds))}
     if family == "poisson":
-        peers["glum"] = in_python(lambda: _glum(data[["x0", "site"]], y.to_numpy(), folds))
+        peers["glum"] = _at_best(lambda: _glum(data[["x0", "site"]], y.to_numpy(), folds))
     title = f"{family.capitalize()}, a factor of {count} levels, n={n:,}, K=5, R={repeats}"
     return Race(title, ours, ours, peers, target, 1e-5)
 

@@ -1,5 +1,6 @@
 """Growth with the rows, peak memory and import time, each in a fresh process."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -23,7 +24,10 @@ print(1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read()
 
 
 def _python(script):
-    return [float(word) for word in subprocess.check_output([sys.executable, "-c", script]).split()]
+    # With bytecode kept, as it is in an installation.
+    kept = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    output = subprocess.check_output([sys.executable, "-c", script], env=kept)
+    return [float(word) for word in output.split()]
 
 
 def _growth(title, call, data):

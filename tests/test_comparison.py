@@ -1,7 +1,9 @@
+import gc
 import pickle
 import subprocess
 import sys
 import tracemalloc
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -152,3 +154,14 @@ def test_scripts_import_no_heavy_library():
         ).stdout.strip()
         == ""
     )
+
+
+def test_a_result_is_freed_without_the_collector():
+    gc.disable()
+    try:
+        result = compare(["y ~ x0", "y ~ x1"], noise(50, 2), R=1)
+        rows = weakref.ref(result._evaluation.study.sample.rows)
+        del result
+        assert rows() is None
+    finally:
+        gc.enable()

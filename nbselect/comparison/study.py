@@ -141,7 +141,9 @@ class Study:
             codes = handed.codes if handed else None
             self.supplied = supplied_folds(self._folds, self.sample, y, codes)
         # These are shared with the studies that declare other groups.
-        self._variants = {settings.groups or None: self}
+        self._first_groups = settings.groups or None
+        self._variants: dict[str | None, Study] = {}
+        """Empty until other groups are declared, since a cycle would keep the data in memory."""
         self._assigners: dict[str | None, FoldAssigner] = {}
         self._questions: dict[object, Question] = {}
         self._advice: dict[str, list[Advice]] = {}
@@ -170,8 +172,9 @@ class Study:
         table = twin._table_for(new)
         self._refuse_later_columns(new)
         # Groups that were declared at first stay on offer.
-        first = next(iter(self._variants))
-        settings = replace(settings, groups=settings.groups or first or settings.groups)
+        settings = replace(
+            settings, groups=settings.groups or self._first_groups or settings.groups
+        )
         twin._read(named, table, settings)
         same = np.array_equal(twin.sample.rows.positions, self.sample.rows.positions)
         fitted = self.candidate_set.fitted
@@ -246,6 +249,10 @@ class Study:
                 f"groups cannot change here, since {self.groups_are_fixed}. "
                 f"Compare again with groups={groups!r}."
             )
+        if not self._variants:
+            if name == self._first_groups:
+                return self
+            self._variants[self._first_groups] = self
         if name not in self._variants:
             twin = copy(self)
             twin.declared = None if name is None else Groups.named(name, self.sample.rows)

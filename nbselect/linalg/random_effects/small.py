@@ -1,6 +1,10 @@
 """Many small matrices at once. LAPACK's cost for each call would dwarf their arithmetic."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +13,9 @@ from nbselect._utils.arrays import Floats
 _SWEPT = 4
 _ONE_AT_A_TIME = 24
 _PANEL = 128
+# Sizes at which LAPACK starts its threads, but gains less from them than they cost.
+_CONTENDED = range(40, 2500)
+_LIMITING = Lock()
 
 
 def product(left: Floats, right: Floats) -> Floats:
@@ -48,8 +55,24 @@ def inverse(matrices: Floats) -> tuple[Floats, Floats]:
             pivots = np.diagonal(np.linalg.cholesky(matrices), axis1=-2, axis2=-1)
             return np.linalg.inv(matrices), 2 * np.log(pivots).sum(axis=-1)
     stack = np.ascontiguousarray(matrices).reshape(-1, size, size)
-    logdets = np.array([_invert(matrix) for matrix in stack])
+    with _on_one_thread() if size in _CONTENDED else nullcontext():
+        logdets = np.array([_invert(matrix) for matrix in stack])
     return stack.reshape(matrices.shape), logdets.reshape(matrices.shape[:-2])
+
+
+@cache
+def _pools() -> Any:
+    from scipy.linalg import lapack  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """SciPy's BLAS has a pool of its own, whose idle threads would spin against NumPy's."""
+    with _LIMITING, _pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def _invert(matrix: Floats) -> float:

@@ -14,6 +14,7 @@ from nbselect.solvers.curves.descent import descend
 
 _REPRODUCED = 1e-9
 _STEPS = 60
+_PLAIN_STEPS = 6
 _SCATTERED = 40
 _SCATTERED_CELLS = 1 << 17
 # The least share of its information that a direction keeps and still counts as identified.
@@ -97,9 +98,18 @@ class CurveSpace:
         """The parameters reached from each start, and how far their means miss its target."""
         problem = replace(self.fit.problem, y=targets)
         weights = np.ones((len(starts), problem.curve.n))
+
+        def misses(theta: Floats) -> Floats:
+            return np.asarray(np.linalg.norm(problem.curve.values(theta) - targets, axis=1))
+
+        # A target that is near the fit takes a few plain steps, which are much cheaper.
+        plain = replace(problem.options, evaluations=_PLAIN_STEPS, tolerance=1e-6, foreseen=0.0)
+        theta = problem.gauss_newton(starts, weights, plain).parameters
+        if ((found := misses(theta)) <= _slack(targets)).all():
+            return theta, found
         linear = problem.unbounded & self.fit.landscape.guesses.linear
         theta = descend(problem, starts, weights, _STEPS, linear=linear, tolerance=1e-6).parameters
-        return theta, np.linalg.norm(problem.curve.values(theta) - targets, axis=1)
+        return theta, misses(theta)
 
 
 def _slack(targets: Floats) -> Floats:

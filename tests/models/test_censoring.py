@@ -77,6 +77,9 @@ def scipy_distribution(dist, eta, shapes):
 @np.errstate(all="ignore")
 def plain_logliks(left, dist, at, rows):
     law = scipy_distribution(dist, at[0] + at[1] * rows[formula(left)[-1]].to_numpy(), at[2:])
+    if np.isinf(law.kwds["scale"]).any():
+        # Near Q = 0 this form's scale overflows, where SciPy 1.13 raises an error.
+        return np.full(len(rows), -np.inf)
     if left == LATE:
         own = np.where(rows["event"], law.logpdf(rows["exit"]), law.logsf(rows["exit"]))
         return own - law.logsf(rows["entry"])

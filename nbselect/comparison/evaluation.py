@@ -287,7 +287,7 @@ class Evaluation:
         known = {
             index: sum(model.edf.values())
             for index, model in self.ranking.detailed.items()
-            if isinstance(model, Multilevel) and not model.failure and model.edf
+            if model.is_mixed and isinstance(model, Multilevel) and not model.failure and model.edf
         }
         return _spread(known, indices, np.nan)
 
